@@ -1,0 +1,196 @@
+"""What all commands share: their common options, and the one place that catches errors."""
+
+import inspect
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn, TypeVar
+
+import typer
+
+from store import ConfirmationRequired, Store, StoreError, UsageError
+
+from .rows import Format
+from .terminal import TerminalProgress, note
+
+T = TypeVar("T")
+Function = Callable[..., Any]
+_COMMON = "Common"
+
+app = typer.Typer(
+    help="Duplicates, topics and search for piles of text, in PostgreSQL. Start with: store run FILE",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Output = Annotated[Format, typer.Option("--format", help="Only the table shortens.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and store nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before deleting.")]
+Every = Annotated[
+    str | None, typer.Option(metavar="DURATION", help="Repeat until stopped, such as 15m or 1h.")
+]
+
+
+def option(help: str, *names: str, metavar: str | None = None, panel: str | None = None) -> Any:
+    return typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False
+    )
+
+
+def _common(
+    collection: Annotated[
+        str,
+        option(
+            "The collection. Default: default.", "--collection", "-c", metavar="NAME", panel=_COMMON
+        ),
+    ] = "default",
+    db: Annotated[
+        str | None,
+        option(
+            "Your own server. Default: STORE_DATABASE_URL, else the embedded one.",
+            metavar="URL",
+            panel=_COMMON,
+        ),
+    ] = None,
+    debug: Annotated[
+        bool, option("Show a traceback with an error.", "--debug", panel=_COMMON)
+    ] = False,
+) -> None: ...
+
+
+def _distributed(
+    scheduler: Annotated[
+        str | None,
+        option("Embed and compare on this Dask cluster.", metavar="ADDRESS", panel=_COMMON),
+    ] = None,
+) -> None: ...
+
+
+def filters(
+    where: Annotated[
+        list[str] | None,
+        option("KEY=VALUE or KEY!=VALUE. Repeat for several.", metavar="TEST", panel="Filters"),
+    ] = None,
+    topic: Annotated[int | None, option("Only this topic.", metavar="ID", panel="Filters")] = None,
+    since: Annotated[
+        str | None, option("From this date on.", metavar="DATE", panel="Filters")
+    ] = None,
+    until: Annotated[
+        str | None, option("Before this date.", metavar="DATE", panel="Filters")
+    ] = None,
+) -> None: ...
+
+
+def command(
+    name: str,
+    panel: str | None = None,
+    *,
+    options: Function | None = None,
+    distributed: bool = False,
+    group: typer.Typer = app,
+    alias: str | None = None,
+) -> Callable[[Function], Function]:
+    """Registers a function whose first parameter is the Store.
+
+    The parameters of `options` are added to the command, and reach the function as **keywords.
+    """
+
+    def register(function: Function) -> Function:
+        def invoke(
+            collection: str,
+            db: str | None,
+            debug: bool,
+            scheduler: str | None = None,
+            **values: Any,
+        ) -> None:
+            try:
+                with Store(
+                    db, collection, scheduler=scheduler, progress=TerminalProgress()
+                ) as store:
+                    function(
+                        store,
+                        **{
+                            key: value
+                            for key, value in values.items()
+                            if value is not None or key in own
+                        },
+                    )
+                sys.stdout.flush()
+            except (typer.Exit, typer.Abort):
+                raise
+            except (Exception, KeyboardInterrupt) as error:
+                if debug:
+                    raise
+                _fail(error)
+
+        own = {
+            key: p
+            for key, p in list(inspect.signature(function).parameters.items())[1:]
+            if p.kind is not p.VAR_KEYWORD
+        }
+        shared: list[Function] = [options] if options else []
+        shared += [_common, _distributed] if distributed else [_common]
+        added = [
+            parameter
+            for extra in shared
+            for parameter in inspect.signature(extra).parameters.values()
+        ]
+        invoke.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+        invoke.__annotations__ = {
+            parameter.name: parameter.annotation for parameter in (*own.values(), *added)
+        }
+        group.command(name, help=function.__doc__, rich_help_panel=panel)(invoke)
+        if alias:
+            group.command(alias, help=function.__doc__, hidden=True)(invoke)
+        return function
+
+    return register
+
+
+def _fail(error: BaseException) -> NoReturn:
+    if isinstance(error, BrokenPipeError):  # `| head` has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(0)
+    if isinstance(error, KeyboardInterrupt):
+        note("Interrupted. What was committed is kept; the same command finishes the job.")
+        raise typer.Exit(130)
+    if isinstance(error, StoreError):
+        message = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        where = f" ({error.filename})" if error.filename else ""
+        message = f"{error.strerror}{where}. Put that right, then run the same command again."
+    else:
+        message = (
+            f"Unexpected {type(error).__name__}: {error}. Run it again with --debug for details."
+        )
+    note(f"Error: {message}", "red")
+    raise typer.Exit(2 if isinstance(error, UsageError) else 1)
+
+
+def confirmed(action: Callable[[bool], T], yes: bool, *, may_ask: bool = True) -> T:
+    try:
+        return action(yes)
+    except ConfirmationRequired as question:
+        if not (may_ask and sys.stdin.isatty()):
+            raise StoreError(f"{question} Nothing has changed. Add --yes to go ahead.") from None
+        note(str(question))
+        typer.confirm("Go ahead?", abort=True, err=True)
+        return action(True)
+
+
+def repeat(every: str, one_round: Callable[[], str]) -> None:
+    from store import periodic
+
+    interval = periodic.seconds("--every", every)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        periodic.repeat(interval, one_round, note)
+    except KeyboardInterrupt:
+        note("Stopped.")
+
+
+def text_or_stdin(text: str) -> str:
+    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if text == "-" else text

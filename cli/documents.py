@@ -1,0 +1,264 @@
+"""Commands that bring documents in, and take them out."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from store import Store
+
+from .command import Output, Yes, command, confirmed, filters, option
+from .rows import Format, print_records
+from .terminal import counted, note, one_line, show
+
+if TYPE_CHECKING:
+    from store.ingest.options import IngestResult
+
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[SOURCE]...", help="Files, folders, or - for standard input."),
+]
+SOME_ROWS_SET_ASIDE = 3
+
+
+def _column(help: str) -> Any:
+    return option(help, metavar="COLUMN", panel="Columns")
+
+
+def ingest_options(
+    text: Annotated[list[str] | None, _column("The text. Repeat to join several.")] = None,
+    id: Annotated[str | None, _column("The id. The same id updates a document.")] = None,
+    no_id: Annotated[
+        bool, option("Make ids from the content instead.", "--no-id", panel="Columns")
+    ] = False,
+    date: Annotated[str | None, _column("The date.")] = None,
+    label: Annotated[str | None, _column("Labels for `classify` to learn from.")] = None,
+    vector: Annotated[str | None, _column("Your own vectors, in place of a model's.")] = None,
+    exclude: Annotated[
+        list[str] | None, _column("Keep it out of the metadata. Repeatable.")
+    ] = None,
+    source: Annotated[
+        str | None, option("Default: the file's name.", metavar="NAME", panel="Identity")
+    ] = None,
+    id_prefix: Annotated[
+        str | None, option("Put before every id.", metavar="PREFIX", panel="Identity")
+    ] = None,
+    replace: Annotated[
+        bool, option("Allow overwriting with unrelated texts.", "--replace", panel="Identity")
+    ] = False,
+    prune: Annotated[
+        bool, option("Delete what is gone from this source.", "--prune", panel="Identity")
+    ] = False,
+    yes: Annotated[
+        bool, option("Prune even more than a tenth.", "--yes", "-y", panel="Identity")
+    ] = False,
+    input_format: Annotated[
+        str | None,
+        option("csv, jsonl, json, txt, xlsx or parquet.", metavar="KIND", panel="Reading"),
+    ] = None,
+    sheet: Annotated[
+        str | None, option("The sheet of a workbook.", metavar="NAME", panel="Reading")
+    ] = None,
+    encoding: Annotated[
+        str | None, option("Such as cp949. Default: detected.", metavar="NAME", panel="Reading")
+    ] = None,
+    date_format: Annotated[
+        str | None,
+        option("day-first, month-first or a pattern: %d/%m/%Y.", metavar="FORMAT", panel="Reading"),
+    ] = None,
+    query: Annotated[
+        str | None, option("Read the rows of this SELECT.", metavar="SQL", panel="Reading")
+    ] = None,
+    source_db: Annotated[
+        str | None,
+        option(
+            "Where --query runs. Default: STORE_SOURCE_DATABASE_URL, else the store's database.",
+            metavar="URL",
+            panel="Reading",
+        ),
+    ] = None,
+    sample: Annotated[
+        int | None, option("Only this many rows, at random.", metavar="N", panel="Reading")
+    ] = None,
+    dry_run: Annotated[
+        bool, option("Show what would happen and store nothing.", "--dry-run", panel="Reading")
+    ] = False,
+    model: Annotated[
+        str | None,
+        option(
+            "A hub name or folder, lsa, lsa:N, model2vec:NAME or openai:NAME.",
+            metavar="NAME",
+            panel="Embedding",
+        ),
+    ] = None,
+    strip: Annotated[
+        list[str] | None,
+        option("Remove matches before embedding. Repeatable.", metavar="REGEX", panel="Embedding"),
+    ] = None,
+    no_clean: Annotated[
+        bool,
+        option("Keep URLs, markup, quoted replies and footers.", "--no-clean", panel="Embedding"),
+    ] = False,
+    no_index: Annotated[
+        bool, option("Leave the search index to a later ingest.", "--no-index", panel="Embedding")
+    ] = False,
+) -> None: ...
+
+
+@command("ingest", "Documents", options=ingest_options, distributed=True)
+def ingest(
+    store: Store, sources: Sources = None, format: Output = Format.table, **options: Any
+) -> None:
+    """Store documents and their embeddings."""
+    result = confirmed(
+        lambda yes: store.ingest(*sources or (), **options | {"yes": yes}), options["yes"]
+    )
+    if format is Format.table:
+        print_ingest(result, dry_run=options["dry_run"])
+    else:
+        print_records(format, type(result), [result])
+    if result.set_aside and not options["dry_run"]:
+        raise typer.Exit(SOME_ROWS_SET_ASIDE)
+
+
+def ingest_counts(result: "IngestResult") -> str:
+    counts = {"added": result.added, "updated": result.updated, "unchanged": result.unchanged}
+    rare = {
+        "blank": result.blank,
+        "set aside": result.set_aside,
+        "blocked": result.blocked,
+        "not sampled": result.not_sampled,
+    }
+    listed = ", ".join(
+        f"{count:,} {name}" for name, count in (counts | rare).items() if count or name in counts
+    )
+    return f"{counted(result.read, 'row')}: {listed}" + (
+        f"; {result.pruned:,} pruned" if result.pruned else ""
+    )
+
+
+def print_ingest(result: "IngestResult", *, dry_run: bool) -> None:
+    embedded = f" Embedded {counted(result.embedded, 'text')}." if result.embedded else ""
+    show(f"{'Dry run, nothing stored. ' * dry_run}Read {ingest_counts(result)}.{embedded}")
+    for reject in result.first_rejects:
+        show(f"  Set aside: {one_line(reject)}", "yellow")
+    if result.set_aside and not dry_run:
+        show("  All of them: store sql 'select * from store.rejects'", "yellow")
+    for count, noun, what in (
+        (result.replaced_characters, "character", "PostgreSQL cannot hold replaced with U+FFFD."),
+        (
+            result.unreadable_dates,
+            "date",
+            "could not be read, and kept in the metadata. See --date-format.",
+        ),
+        (
+            result.without_vector,
+            "text",
+            "had no word that the model knows, and got no vector. `store reembed` learns them.",
+        ),
+    ):
+        if count:
+            show(f"  {counted(count, noun)} {'that ' * (noun == 'character')}{what}", "yellow")
+    if result.preview:
+        show("\nAs the model will see them:", "bold")
+        for text in result.preview:
+            show(f"  {text[:300]}{'…' * (len(text) > 300)}")
+    if result.estimated_seconds:
+        minutes = result.estimated_seconds / 60
+        duration = (
+            f"{minutes / 60:.1f} hours"
+            if minutes > 90
+            else f"{minutes:.0f} minutes"
+            if minutes >= 2
+            else f"{max(1, minutes * 60):.0f} s"
+        )
+        show(f"\nEstimated time to embed: about {duration}. --sample N ingests a part first.")
+
+
+@command("export", "Documents", options=filters)
+def export(
+    store: Store,
+    output: Annotated[
+        Path | None, option("Default: standard output.", "--output", "-o", metavar="FILE")
+    ] = None,
+    format: Annotated[
+        str | None, option("jsonl, json, csv or parquet. Default: by extension.", metavar="KIND")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, option("Such as id,text,topic,status.", metavar="NAMES")
+    ] = None,
+    unique: Annotated[bool, option("Leave out word-for-word copies.", "--unique")] = False,
+    one_per_group: Annotated[
+        bool, option("Also leave out reworded near-duplicates.", "--one-per-group")
+    ] = False,
+    **chosen: Any,
+) -> None:
+    """Write documents with their metadata and topic."""
+    names = [name.strip() for listed in columns or () for name in listed.split(",")]
+    result = store.export(
+        output, format=format, columns=names, unique=unique, one_per_group=one_per_group, **chosen
+    )
+    note(f"Wrote {counted(result.documents, 'document')}" + (f" to {output}." if output else "."))
+    if result.duplicate_settings:
+        kinds = ", ".join(
+            f"{kind} {result.left_out[kind]:,}"
+            for kind in ("none", "numbers", "negation", "wording")
+        )
+        what = (
+            f"; by difference from their keeper: {kinds}"
+            if one_per_group
+            else ", all word-for-word copies"
+        )
+        note(f"Left out {result.left_out.total():,} ({result.duplicate_settings}){what}.")
+
+
+@command("delete", "Documents")
+def delete(
+    store: Store,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    where: Annotated[
+        list[str] | None, option("KEY=VALUE or KEY!=VALUE. Repeat for several.", metavar="TEST")
+    ] = None,
+    block: Annotated[bool, option("Also keep these ids out of later ingests.", "--block")] = False,
+    yes: Yes = False,
+) -> None:
+    """Delete documents, and every trace of their text."""
+    count = confirmed(
+        lambda yes: store.delete(*ids or (), where=where or (), block=block, yes=yes), yes
+    )
+    show(
+        f"Deleted {counted(count, 'document')}."
+        + (" The next `store cluster` renews the keywords." if count else "")
+    )
+
+
+@command("drop", "Documents")
+def drop(
+    store: Store, name: Annotated[str, typer.Argument(metavar="COLLECTION")], yes: Yes = False
+) -> None:
+    """Delete a whole collection."""
+    show(
+        f"Dropped '{name}' and its {counted(confirmed(lambda yes: store.drop(name, yes=yes), yes), 'document')}."
+    )
+
+
+@command("reembed", "Documents", distributed=True)
+def reembed(
+    store: Store,
+    model: Annotated[
+        str | None, option("As for ingest, or default. Default: the current one.", metavar="NAME")
+    ] = None,
+    strip: Annotated[
+        list[str] | None, option("Replaces the stored patterns; '' clears them.", metavar="REGEX")
+    ] = None,
+    clean: Annotated[
+        bool | None, option("Whether to remove URLs, markup and footers.", "--clean/--no-clean")
+    ] = None,
+) -> None:
+    """Switch to another model or other cleaning rules."""
+    result = store.reembed(model, strip=strip, clean=clean)
+    show(
+        f"{counted(result.documents, 'document')} now on {result.model}; embedded {counted(result.embedded, 'text')}"
+        + (f"; {result.without_vector:,} without a vector" if result.without_vector else "")
+        + ". `store run` brings duplicates and topics up to date."
+    )

@@ -1,0 +1,182 @@
+"""`find-dupes` and `calibrate`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.text import Text
+
+from store import Store
+
+from .command import DryRun, Output, command, option
+from .rows import Format, print_records, print_rows, print_table
+from .terminal import console, counted, note, one_line, show
+
+if TYPE_CHECKING:
+    from store.duplicates.results import Duplicates, Group
+
+_GROUPS_SHOWN = 10
+
+
+@command("find-dupes", "Duplicates", distributed=True)
+def find_dupes(
+    store: Store,
+    threshold: Annotated[float, typer.Option(help="The least cosine similarity.")] = 0.95,
+    within: Annotated[
+        str | None, option("Only documents with the same value of it.", metavar="KEY")
+    ] = None,
+    within_days: Annotated[
+        float | None, option("Only documents this close in time.", metavar="N")
+    ] = None,
+    pairs: Annotated[bool, option("Stream every pair, and store nothing.", "--pairs")] = False,
+    against: Annotated[
+        str | None, option("Stream the pairs with another collection.", metavar="COLLECTION")
+    ] = None,
+    dry_run: DryRun = False,
+    format: Output = Format.table,
+) -> None:
+    """Group near-duplicates, missing none. Deletes nothing."""
+    limits: dict[str, Any] = {"within": within, "within_days": within_days}
+    if pairs or against:
+        found = store.pairs(threshold, against=against, **limits)
+        if format is not Format.table:
+            return print_rows(format, ("id_a", "id_b", "similarity"), found)
+        # A table would have to hold them all to align them, or stop short.
+        first = list(islice(found, 200))
+        a, b = (min(40, max([4, *(len(str(pair[side])) for pair in first)])) for side in (0, 1))
+        print(f"{'id_a':{a}}  {'id_b':{b}}  similarity")
+        for part in (first, found):
+            for id_a, id_b, similarity in part:
+                print(f"{one_line(id_a):{a}}  {one_line(id_b):{b}}  {similarity:10.3f}")
+        return None
+    result = store.find_dupes(
+        threshold,
+        dry_run=dry_run,
+        limit=_GROUPS_SHOWN if format is Format.table else None,
+        **limits,
+    )
+    if format is Format.table:
+        for group in result.groups:
+            print_group(group)
+            show()
+    else:
+        from store.duplicates.results import Member
+
+        print_records(
+            format, Member, (member for group in result.groups for member in group.members)
+        )
+    say = show if format is Format.table else note
+    say(f"{'Dry run, nothing stored. ' * dry_run}{summary(result)}")
+    if result.differences:
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in sorted(result.differences.items()))
+        say(
+            f"Difference from the keeper: {kinds}. Safe to drop, as word-for-word copies: {result.copies:,}."
+        )
+    if format is Format.table and result.groups:
+        note(
+            f"Shown: the {len(result.groups)} largest groups, shortened. --format csv and store.duplicates have all.",
+            "dim",
+        )
+    if 0 < result.compared < result.documents:
+        note(f"Only the {counted(result.compared, 'new document')} had to be compared.", "dim")
+    note(
+        "Two reports of one bug often score about 0.90. `store calibrate` helps you choose a threshold.",
+        "dim",
+    )
+    return None
+
+
+def summary(result: "Duplicates") -> str:
+    return (
+        f"{counted(result.duplicates, 'duplicate')} in {counted(result.group_count, 'group')} among "
+        f"{counted(result.documents, 'document')} ({result.settings})."
+    )
+
+
+def highlighted(text: str, other: str, most: int) -> Text:
+    from store.text.difference import highlight
+
+    # Without colour, brackets show the difference.
+    opening, closing = ("", "") if console().is_terminal and not console().no_color else ("⟦", "⟧")
+    pieces = highlight(text, other, most)
+    return Text.assemble(
+        *(
+            (f"{opening}{one_line(piece)}{closing}", "bold yellow") if differs else one_line(piece)
+            for piece, differs in pieces
+        )
+    )
+
+
+def print_group(group: "Group", most_members: int = 6) -> None:
+    keeper, *members = group.members[:most_members]
+    room = max(30, console().width - 30 - max(len(member.document_id) for member in group.members))
+    unlike = next((member for member in members if member.difference != "none"), keeper)
+    rows = [(keeper.document_id, "keeper", highlighted(keeper.text, unlike.text, room))]
+    for member in members:
+        score = Text(
+            f"{member.similarity:.3f} {member.difference}",
+            "red" if member.difference == "negation" else "",
+        )
+        rows.append((member.document_id, score, highlighted(member.text, keeper.text, room)))  # type: ignore[arg-type]
+    if group.size > len(rows):
+        rows.append(("", "", Text(f"and {group.size - len(rows):,} more", "dim")))
+    print_table(("id", "difference", "text"), rows, header=False, is_summary=True)
+
+
+@command("calibrate", "Duplicates")
+def calibrate(
+    store: Store,
+    labelled: Annotated[
+        Path | None, option("Pairs that you judged: text_a,text_b,label.", metavar="FILE")
+    ] = None,
+    examples: Annotated[int, typer.Option(help="Pairs to show from each band.")] = 2,
+    format: Output = Format.table,
+) -> None:
+    """Choose a threshold by looking at real pairs."""
+    if labelled:
+        return _print_scores(store, labelled, format)
+    bands = store.calibrate(examples)
+    if format is not Format.table:
+        return print_records(format, type(bands[0]), bands)
+    room = console().width - 20
+    for band in reversed(bands):
+        amount = f"{'up to about ' * band.is_estimate}{counted(band.duplicates, 'document')} ({band.share:.1%})"
+        show(
+            f"At {band.threshold:.2f}, {amount} would go. Pairs from {band.threshold:.2f} to {band.up_to:.2f}:",
+            "bold",
+        )
+        rows: list[tuple[str, Text]] = []
+        for pair in band.examples:
+            rows.append((f"  {pair.similarity:.3f}", highlighted(pair.text_a, pair.text_b, room)))
+            rows.append((f"  {pair.difference}", highlighted(pair.text_b, pair.text_a, room)))
+        print_table(
+            ("", ""), rows or [("", Text("none found", "dim"))], header=False, is_summary=True
+        )
+        show()
+    note(
+        "Choose the lowest threshold whose pairs you would still call duplicates. --format json has whole texts.",
+        "dim",
+    )
+    return None
+
+
+def _print_scores(store: Store, path: Path, format: Format) -> None:
+    result = store.calibrate_labelled(path)
+    best, scores = result.recommended, result.scores
+    if format is Format.table:
+        scores = [score for score in scores if score.threshold >= min(0.8, best.threshold - 0.03)]
+        note(
+            f"Thresholds under {scores[0].threshold:.2f} are not shown. --format csv has them.",
+            "dim",
+        )
+    print_records(format, type(best), scores)
+    say = show if format is Format.table else note
+    say(
+        f"Recommended: --threshold {best.threshold:.2f}, the best F1 on these {result.pairs:,} pairs "
+        f"(precision {best.precision or 0:.2f}, recall {best.recall:.2f})."
+    )
+    if result.cautious:
+        say(
+            f"For a precision of 0.95: --threshold {result.cautious.threshold:.2f} (recall {result.cautious.recall:.2f})."
+        )

@@ -1,0 +1,31 @@
+"""The entry point of `store`."""
+
+import io
+import sys
+
+from . import analysis, database, documents, duplicates, run, search, topics  # noqa: F401  (they register commands)
+from .command import app
+
+_PANELS = [
+    "Start here",
+    "Documents",
+    "Duplicates",
+    "Search",
+    "Topics",
+    "Analysis",
+    "Database",
+    None,
+]
+app.registered_commands.sort(
+    key=lambda info: _PANELS.index(
+        info.rich_help_panel if isinstance(info.rich_help_panel, str) else None
+    )
+)
+
+
+def main() -> None:
+    # Cron and Windows pipes default to encodings that cannot hold Korean.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    app(prog_name="store")

@@ -1,0 +1,108 @@
+"""`run` and `report`: the whole pile at a glance."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from store import Store, UsageError
+
+from . import duplicates, topics
+from .command import Every, command, confirmed, option, repeat
+from .documents import SOME_ROWS_SET_ASIDE, Sources, ingest_counts, ingest_options, print_ingest
+from .rows import bar, print_table
+from .terminal import show
+
+if TYPE_CHECKING:
+    from store.pipeline import RunResult
+
+_TOPICS_SHOWN = 10
+
+
+@command("run", "Start here", options=ingest_options, distributed=True)
+def run(
+    store: Store,
+    sources: Sources = None,
+    threshold: Annotated[
+        float | None, option("For duplicates. Default: the last one, else 0.95.")
+    ] = None,
+    topics: Annotated[
+        int | None, option("Exactly this many. Default: as last time.", metavar="N")
+    ] = None,
+    every: Every = None,
+    **options: Any,
+) -> None:
+    """Ingest, find duplicates and topics, and sum it up on one screen."""
+
+    def once(yes: bool) -> "RunResult":
+        return store.run(
+            *sources or (), threshold=threshold, topics=topics, **options | {"yes": yes}
+        )
+
+    if every:
+        if options["dry_run"] or "-" in (sources or ()):
+            raise UsageError("--every does not go with --dry-run or standard input.")
+        return repeat(every, lambda: _round_summary(confirmed(once, options["yes"], may_ask=False)))
+    result = confirmed(once, options["yes"])
+    if result.ingested:
+        print_ingest(result.ingested, dry_run=options["dry_run"])
+    _print_analyses(store, result)
+    if result.ingested and result.ingested.set_aside and not options["dry_run"]:
+        raise typer.Exit(SOME_ROWS_SET_ASIDE)
+    return None
+
+
+def _round_summary(result: "RunResult") -> str:
+    ingested, groups, clustering = result.ingested, result.duplicates, result.clustering
+    parts = (
+        [f"Read {ingest_counts(ingested)}."]
+        if ingested and (ingested.changed_anything or ingested.set_aside)
+        else []
+    )
+    parts += [duplicates.summary(groups)] if groups and groups.compared else []
+    parts += [topics.round_summary(clustering)] if clustering and clustering.ran else []
+    return " ".join(parts) or "skipped: nothing changed"
+
+
+def _print_analyses(store: Store, result: "RunResult") -> None:
+    if not (result.clustering and result.duplicates):
+        return
+    found = result.clustering.topics
+    show(f"\n{topics.summary(result.clustering)}", "bold")
+    rows = [
+        (f"  #{t.topic_id}", t.size, bar(t.size, found[0].size, 16), t.label)
+        for t in found[:_TOPICS_SHOWN]
+    ]
+    if len(found) > _TOPICS_SHOWN:
+        rows.append(("", "", "", f"and {len(found) - _TOPICS_SHOWN} more"))  # type: ignore[arg-type]
+    print_table([""] * 4, rows, header=False, is_summary=True)
+    show(f"\n{duplicates.summary(result.duplicates)}", "bold")
+    for group in result.duplicates.groups:
+        duplicates.print_group(group, 2)
+    if result.outliers:
+        show("\nLeast like the rest:", "bold")
+        print_table(
+            [""] * 2,
+            ((f"  {o.document_id}", o.text) for o in result.outliers),
+            header=False,
+            is_summary=True,
+        )
+    named = "" if store.collection == "default" else f" -c {shlex.quote(store.collection)}"
+    show("\nNext, for all of it in full:", "bold")
+    steps = [
+        (f"  store report -o report.html{named}", "a page to explore or mail"),
+        (f"  store topics{named}", "every theme; add an id for examples"),
+        (f'  store search "your question"{named}', "in any language"),
+        ('  store sql "select * from store.topics"', 'or: psql "$(store db url)"'),
+    ]
+    print_table([""] * 2, steps, header=False, is_summary=True)
+
+
+@command("report", "Start here")
+def report(
+    store: Store,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("report.html"),
+) -> None:
+    """Write one HTML page that opens offline and can be mailed."""
+    show(str(store.report(output)))

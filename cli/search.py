@@ -1,0 +1,77 @@
+"""`search` and `neighbours`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from store import Store
+
+from .command import Output, command, filters, option, text_or_stdin
+from .rows import Format, print_rows
+from .terminal import note
+
+if TYPE_CHECKING:
+    from store.search.nearest import Match
+
+Count = Annotated[int, typer.Option("-k", help="How many rows.")]
+Threshold = Annotated[float | None, option("Only rows at least this similar.")]
+Show = Annotated[list[str] | None, option("Also print this metadata. Repeatable.", metavar="KEY")]
+Exact = Annotated[bool, option("Scan every vector, even if there is an index.", "--exact")]
+
+
+@command("search", "Search", options=filters)
+def search(
+    store: Store,
+    text: Annotated[str, typer.Argument(help="The text, or - to read it from standard input.")],
+    k: Count = 10,
+    threshold: Threshold = None,
+    show: Show = None,
+    exact: Exact = False,
+    hybrid: Annotated[
+        bool, option("Also rank by exact words, such as an order number.", "--hybrid")
+    ] = False,
+    format: Output = Format.table,
+    **chosen: Any,
+) -> None:
+    """Find the documents closest in meaning to a text."""
+    matches = store.search(
+        text_or_stdin(text),
+        k,
+        threshold=threshold,
+        show=show or (),
+        exact=exact,
+        hybrid=hybrid,
+        **chosen,
+    )
+    _print(format, matches, show or [])
+
+
+@command("neighbours", "Search", options=filters, alias="neighbors")
+def neighbours(
+    store: Store,
+    id: str,
+    k: Count = 10,
+    threshold: Threshold = None,
+    show: Show = None,
+    exact: Exact = False,
+    format: Output = Format.table,
+    **chosen: Any,
+) -> None:
+    """Find the documents closest to a stored one."""
+    _print(
+        format,
+        store.neighbours(id, k, threshold=threshold, show=show or (), exact=exact, **chosen),
+        show or [],
+    )
+
+
+def _print(format: Format, matches: "list[Match]", shown: list[str]) -> None:
+    keys = [key for key in dict.fromkeys(shown) if key != "id"]
+    names = [f"metadata.{key}" if key in ("similarity", "text") else key for key in keys]
+    rows = (
+        (match.id, match.similarity, *map(match.shown.get, keys), match.text) for match in matches
+    )
+    if matches or format is not Format.table:
+        print_rows(format, ("id", "similarity", *names, "text"), rows)
+    else:
+        note("No document matches.")

@@ -1,0 +1,73 @@
+"""Writes to the terminal. Users' text stays text: no markup, and no escape sequences."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from store.progress import Advance, Progress
+
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDTH_WHEN_PIPED = 120
+
+
+def inert(text: str) -> str:
+    """Control characters are shown by their codes rather than obeyed."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def one_line(text: str) -> str:
+    return inert(re.sub(r"[ \t\r\n\u2028\u2029]+", " ", text))
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def console(*, stderr: bool = False) -> Console:
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    width = None if is_terminal else _WIDTH_WHEN_PIPED
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def show(text: str = "", style: str = "") -> None:
+    """A line of the result."""
+    console().print(Text(inert(text), style), soft_wrap=True)
+
+
+def note(text: str, style: str = "") -> None:
+    """A message beside the result."""
+    sys.stdout.flush()
+    console(stderr=True).print(Text(inert(text), style), soft_wrap=True)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+class TerminalProgress(Progress):
+    def message(self, text: str) -> None:
+        note(text, "dim")
+
+    @contextmanager
+    def task(self, description: str, total: int | None = None) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield lambda amount: None
+            return
+        from rich import progress
+
+        columns = [progress.TextColumn(description), progress.BarColumn()]
+        columns += (
+            [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()]
+            if total
+            else [progress.TimeElapsedColumn()]
+        )
+        with progress.Progress(
+            *columns, console=console(stderr=True), transient=True, redirect_stdout=False
+        ) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda amount: bar.advance(task, amount)

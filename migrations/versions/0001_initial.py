@@ -1,0 +1,14 @@
+"""The tables, and the views and functions over them."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    for part in ("tables", "views", "functions"):
+        script = Path(__file__).with_name(f"0001_{part}.sql").read_text(encoding="utf-8")
+        op.get_bind().exec_driver_sql(script, execution_options={"no_parameters": True})

@@ -1,0 +1,1 @@
+"""Classification, outliers, word counts and comparison."""

@@ -1,0 +1,46 @@
+"""The bag of words of a collection, a topic or a filter."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from store.collection import Collection
+from store.database.transaction import Transaction
+from store.filters import Filter
+from store.text.words import words
+
+
+@dataclass(frozen=True)
+class WordCount:
+    word: str
+    count: int
+    documents: int
+
+
+@dataclass(frozen=True)
+class DocumentWords:
+    """One row of the document-term matrix, without its zeros."""
+
+    id: str
+    counts: dict[str, int]
+
+
+def matrix(
+    transaction: Transaction, collection: Collection, chosen: Filter, keep_stop_words: bool
+) -> Iterator[DocumentWords]:
+    condition, values = chosen.sql(transaction, collection)
+    for row in transaction.stream(
+        f"select id, text from document_rows d where {condition} order by seq", **values
+    ):
+        found = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
+        yield DocumentWords(row["id"], dict(sorted(Counter(found).items())))
+
+
+def frequencies(rows: Iterable[Mapping[str, int]]) -> list[WordCount]:
+    counts: Counter[str] = Counter()
+    documents: Counter[str] = Counter()
+    for row in rows:
+        counts.update(row)
+        documents.update(row.keys())
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return [WordCount(word, count, documents[word]) for word, count in ranked]

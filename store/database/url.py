@@ -1,0 +1,59 @@
+"""Database URLs, kept out of messages and process lists when they hold a password."""
+
+import os
+import re
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from store.errors import StoreError, UsageError
+
+_SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
+_RAW_SEPARATOR_IN_PASSWORD = re.compile(r"[^:/?]*:(?!\d+/[^?@]*\?).*[@/].*@")
+
+
+def checked_url(url: str) -> str:
+    """The URL in libpq's spelling. Errors never quote it."""
+    scheme = _SCHEME.match(url.strip())
+    if not scheme:
+        raise UsageError("A database URL looks like postgresql://USER:PASSWORD@HOST:5432/DATABASE.")
+    rest = url.strip()[scheme.end() :]
+    try:
+        conninfo_to_dict(f"postgresql://{rest}")
+        readable = not _RAW_SEPARATOR_IN_PASSWORD.match(rest)
+    except (psycopg.Error, UnicodeError):
+        readable = False
+    if not readable:
+        raise UsageError(
+            "The database URL cannot be read. In a password, write @ as %40, / as %2F and % as %25."
+        )
+    return f"postgresql://{rest}"
+
+
+def describe(url: str) -> str:
+    parts = conninfo_to_dict(url)
+    user = f"{parts['user']}@" if "user" in parts else ""
+    return f"{user}{parts.get('host', 'localhost')}:{parts.get('port', 5432)}/{parts.get('dbname', '')}"
+
+
+def open_connection(url: str) -> psycopg.Connection:
+    defaults = {"connect_timeout": 10, "application_name": "store"}
+    conninfo = make_conninfo("", **(defaults | conninfo_to_dict(url)))  # type: ignore[arg-type]
+    try:
+        # Prepared statements do not survive a transaction pooler.
+        return psycopg.connect(conninfo, prepare_threshold=None, client_encoding="utf8")
+    except psycopg.Error as error:
+        reason = str(error).strip().splitlines()[0].rpartition("failed: ")[2]
+        raise StoreError(
+            f"Cannot connect to {describe(url)}: {' '.join(reason.split()).rstrip('.')}. "
+            "Check the URL, and that the server is running."
+        ) from None
+
+
+def for_client_program(url: str) -> tuple[str, dict[str, str]]:
+    """A connection string for psql or pg_dump, and the environment that carries its password."""
+    parts = {key: str(value) for key, value in conninfo_to_dict(url).items()}
+    environment = dict(os.environ)
+    if "password" in parts:
+        environment["PGPASSWORD"] = parts.pop("password")
+    return make_conninfo("", **parts), environment

@@ -1,0 +1,40 @@
+"""Errors whose message is meant for the user: the cause, then what to do."""
+
+
+class StoreError(Exception):
+    """The operation failed for a reason the user can act on."""
+
+
+class UsageError(StoreError):
+    """An option's value, or a combination of options, makes no sense."""
+
+
+class EmptyError(StoreError):
+    """There is nothing to work on yet."""
+
+
+class ConfirmationRequired(StoreError):
+    """A destructive step needs `yes=True`. Nothing has changed."""
+
+
+def missing_extra(purpose: str, extra: str) -> StoreError:
+    return StoreError(
+        f"{purpose} needs the '{extra}' extra. In the project's folder: pip install '.[{extra}]'"
+    )
+
+
+def require_positive(option: str, value: float | None) -> None:
+    if value is not None and not value > 0:
+        raise UsageError(f"{option} must be above 0, not {value}.")
+
+
+def require_threshold(value: float | None) -> None:
+    if value is not None and not 0 < value <= 1:
+        raise UsageError(
+            f"--threshold is a cosine similarity above 0 and at most 1, such as 0.95, not {value}."
+        )
+
+
+def require_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise UsageError(f"{option} must be one of {', '.join(choices)}, not '{value}'.")

@@ -1,0 +1,1 @@
+"""From files, queries and Python objects to documents with vectors."""

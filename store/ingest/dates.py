@@ -1,0 +1,113 @@
+"""Reads a column of dates. Whether day or month comes first is decided for the whole column."""
+
+import re
+import unicodedata
+import warnings
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from store.errors import StoreError
+
+_DAY_AND_MONTH = re.compile(
+    r"(?:[A-Za-z]+,? )?(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d{2})(?!\d)"
+)
+_YEAR_FIRST = re.compile(
+    r"(\d{4}) ?[년年.] ?(\d{1,2}) ?[월月.] ?(\d{1,2}) ?[일日.]?(?: ?\(.\)| .요일)?"
+)
+_KOREAN_TIME = re.compile(r"(오전|오후) ?(\d{1,2})(?:시 ?|:)(\d{1,2})분?(:\d\d)?")
+_OFFSET_AFTER_NAME = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)| \([A-Za-z ]+\)$")
+_HINDI_MONTHS = "जनवरी फ़?रवरी मार्च अप्रैल मई जून जुलाई अगस्त सित(?:ं|म्)बर अक्टूबर नव(?:ं|म्)बर दिस(?:ं|म्)बर"
+_MONTHS = dict(
+    zip(
+        _HINDI_MONTHS.split(),
+        "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(),
+        strict=True,
+    )
+)
+_ZONE_HOURS = {"IST": 5.5, "KST": 9, "JST": 9, "CET": 1, "CEST": 2, "BST": 1, "EST": -5, "EDT": -4}
+_ZONE_HOURS |= {"CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+
+
+class DateColumn:
+    def __init__(self, description: str, date_format: str | None) -> None:
+        self._description, self._format = description, date_format
+        self._examples: dict[str, str] = {}
+
+    def observe(self, line: int, value: str) -> None:
+        parts = _DAY_AND_MONTH.match(value)
+        if not parts or self._format:
+            return
+        first, second = int(parts[1]), int(parts[3])
+        if min(first, second) > 12 or max(first, second) > 31 or not first or not second:
+            return
+        if first > 12 or second > 12:
+            kind = "day first" if first > 12 else "month first"
+        else:
+            # No country writes the month first with dots.
+            kind = "either" if first != second and parts[2] != "." else "harmless"
+        self._examples.setdefault(kind, f"'{value}' on line {line}")
+
+    def decide(self) -> None:
+        orders = [
+            self._examples[kind] for kind in ("day first", "month first") if kind in self._examples
+        ]
+        if len(orders) == 2:
+            problem = f"mixes day-first and month-first dates ({' and '.join(orders)})"
+        elif not orders and "either" in self._examples:
+            problem = f"could be day first or month first ({self._examples['either']})"
+        else:
+            return
+        raise StoreError(
+            f"{self._description} {problem}. Say which with --date-format day-first or "
+            "--date-format month-first, or give a pattern such as '%d/%m/%Y'."
+        )
+
+    def parse(self, value: str) -> datetime | None:
+        """A date without a zone is in UTC."""
+        is_month_first = self._format == "month-first" or "month first" in self._examples
+        try:
+            if self._format and "%" in self._format:
+                parsed = datetime.strptime(value, self._format)
+            else:
+                parsed = _parse(value, is_month_first)
+            return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+        except (ValueError, OverflowError, ArithmeticError, Warning):
+            return None
+
+
+@lru_cache(maxsize=4096)
+def _parse(value: str, is_month_first: bool) -> datetime:
+    if len(value) > 100:
+        raise ValueError(value)
+    if re.fullmatch(r"\d{5}(\.\d+)?", value):
+        return _EXCEL_EPOCH + timedelta(seconds=round(float(value) * 86_400))
+    if stamp := re.fullmatch(r"(\d{9,10})(\d{3}|\d{6}|\d{9})?(?:\.(\d+))?", value):
+        return _EPOCH + timedelta(seconds=int(stamp[1]) + float(f"0.{stamp[2] or stamp[3] or 0}"))
+    try:
+        return datetime.fromisoformat(value)
+    except ValueError:
+        return _parse_spelled(value, is_month_first)
+
+
+def _parse_spelled(value: str, is_month_first: bool) -> datetime:
+    from dateutil import parser
+
+    value = _YEAR_FIRST.sub(r"\1-\2-\3 ", unicodedata.normalize("NFKC", value))
+    value = _KOREAN_TIME.sub(
+        lambda time: f"{time[2]}:{time[3]}{time[4] or ''} {'AM' if time[1] == '오전' else 'PM'}",
+        value,
+    )
+    for hindi, english in _MONTHS.items():
+        value = re.sub(hindi, english, value)
+    value = _OFFSET_AFTER_NAME.sub("", value)  # dateutil would read GMT+9 as nine hours behind
+    day_first = not is_month_first and bool(_DAY_AND_MONTH.match(value))
+    zones = {name: int(hours * 3600) for name, hours in _ZONE_HOURS.items()}
+    with warnings.catch_warnings(action="error"):  # an unknown zone is not UTC
+        parsed: datetime = parser.parse(
+            value, default=datetime(4, 1, 1), dayfirst=day_first, tzinfos=zones
+        )
+    if parsed.year < 1000:
+        raise ValueError("no year")
+    return parsed

@@ -1,0 +1,68 @@
+"""What an ingest takes, and what it reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+LONGEST_TEXT = 5_000_000  # characters, of a document's text or of its metadata
+LONGEST_ID = 1_000  # bytes
+DEEPEST_NESTING = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class IngestOptions:
+    """The options of `store ingest`, under the same names."""
+
+    text: str | Sequence[str] = ()
+    id: str | None = None
+    no_id: bool = False
+    date: str | None = None
+    label: str | None = None
+    vector: str | None = None
+    exclude: str | Sequence[str] = ()
+    source: str | None = None
+    id_prefix: str = ""
+    replace: bool = False
+    prune: bool = False
+    yes: bool = False
+    input_format: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    date_format: str | None = None
+    query: str | None = None
+    source_db: str | None = field(default=None, repr=False)
+    sample: int | None = None
+    model: str | None = None
+    strip: str | Sequence[str] = ()
+    no_clean: bool = False
+    no_index: bool = False
+    dry_run: bool = False
+
+
+def listed(value: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
+
+
+@dataclass
+class IngestResult:
+    """From `added` to `not_sampled`, the counts add up to `read`."""
+
+    collection: str
+    model: str = ""
+    read: int = 0
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    blank: int = 0
+    set_aside: int = 0
+    blocked: int = 0
+    not_sampled: int = 0
+    pruned: int = 0
+    embedded: int = 0
+    without_vector: int = 0
+    replaced_characters: int = 0
+    unreadable_dates: int = 0
+    changed_anything: bool = False
+    columns: dict[str, str] = field(default_factory=dict)
+    first_rejects: list[str] = field(default_factory=list)
+    preview: list[str] = field(default_factory=list)
+    estimated_seconds: float | None = None

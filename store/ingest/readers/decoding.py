@@ -1,0 +1,55 @@
+"""Turns a file's bytes into text."""
+
+import codecs
+import io
+import re
+from typing import IO
+
+import chardet
+
+from store.errors import StoreError, UsageError
+
+UNDECODABLE = re.compile("[\udc80-\udcff]")
+UNDECODABLE_REASON = "has bytes that do not fit the file's encoding (name it with --encoding)"
+_ENCODINGS = (
+    "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp1250 cp949 cp932 gb18030"
+)
+_BLOCK = 65_536
+
+
+def decoded(file: IO[bytes], name: str, encoding: str | None) -> IO[str]:
+    """Undecodable bytes become surrogates, so that only their rows are set aside."""
+    try:
+        encoding = codecs.lookup(encoding or _detect(file, name)).name
+        encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+        return io.TextIOWrapper(file, encoding, errors="surrogateescape", newline="")
+    except LookupError:
+        raise UsageError(f"'{encoding}' is not an encoding. Try utf-8, cp1252 or cp949.") from None
+
+
+def _detect(file: IO[bytes], name: str) -> str:
+    # The first accent may come late, so the sample is the start and the next blocks with any.
+    blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+    sample = next(blocks, b"")
+    is_plain = sample.isascii() and b"\0" not in sample[:4]
+    if is_plain:
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    file.seek(0)
+    guess = chardet.detect(sample, include_encodings=_ENCODINGS.split(), compat_names=False)
+    encoding = guess["encoding"] or "utf-8"
+    if not encoding.startswith("utf") and _is_doubtful(sample, encoding, guess["confidence"]):
+        raise StoreError(
+            f"The encoding of {name} is unclear, or it mixes several. Name it with --encoding, such "
+            "as utf-8, cp1252 or cp949; rows that do not fit are then set aside."
+        )
+    return encoding
+
+
+def _is_doubtful(sample: bytes, encoding: str, confidence: float) -> bool:
+    """A wrong code page decodes without an error, and would garble every row."""
+    as_utf8 = sample.decode(errors="replace")
+    broken = as_utf8.count("\ufffd")
+    if sum(not character.isascii() for character in as_utf8) - broken >= broken:
+        return True
+    as_western = sample.decode("cp1252", errors="replace")
+    return confidence < 0.05 and sample.decode(encoding, errors="replace") != as_western

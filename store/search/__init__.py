@@ -1,0 +1,1 @@
+"""Nearest documents to a text or to a document."""

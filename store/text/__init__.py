@@ -1,0 +1,1 @@
+"""Preparing text for the model, and splitting it into words."""

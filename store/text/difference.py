@@ -1,0 +1,103 @@
+"""How two similar texts differ. Cosine cannot tell: opposites often score above 0.95."""
+
+import difflib
+import hashlib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+
+import regex
+
+# Whatever can change the meaning: a number's sign and separators, symbols, emoji, emoticons.
+_TOKEN = regex.compile(
+    r"(?:(?<![\w)])[-−])?(?:(?<![\w.])\.)?\p{N}+(?:[.,:/]\p{N}+)*"
+    r"|[\p{Han}\p{Hiragana}\p{Katakana}]\p{M}*"
+    r"|\p{L}[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}]]*(?:['’]\p{Latin}+)*"
+    r"|[:;]-?[()]|!=|(?<=\p{L})#|[%&]|[\p{S}--[`^~|´]]",
+    regex.V1,
+)
+_NEGATIONS = frozenset(
+    """not no never none nothing nobody nowhere neither nor without cannot unable cant dont doesnt
+    didnt wont isnt wasnt arent werent hasnt havent hadnt couldnt shouldnt wouldnt
+    नहीं नही न ना मत बिना बगैर 안 못""".split()
+)
+_KOREAN_NEGATION = regex.compile(
+    "않|없|아[니닌닙님녜]|못[하해했합한할함받]|^안[되돼됩됐된됨와오해하](?!전)|^마(?:세요|십시오)"
+)
+_LONGEST_ALIGNED = 2000  # tokens; aligning is quadratic
+
+
+def _key(token: str) -> str:
+    return unicodedata.normalize("NFC", token).lower().replace("’", "'")
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(_key(text)) or text.split()
+
+
+def words_hash(text: str) -> bytes:
+    """Equal for texts with the same words, numbers and emoji in the same order."""
+    return hashlib.blake2b(" ".join(_tokens(text)).encode(), digest_size=16).digest()
+
+
+def difference(keeper: str, member: str) -> str:
+    if keeper == member:
+        return "none"
+    ours, theirs = _tokens(keeper), _tokens(member)
+    if ours == theirs:
+        return "none"
+    if _negations(ours) != _negations(theirs):
+        return "negation"
+    (our_numbers, our_words), (their_numbers, their_words) = _split(ours), _split(theirs)
+    if our_words == their_words or (our_numbers and their_numbers and our_numbers != their_numbers):
+        return "numbers"
+    return "wording"
+
+
+def _split(tokens: list[str]) -> tuple[list[str], list[str]]:
+    numbers = [token for token in tokens if token[-1].isdigit()]
+    return numbers, [token for token in tokens if not token[-1].isdigit()]
+
+
+def _negations(tokens: list[str]) -> int:
+    return sum(
+        token in _NEGATIONS
+        or token.endswith("n't")
+        or (not token.isascii() and bool(_KOREAN_NEGATION.search(token)))
+        for token in tokens
+    )
+
+
+def highlight(text: str, other: str, most: int | None = None) -> list[tuple[str, bool]]:
+    """`text` in pieces, each with whether `other` lacks it.
+
+    With `most`, about that many characters from around the first difference.
+    """
+    spans = list(_differing_spans(text, other))
+    start, end = 0, len(text)
+    if most is not None and end > most:
+        first = spans[0][0] if spans else 0
+        start = 0 if first < most * 2 // 3 else min(first - most // 3, end - most)
+        end = start + most
+    pieces, at = [("…", False)] if start else [], start
+    for begin, finish in spans:
+        if start <= begin < end:
+            pieces += [(text[at:begin], False), (text[begin : min(finish, end)], True)]
+            at = min(finish, end)
+    pieces.append((text[at:end] + ("…" if end < len(text) else ""), False))
+    return [piece for piece in pieces if piece[0]]
+
+
+def _differing_spans(text: str, other: str) -> Iterator[tuple[int, int]]:
+    matches = list(_TOKEN.finditer(text))
+    ours, theirs = [_key(match[0]) for match in matches], list(map(_key, _TOKEN.findall(other)))
+    if max(len(ours), len(theirs)) > _LONGEST_ALIGNED:
+        surplus = Counter(ours) - Counter(theirs)
+        yield from (
+            match.span() for match, key in zip(matches, ours, strict=True) if key in surplus
+        )
+        return
+    aligned = difflib.SequenceMatcher(None, theirs, ours, autojunk=len(ours) > 300)
+    for change, _, _, first, last in aligned.get_opcodes():
+        if change in ("replace", "insert"):
+            yield matches[first].start(), matches[last - 1].end()

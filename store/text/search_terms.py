@@ -1,0 +1,31 @@
+"""Terms for PostgreSQL's full-text index, the same under every server locale."""
+
+import regex
+
+from store.text.preparation import normalise
+
+_UNSPACED = r"\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
+_TERM = regex.compile(rf"([{_UNSPACED}]+)|({_PART}(?:[-_./]{_PART})*)", regex.V1)
+_JOINER = regex.compile("[-_./]")
+_LONGEST_TERM = 100
+_MOST_BYTES = 900_000  # a tsvector holds 1 MB
+
+
+def search_terms(text: str) -> list[str]:
+    """Words, codes such as "err-4021" with their parts, and pairs of unspaced characters.
+
+    Pairs find a Korean noun under any particle, and a Chinese word without segmenting.
+    """
+    terms: list[str] = []
+    for unspaced, spaced in _TERM.findall(normalise(text).lower()):
+        if unspaced:
+            terms.extend(unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1)))
+        else:
+            terms.append(spaced)
+            if not spaced.isalnum():
+                terms.extend(_JOINER.split(spaced))
+    distinct = [term for term in dict.fromkeys(terms) if len(term) <= _LONGEST_TERM]
+    if len(text) > _MOST_BYTES // 20:
+        return " ".join(distinct).encode()[:_MOST_BYTES].decode(errors="ignore").split()
+    return distinct

@@ -1,0 +1,84 @@
+"""The tokenizer behind labels, word counts and `lsa`. It takes lower-cased, normalised text."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+from icu4py.breakers import WordBreaker
+
+from store.text.stop_words import stop_words_for
+
+_KOREAN_WORD = r"[a-z0-9]{0,40}[가-힣][가-힣a-z0-9]{0,60}"
+_KOREAN_RUN = re.compile(rf"((?<![a-z0-9]){_KOREAN_WORD}(?: {_KOREAN_WORD}){{0,200}})")
+_HAS_KOREAN = re.compile("[가-힣]")
+_HAS_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_LONE_LATIN_LETTER = re.compile("[a-zà-ɏ]")
+_ONLY_HIRAGANA = re.compile("[ぁ-ゖ]+")
+_KOREAN_NOUNS = ("NNG", "NNP", "XR", "SL", "SN")
+_KOREAN_FUNCTION_WORDS = ("NNB", "NNBC", "NP", "NR", "MAG", "MAJ", "MM", "IC")
+_KOREAN_VERBS = ("VV", "VA")
+
+# (text, kind): a phrase may continue over a WORD, and ends at anything else.
+WORD, LONE_WORD, STOP_WORD, BREAK = range(4)
+Token = tuple[str, int]
+
+
+def words(text: str, *, keep_stop_words: bool = False) -> list[str]:
+    last = STOP_WORD if keep_stop_words else LONE_WORD
+    return [word for word, kind in tokens(text) if kind <= last]
+
+
+def tokens(text: str) -> list[Token]:
+    text = text.replace("’", "'")
+    found: list[Token] = []
+    parts = _KOREAN_RUN.split(text) if _HAS_KOREAN.search(text) else [text]
+    for index, part in enumerate(parts):
+        found.extend(_korean(part) if index % 2 else _by_unicode_rules(part))
+    stop_words = stop_words_for([word for word, kind in found if kind != BREAK])
+    return [
+        (word, STOP_WORD if kind != BREAK and word in stop_words else kind) for word, kind in found
+    ]
+
+
+def _by_unicode_rules(text: str) -> Iterator[Token]:
+    for piece in WordBreaker(text, "en"):
+        if piece != " ":
+            yield _classify(piece)
+
+
+@lru_cache(maxsize=100_000)
+def _classify(piece: str) -> Token:
+    word = piece.removesuffix("'s").strip("_")
+    if not _HAS_LETTER_OR_DIGIT.search(word) or _LONE_LATIN_LETTER.fullmatch(word):
+        return piece, BREAK
+    return word, STOP_WORD if _ONLY_HIRAGANA.fullmatch(word) else WORD
+
+
+@cache
+def korean_tagger() -> Any:
+    from mecab import MeCab
+
+    return MeCab()
+
+
+def _korean(text: str) -> Iterator[Token]:
+    for _, surface, feature in korean_tagger().parse(text):
+        tag = feature.pos.partition("+")[0]
+        stem = feature.expression.partition("/")[0] if feature.type == "Inflect" else surface
+        if tag in _KOREAN_NOUNS or tag == "UNKNOWN":
+            yield _classify(stem)
+        elif tag in _KOREAN_VERBS:
+            yield stem + "다", LONE_WORD
+        else:
+            yield stem, STOP_WORD if tag in _KOREAN_FUNCTION_WORDS else BREAK
+
+
+@lru_cache(maxsize=100_000)
+def lemma(word: str) -> str:
+    """The dictionary form of an English word; any other word as it is."""
+    if not (word.isascii() and word.isalpha()):
+        return word
+    from simplemma import lemmatize
+
+    return lemmatize(word, "en").lower()

@@ -1,0 +1,1 @@
+"""Topics that keep their ids, and the themes above them."""

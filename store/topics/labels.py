@@ -1,0 +1,147 @@
+"""Keywords and labels: the words and phrases that set a group of texts apart from the rest."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from store.text.words import LONE_WORD, WORD, lemma, tokens
+
+Term = tuple[str, ...]  # the dictionary forms of a word or phrase
+
+KEYWORDS = 10
+_LONGEST_PHRASE = 3
+_READABLE = re.compile(r"(?=.*[^\W\d_])(?!(?:.*\d){4})(?!(?:.*\.){2}).{1,24}")
+# Without its particle, "top up" would make a topic called "top".
+_PHRASAL = re.compile(
+    r"\b(top|log|sign|set|back|pop|time|check|opt|pick|lock)(?:s|[gp]?ed|[gpt]?ing|d)?[ -](up|in|out)s?\b"
+)
+_COMPOUNDS = set(
+    "top-up log-in log-out sign-in sign-up sign-out set-up back-up pop-up time-out check-in check-out opt-out pick-up lock-out".split()
+)
+
+# Real words, which `store words` counts, but which name no subject.
+_VAGUE = frozenset(
+    """able ask back come day explain give go good happen help look lot make mean possible put see
+    soon sure take thing think today understand use way wonder yesterday 보다 가다 오다 받다 나오다""".split()
+)
+
+
+class Vocabulary:
+    """The terms of some texts, each counted once per text."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._spellings: dict[Term, Counter[str]] = defaultdict(Counter)
+        self.terms = [self._terms(text) for text in texts]
+
+    def _terms(self, text: str) -> set[Term]:
+        found: dict[Term, str] = {}
+        for run in _runs(text):
+            forms = [lemma(word) for word in run]
+            for start in range(len(run)):
+                for end in range(start + 1, min(start + _LONGEST_PHRASE, len(run)) + 1):
+                    if forms[end - 1] in forms[start : end - 1]:
+                        break
+                    found.setdefault(tuple(forms[start:end]), " ".join(run[start:end]))
+        for term, spelling in found.items():
+            self._spellings[term][spelling] += 1
+        return set(found)
+
+    def spell(self, term: Term) -> str:
+        return min(self._spellings[term].items(), key=lambda item: (-item[1], item[0]))[0]
+
+    def has_words(self, label: str, rows: Sequence[int]) -> bool:
+        return all(
+            any((lemma(word),) in self.terms[row] for row in rows)
+            for word in re.split(",? ", label)
+        )
+
+    def rank(self, groups: Mapping[int, Sequence[int]]) -> dict[int, list[Term]]:
+        """Each group's best terms first, no two with a word in common."""
+        counts = {
+            key: Counter(term for row in rows for term in self.terms[row])
+            for key, rows in groups.items()
+        }
+        overall: Counter[Term] = Counter()
+        for own in counts.values():
+            overall.update(own)
+        total = sum(map(len, groups.values()))
+        return {
+            key: _best_terms(counts[key], len(rows), overall, total) for key, rows in groups.items()
+        }
+
+
+def _runs(text: str) -> Iterator[list[str]]:
+    def join(match: re.Match[str]) -> str:
+        return f"{match[1]}_{match[2]}" if f"{match[1]}-{match[2]}" in _COMPOUNDS else match[0]
+
+    run: list[str] = []
+    for word, kind in tokens(_PHRASAL.sub(join, text)):
+        if word.replace("_", "-") in _COMPOUNDS:
+            word = word.replace("_", "-")
+        if kind == WORD and _READABLE.fullmatch(word) and lemma(word) not in _VAGUE:
+            run.append(word)
+            continue
+        if run:
+            yield run
+            run = []
+        if kind == LONE_WORD and word not in _VAGUE:
+            yield [word]
+    yield run
+
+
+def _best_terms(counts: Counter[Term], size: int, overall: Counter[Term], total: int) -> list[Term]:
+    def score(term: Term) -> float:
+        count = counts[term]
+        elsewhere = (overall[term] - count + 1) / (total - size + 10)
+        return (
+            (count - 0.5)
+            / size
+            * math.log1p(count / size / elsewhere)
+            * (0.7 if _is_korean_verb(term) else 1)
+        )
+
+    recurring = [term for term, count in counts.items() if count > 1]
+    pool = recurring if sum(len(term) == 1 for term in recurring) >= 3 else list(counts)
+    ranked = sorted(pool, key=lambda term: (-score(term), len(term), term))[:200]
+    chosen: list[Term] = []
+    used: set[str] = set()
+    for term in ranked:
+        if used.isdisjoint(_stems(term)) and len(chosen) < KEYWORDS:
+            # "exchange rate" reads better than "rate", if that is how the word is mostly used.
+            phrases = [
+                phrase
+                for phrase in ranked
+                if set(term) < set(phrase)
+                and counts[phrase] >= max(2, 0.4 * counts[term])
+                and used.isdisjoint(_stems(phrase))
+            ]
+            chosen.append(
+                max(phrases, key=lambda phrase: counts[phrase] * len(phrase), default=term)
+            )
+            used.update(_stems(chosen[-1]))
+    return chosen
+
+
+def _stems(term: Term) -> set[str]:
+    """Five letters make one word of "verify" and "verification", which lemmas keep apart."""
+    words = (part for word in term for part in (word.replace("-", ""), *word.split("-")[:1]))
+    return {
+        word.removesuffix("s")[:5] if word.isascii() and word.isalpha() else word for word in words
+    }
+
+
+def _is_korean_verb(term: Term) -> bool:
+    return term[0].endswith("다")
+
+
+def make_label(keywords: Sequence[str], taken: set[str], fallback: str) -> str:
+    """Two to four keywords, in a combination that is not `taken`."""
+    count = 2 if len(" ".join(keywords[:2]).split()) >= 4 else 3
+    options = [keywords[:count], keywords[: count + 1]]
+    options += [[*keywords[:count], extra] for extra in keywords[count + 1 :]]
+    taken_sets = {frozenset(label.casefold().split(", ")) for label in taken}
+    for option in options:
+        if option and frozenset(option) not in taken_sets:
+            return ", ".join(option)
+    return fallback

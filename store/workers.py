@@ -1,0 +1,101 @@
+"""Runs independent units of work on this machine's cores or on a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, Protocol, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from store.errors import StoreError, missing_extra
+
+Shared = TypeVar("Shared")
+Unit = TypeVar("Unit")
+Result = TypeVar("Result")
+
+
+class Executor(Protocol):
+    def map(
+        self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
+    ) -> Generator[Result, None, None]:
+        """Yields work(shared, unit) in order, running only a few units ahead of the consumer."""
+
+    def close(self) -> None: ...
+
+
+def core_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
+    pending: deque[Any] = deque()
+    try:
+        for future in futures:
+            pending.append(future)
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+class Threads:
+    """One single-threaded unit per core, which beats one multi-threaded unit at a time."""
+
+    def map(
+        self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
+    ) -> Generator[Result, None, None]:
+        cores = core_count()
+        with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+            futures = (pool.submit(work, shared, unit) for unit in units)
+            with closing(_in_order(futures, 4 * cores)) as results:
+                yield from results
+
+    def close(self) -> None:
+        pass
+
+
+class DaskCluster:
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise missing_extra("--scheduler", "dask") from None
+        try:
+            self._client: Any = Client(address, timeout=10, set_as_default=False)
+            self._client.wait_for_workers(1, timeout=60)
+        except (OSError, ValueError) as error:
+            raise StoreError(
+                f"No Dask scheduler with a worker answers at {address}. "
+                "Start one with `dask scheduler` and `dask worker`, or leave out --scheduler."
+            ) from error
+
+    def map(
+        self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
+    ) -> Generator[Result, None, None]:
+        # A task rather than scattered data, so that the scheduler can replace a lost copy.
+        sent = self._client.submit(_Parcel(shared).open, pure=False)
+        futures = (self._client.submit(_Parcel(unit).run, work, sent, pure=False) for unit in units)
+        yield from _in_order(futures, 4 * max(1, sum(self._client.nthreads().values())))
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _Parcel:
+    """Hides a value from Dask, which would otherwise search it for tasks and keys."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def open(self) -> Any:
+        return self.value
+
+    def run(self, work: Callable[[Any, Any], Any], shared: Any) -> Any:
+        return work(shared, self.value)
