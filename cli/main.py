@@ -1,5 +1,7 @@
 """The entry point of `store`."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -28,4 +30,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    # Commands import and parse a great deal and make few cycles, so collecting often is waste.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="store")

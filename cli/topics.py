@@ -1,6 +1,6 @@
 """Commands that find, show and correct topics."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -71,36 +71,27 @@ def round_summary(result: "Clustering") -> str:
     )
 
 
-def by_theme(topics: "list[Topic]") -> "list[tuple[int, list[Topic]]]":
-    """Each theme's size and topics, the largest first."""
-    grouped = defaultdict(list)
-    for topic in topics:
-        grouped[topic.theme_id].append(topic)
-    return sorted(
-        ((sum(t.size for t in members), members) for members in grouped.values()),
-        key=lambda theme: -theme[0],
-    )
-
-
 def _print_topics(format: Format, topics: "list[Topic]", lines: int | None) -> None:
-    from store.topics.results import Topic
+    from store.topics.results import Topic, by_theme
 
     if format is not Format.table:
         return print_records(format, Topic, topics)
     themes = by_theme(topics)
     rows: list[tuple[Any, ...]] = []
     if lines and len(topics) + len(themes) > lines:
-        for size, members in themes:
-            largest = "; ".join(f"{topic.topic_id} {topic.label}" for topic in members[:3])
-            rows.append((Text(one_line(members[0].theme), "bold"), size, len(members), largest))
+        for theme in themes:
+            largest = "; ".join(f"{topic.topic_id} {topic.label}" for topic in theme.topics[:3])
+            rows.append(
+                (Text(one_line(theme.label), "bold"), theme.size, len(theme.topics), largest)
+            )
         print_table(("theme", "size", "topics", "largest topics"), rows, is_summary=True)
         note(
             "Themes only. `store topics --all` lists every topic, and `store topics ID` shows one.",
             "dim",
         )
     elif topics:
-        for size, members in themes:
-            rows.append(("", size, "", Text(one_line(members[0].theme), "bold")))
+        for theme in themes:
+            rows.append(("", theme.size, "", Text(one_line(theme.label), "bold")))
             rows += [
                 (
                     t.topic_id,
@@ -108,7 +99,7 @@ def _print_topics(format: Format, topics: "list[Topic]", lines: int | None) -> N
                     bar(t.size, topics[0].size, 12),
                     Text(f"  {one_line(t.label)}"),
                 )
-                for t in members
+                for t in theme.topics
             ]
         print_table(("id", "size", "", "theme and topics"), rows, most_rows=None)
     return None

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from store.collection import Collection
 from store.database.transaction import Transaction
@@ -26,12 +27,18 @@ class DocumentWords:
 
 
 def matrix(
-    transaction: Transaction, collection: Collection, chosen: Filter, keep_stop_words: bool
+    transaction: Transaction,
+    collection: Collection,
+    chosen: Filter,
+    keep_stop_words: bool,
+    step: int = 1,
 ) -> Iterator[DocumentWords]:
+    """With `step`, only one document in so many."""
     condition, values = chosen.sql(transaction, collection)
-    for row in transaction.stream(
+    rows = transaction.stream(
         f"select id, text from document_rows d where {condition} order by seq", **values
-    ):
+    )
+    for row in islice(rows, 0, None, step):
         found = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
         yield DocumentWords(row["id"], dict(sorted(Counter(found).items())))
 

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from store.arrays import Array, positions_by_value, spans, unit
 from store.embedding import hub
@@ -28,18 +29,12 @@ class TransformerEncoder:
     state = None
 
     def __init__(self, name: str, executor: Executor, progress: Progress) -> None:
-        from tokenizers import Tokenizer
-
         self.name, self._executor = name, executor
         self._model = _compiled(name, progress)
         self.fingerprint = self._model.fingerprint
-        self._tokenizer = Tokenizer.from_file(str(self._model.folder / "tokenizer.json"))
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        self._tokenizer = _tokenizer(self._model)
         self._first, self._last = self._tokenizer.encode("").ids
         self._unknown = {self._tokenizer.token_to_id(token) for token in ("<unk>", "[UNK]")}
-        # "</s>" typed in a ticket is text, not a separator.
-        self._tokenizer.encode_special_tokens = True
 
     def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
         settings = self._model.settings
@@ -132,6 +127,15 @@ def _compiled(name: str, progress: Progress) -> _Compiled:
             with replacing(path) as partial:
                 partial.write_bytes(content)
     return _Compiled(folder, settings, graph, digest.read_text())
+
+
+@cache
+def _tokenizer(model: _Compiled) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(model.folder / "tokenizer.json"))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # "</s>" typed in a ticket is text, not a separator
+    return tokenizer
 
 
 class _Network:

@@ -1,5 +1,6 @@
 """Reads the stored topics."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -20,6 +21,23 @@ class Topic:
     size: int
     theme_id: int
     theme: str
+
+
+@dataclass(frozen=True)
+class Theme:
+    theme_id: int
+    label: str
+    size: int
+    topics: list[Topic]
+
+
+def by_theme(topics: list[Topic]) -> list[Theme]:
+    """The largest first."""
+    grouped = defaultdict(list)
+    for topic in topics:
+        grouped[topic.theme_id, topic.theme].append(topic)
+    themes = (Theme(*key, sum(topic.size for topic in own), own) for key, own in grouped.items())
+    return sorted(themes, key=lambda theme: -theme.size)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo install test test-slow test-browser lint benchmarks constraints
+
+# The example has a collection of its own, so that it never mixes with your documents.
+demo: $(INSTALLED)
+	@$(BIN)/store run examples/tickets.csv -c demo
+	@printf '\nNow try your own file: $(BIN)/store run FILE.csv\n\nOpen the report in a browser:\n'
+	@$(BIN)/store report -c demo -o report.html
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	@touch $@
+
+$(INSTALLED)-dev: $(INSTALLED)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dask,model2vec,dev]'
+	@touch $@
+
+test: $(INSTALLED)-dev
+	$(BIN)/pytest -n 2 -m 'not slow and not browser'
+
+# Needs pgbouncer on the PATH.
+test-slow: $(INSTALLED)-dev
+	$(BIN)/pytest -n 2 -m slow
+
+# Needs chromium on the PATH.
+test-browser: $(INSTALLED)-dev
+	$(BIN)/pytest -m browser
+
+lint: $(INSTALLED)-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# make benchmarks DATA=folder [ONLY='duplicates search']
+benchmarks: $(INSTALLED) .venv-peers/installed
+	$(BIN)/python -m benchmarks '$(DATA)' $(ONLY) --peers .venv-peers/bin/python
+
+.venv-peers/installed:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet 'pip>=25.1'
+	.venv-peers/bin/pip install --quiet --group peers
+	@touch $@
+
+constraints: $(INSTALLED)-dev
+	$(BIN)/pip list --format=freeze --exclude store --exclude pip --exclude setuptools > constraints.txt

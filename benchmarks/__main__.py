@@ -1,0 +1,46 @@
+"""python -m benchmarks DATA_FOLDER [NAME...]"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from benchmarks import analysis, duplicates, faults, ingest, scale, search, topics
+from benchmarks.bench import Bench
+
+BENCHMARKS = {
+    "ingest": ingest.against_sentence_transformers,
+    "duplicates": duplicates.against_peers,
+    "alerts": duplicates.dense_alerts,
+    "topic-quality": topics.quality,
+    "topic-stability": topics.stability,
+    "topic-speed": topics.speed,
+    "search": search.speed_and_recall,
+    "classification": analysis.classification,
+    "outliers": analysis.outliers,
+    "ingest-scale": scale.ingest_growth,
+    "incremental": scale.incremental,
+    "million": scale.million,
+    "faults": faults.kill_at_random,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Runs the named benchmarks, or all.")
+    parser.add_argument("data", type=Path, help="the folder of public data sets")
+    parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
+    parser.add_argument("--work", type=Path, default=Path(".benchmarks"), help="kept between runs")
+    parser.add_argument("--peers", default=sys.executable, help="a Python that has the peers")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"unknown benchmark: {', '.join(unknown)}")
+    os.environ.pop("STORE_DATABASE_URL", None)
+    os.environ["STORE_HOME"] = str(arguments.work.resolve() / "home")
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(arguments.data.resolve(), arguments.work.resolve(), arguments.peers)
+    for name in arguments.names or BENCHMARKS:
+        print(f"\n== {name}", flush=True)
+        BENCHMARKS[name](bench)
+
+
+main()

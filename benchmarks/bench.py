@@ -1,0 +1,123 @@
+"""What the benchmarks share: data, collections, and timed processes."""
+
+import csv
+import gzip
+import json
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from store import EmptyError, Store
+from store.arrays import Array
+from store.embedding import vectors
+
+DEBIAN = "debian_descriptions.csv.gz"
+STORE = str(Path(sys.executable).with_name("store"))
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_MEASURE = """
+import resource, subprocess, sys
+done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(done.returncode)
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def say(measure: str, value: object) -> None:
+    print(f"{measure:62} {value}", flush=True)
+
+
+def process(*command: object) -> Cost:
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _MEASURE, *map(str, command)], capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return Cost(time.perf_counter() - started, int(done.stdout) / 1024)
+
+
+def median(costs: list[Cost]) -> Cost:
+    return Cost(
+        statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs)
+    )
+
+
+def empty(name: str) -> Store:
+    store = Store(collection=name)
+    with suppress(EmptyError):
+        store.drop(name, yes=True)
+    return store
+
+
+def forget(store: Store, *tables: str) -> None:
+    """Makes the next analysis a first run."""
+    for table in ("analyses", *tables):
+        store.sql(
+            f"delete from store.{table} where collection_id = (select collection_id from store.collections where name = %s)",
+            [store.collection],
+            write=True,
+        )
+
+
+def forget_topics(store: Store) -> None:
+    forget(store, "topic_rows", "theme_rows", "assignment_rows", "event_rows", "example_rows")
+
+
+def documents(store: Store) -> tuple[list[str], list[str], Array]:
+    """Ids, texts and vectors, in ingest order."""
+    with store._context.reading() as (transaction, collection):
+        rows = transaction.rows(
+            "select id, text, vector_id from document_rows where collection_id = %(c)s and vector_id is not null order by seq",
+            c=collection.id,
+        )
+        embedded = vectors.read(
+            transaction, collection, np.array([row["vector_id"] for row in rows])
+        )
+    return [row["id"] for row in rows], [row["text"] for row in rows], embedded
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    work: Path
+    peer_python: str
+
+    def rows(self, file: str) -> list[dict[str, str]]:
+        with (gzip.open if file.endswith(".gz") else open)(
+            self.data / file, "rt", newline=""
+        ) as text:
+            return list(csv.DictReader(text))
+
+    def collection(self, file: str) -> Store:
+        """The file's documents under the default model, embedded once and kept."""
+        store = Store(collection=file.partition(".")[0])
+        store.ingest(self.data / file)
+        return store
+
+    def embedded_rows(self, file: str) -> list[dict[str, Any]]:
+        """Rows with their vectors, for collections that would otherwise embed them again."""
+        embedded = documents(self.collection(file))[2]
+        return [row | {"v": vector} for row, vector in zip(self.rows(file), embedded, strict=True)]
+
+    def peer(self, name: str, embedded: Array, texts: list[str]) -> dict[str, Any]:
+        """Runs a function of peers.py in a fresh process."""
+        np.save(self.work / "vectors.npy", embedded)
+        (self.work / "texts.json").write_text(json.dumps(texts))
+        cost = process(self.peer_python, Path(__file__).with_name("peers.py"), name, self.work)
+        return dict(json.loads((self.work / "result.json").read_text())) | {"process": cost}

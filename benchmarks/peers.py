@@ -1,0 +1,78 @@
+"""The peers, each with its default settings. Runs in their own environment, without store."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+THRESHOLD = 0.95
+Result = dict[str, Any]
+work = Path(sys.argv[2])
+
+
+def timed(action: Callable[[], Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return action(), time.perf_counter() - started
+
+
+def faiss_flat(vectors: Any, texts: list[str], queries: int | None = None) -> Result:
+    import faiss
+
+    index = faiss.IndexFlatIP(vectors.shape[1])
+    index.add(vectors)
+    asked = vectors[:queries]
+    (_, _, found), seconds = timed(lambda: index.range_search(asked, THRESHOLD))
+    return {"seconds": seconds * len(vectors) / len(asked), "pairs": (len(found) - len(asked)) // 2}
+
+
+def faiss_sampled(vectors: Any, texts: list[str]) -> Result:
+    return faiss_flat(vectors, texts, queries=8192)
+
+
+def semhash(vectors: Any, texts: list[str]) -> Result:
+    from semhash import SemHash
+
+    rows = {text: row for row, text in enumerate(texts)}
+
+    class Known:
+        def encode(self, inputs: list[str], **_: Any) -> Any:
+            return vectors[[rows[text] for text in inputs]]
+
+    result, seconds = timed(
+        lambda: SemHash.from_records(texts, model=Known()).self_deduplicate(threshold=THRESHOLD)
+    )
+    return {"seconds": seconds, "kept": [rows[text] for text in result.selected]}
+
+
+def bertopic(vectors: Any, texts: list[str]) -> Result:
+    from bertopic import BERTopic
+
+    np.random.seed(0)
+    model = BERTopic(language="multilingual")
+    (topics, _), seconds = timed(lambda: model.fit_transform(texts, vectors))
+    return {"seconds": seconds, "topics": list(map(int, topics))}
+
+
+def evoc(vectors: Any, texts: list[str]) -> Result:
+    from evoc import EVoC
+
+    topics, seconds = timed(lambda: EVoC(random_state=0).fit_predict(vectors))
+    return {"seconds": seconds, "topics": topics.tolist()}
+
+
+def embed(vectors: Any, texts: list[str]) -> Result:
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(MODEL, model_kwargs={"dtype": "float32"})
+    np.save(work / "embedded.npy", model.encode(texts, normalize_embeddings=True))
+    return {}
+
+
+if __name__ == "__main__":
+    inputs = np.load(work / "vectors.npy"), json.loads((work / "texts.json").read_text())
+    (work / "result.json").write_text(json.dumps(globals()[sys.argv[1]](*inputs)))

@@ -1,0 +1,120 @@
+"""One real embedded server per test process, and a fresh database in it for each test."""
+
+import os
+import uuid
+from contextlib import contextmanager
+
+import psycopg
+import pytest
+from helpers import TICKETS, Result, with_database
+from store.cli.main import app
+from typer.testing import CliRunner
+
+from store import Progress, Store
+from store.database.embedded import EmbeddedServer
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """No test may reach the developer's own store."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("STORE_", "OPENAI_", "PG")) and name not in (
+                "STORE_CACHE",
+                "STORE_PG_BIN",
+            ):
+                patch.delenv(name)
+        patch.setenv("STORE_HOME", str(tmp_path_factory.mktemp("unused")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    server = EmbeddedServer(tmp_path_factory.mktemp("server"), Progress())
+    server.start()
+    with psycopg.connect(server.url, autocommit=True) as connection:
+        connection.execute("create database empty")
+    with Store(with_database(server.url, "empty")) as store:
+        store.upgrade()
+    yield server
+    server.stop()
+
+
+@contextmanager
+def cloned(server, template):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server.url, autocommit=True) as connection:
+        connection.execute(f"create database {name} template {template}")
+        yield with_database(server.url, name)
+        connection.execute(f"drop database {name} with (force)")
+
+
+@pytest.fixture
+def bare_url(server):
+    """A database that store has never seen."""
+    with cloned(server, "template0") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def tickets_template(server):
+    with psycopg.connect(server.url, autocommit=True) as connection:
+        connection.execute("create database tickets template empty")
+    with Store(with_database(server.url, "tickets")) as store:
+        store.run(TICKETS)
+    return "tickets"
+
+
+@pytest.fixture
+def url(server, request):
+    template = (
+        request.getfixturevalue("tickets_template")
+        if "tickets" in request.fixturenames
+        else "empty"
+    )
+    with cloned(server, template) as url:
+        yield url
+
+
+@pytest.fixture
+def store(url):
+    with Store(url) as store:
+        yield store
+
+
+@pytest.fixture
+def tickets(store):
+    """The store after `store run examples/tickets.csv`."""
+    return store
+
+
+@pytest.fixture
+def cli(url):
+    def invoke(*arguments, stdin=None, status=0):
+        done = CliRunner().invoke(
+            app, list(map(str, arguments)), input=stdin, env={"STORE_DATABASE_URL": url}
+        )
+        assert done.exit_code == status, done.output or done.exception
+        return Result(done.stdout, done.stderr)
+
+    return invoke
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, content, encoding="utf-8"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An embedded server of the test's own, not yet started, under a path with spaces."""
+    monkeypatch.setenv("STORE_HOME", str(tmp_path / "my data" / "it's here"))
+    server = EmbeddedServer(tmp_path / "my data" / "it's here", Progress())
+    yield server
+    server.stop()

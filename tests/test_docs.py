@@ -1,0 +1,82 @@
+"""The manual's commands, queries and examples work as written."""
+
+import re
+import shlex
+
+import pytest
+import typer
+from helpers import ROOT, rows
+
+from store.cli.main import app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def blocks(name, language):
+    found = re.findall(rf"```{language}\n(.*?)```", page(name), re.S)
+    assert found
+    return found
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_tutorial(cli, checkout):
+    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
+        assert any(cli(*shlex.split(line)[1:])), line
+
+
+def test_the_sql_recipes(tickets):
+    for query in blocks("sql.md", "sql"):
+        assert tickets.sql(query, write=True).rows, query
+
+
+def test_the_views_are_as_documented(store):
+    documented = {view: ["collection", *re.findall(r"\w+", names)] for view, names in re.findall(r"^\| `(\w+)` \| (.*) \|$", page("sql.md"), re.M)}
+    actual = rows(
+        store,
+        """select table_name, array_agg(column_name::text order by ordinal_position) from information_schema.columns
+           where table_schema = 'store' group by 1 having bool_or(column_name = 'collection')""",
+    )
+    assert documented == dict(actual)
+
+
+def test_the_python_examples(url, checkout, monkeypatch, capsys):
+    monkeypatch.setenv("STORE_DATABASE_URL", url)
+    exec("".join(blocks("python.md", "python")), {})
+    assert "negation" in capsys.readouterr().out
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{name} ")
+        elif not command.hidden:
+            flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+            yield prefix + name, {flag for flag in flags if flag.startswith("--") or flag == "-k"}
+
+
+def test_the_command_reference_matches_the_cli():
+    text = page("commands.md")
+    shared = dict(re.findall(r"^\| (Every command|Filters|Those of ingest) \|(.*)\|$", text, re.M))
+    documented = {}
+    for name, options in re.findall(r"^\| `([a-z][a-z -]*[a-z])[^`]*` \|[^|]*\|(.*)\|$", text, re.M):
+        options += "".join(listed for group, listed in shared.items() if group in options or group == "Every command")
+        documented[name] = set(re.findall(r"`(-[-\w]+)`", options))
+    assert documented == dict(commands(typer.main.get_command(app)))
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", path.read_text()):
+        assert (path.parent / target).exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (path.parent / target).read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]

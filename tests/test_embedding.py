@@ -1,0 +1,252 @@
+import json
+import random
+import socket
+
+import numpy as np
+import pytest
+from helpers import CASES, column, groups, http_server, rows, texts_by_id, ticket_rows, topic_of
+
+from store import Progress, Store, StoreError
+from store.embedding import hub
+from store.embedding.models import DEFAULT_MODEL
+from store.embedding.transformer import TransformerEncoder
+from store.workers import Threads
+
+REFERENCE = json.loads((CASES / "reference_vectors.json").read_text())
+SMALL = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def encoder(name=DEFAULT_MODEL):
+    return TransformerEncoder(str(name), Threads(), Progress())
+
+
+@pytest.fixture
+def model_folder(tmp_path):
+    """A model of the test's own, whose settings it may change."""
+    original, folder = hub.model_folder(SMALL, Progress()), tmp_path / "model"
+    for file in filter(lambda path: path.is_file(), original.rglob("*")):
+        copy = folder / file.relative_to(original)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.symlink_to(file) if file.suffix == ".safetensors" else copy.write_bytes(
+            file.read_bytes()
+        )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("store.embedding.transformer.cache_home", lambda: tmp_path)
+        yield folder
+
+
+@pytest.mark.parametrize("model", REFERENCE["vectors"])
+def test_matches_sentence_transformers(model):
+    vectors = encoder(model).encode(REFERENCE["texts"])
+    assert (vectors * REFERENCE["vectors"][model]).sum(axis=1).min() >= 0.9999
+
+
+def test_a_vector_does_not_depend_on_its_batch():
+    texts, model = [row["text"] for row in ticket_rows()], encoder()
+    alone = np.concatenate([model.encode([text]) for text in texts[:40]])
+    assert np.array_equal(alone, model.encode(texts)[:40])
+
+
+def long_text(seed, length):
+    """Sentences on one invented subject, so that two seeds share only their grammar."""
+    choose = random.Random(seed)
+    nouns = choose.sample(
+        sorted(
+            {w for row in ticket_rows() for w in row["text"].split() if w.isascii() and w.isalpha()}
+        ),
+        120,
+    )
+    sentences = (
+        "The {} {} was {} by a {} {} in {}.".format(*choose.sample(nouns, 6))
+        for _ in range(length // 11)
+    )
+    return " ".join(sentences)
+
+
+def test_a_long_text_counts_whole(store):
+    opening, first, second = long_text(0, 700), long_text(3, 10_000), long_text(4, 10_000)
+    shared = [f"{opening} {long_text(seed, 900)}" for seed in (1, 2)]
+    edited = ["Dear all, " + text.replace(" was ", " is ", 5) for text in (shared[0], first)]
+    store.ingest(
+        {"id": n, "text": text} for n, text in enumerate([*shared, first, second, *edited])
+    )
+    assert {pair[:2] for pair in store.pairs(0.95)} == {("0", "4"), ("2", "5")}
+
+
+def test_unknown_tokens_and_blank_texts(store):
+    result = store.ingest(CASES / "no_content.jsonl")
+    assert (result.added, result.blank) == (3, 2)
+    assert column(store, "select id from store.documents where embedding is null order by 1") == [
+        "1",
+        "2",
+    ]
+    store.ingest([{"id": "6", "text": "귿"}, {"id": "7", "text": "쫭!"}])
+    assert list(store.pairs(0.5)) == []
+    assert all(abs(match.similarity) < 0.3 for match in store.neighbours("3"))
+
+
+FOOTER = " ".join(
+    [
+        "This email and any files sent with it are confidential and intended solely for the addressee.",
+        "If you have received it in error, notify the system manager at once and delete all copies.",
+        "Views expressed belong to the author alone and do not represent those of Northwind Holdings.",
+        "Although we scan for viruses, Northwind accepts no liability for any damage that results.",
+        "Registered in England and Wales. Think of the environment before printing this disclaimer.",
+    ]
+)
+REQUESTS = [
+    "Delete my account", "Send me an invoice", "The lamp flickers", "Change the delivery day", "Do you ship abroad",
+    "Unlock our login", "Is the sofa washable", "Call back after five", "Gift wrap it please", "Wrong colour received",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("at_once", [10, 3])
+def test_a_footer_makes_no_duplicates_and_no_labels(store, at_once):
+    store.ingest({"id": row["id"], "text": row["text"]} for row in ticket_rows()[20:60])
+    mails = [{"id": n, "text": f"{request}\n\n{FOOTER}"} for n, request in enumerate(REQUESTS)]
+    for start in range(0, 10, at_once):
+        store.ingest(mails[start : start + at_once])
+    result = store.run()
+    assert not any(id_.isdigit() for id_ in groups(store))
+    assert not {"northwind", "confidential", "viruses"} & {
+        w for t in result.clustering.topics for k in t.keywords for w in k.split()
+    }
+    assert store.search("delete my account")[0].similarity == pytest.approx(1)
+    assert texts_by_id(store)["0"].endswith(FOOTER)
+
+
+def test_a_cached_model_needs_no_network(monkeypatch):
+    encoder()
+    monkeypatch.setattr(socket, "socket", None)
+    monkeypatch.setattr(hub, "_download", None)
+    assert encoder().encode(["hello"]).shape == (1, 384)
+
+
+def test_a_folder_with_its_own_prefixes(store, model_folder):
+    (model_folder / "config_sentence_transformers.json").write_text(
+        '{"prompts": {"query": "query: ", "document": "passage: "}}'
+    )
+    prefixed, plain = encoder(model_folder), encoder(SMALL)
+    assert np.allclose(prefixed.encode(["a lamp"]), plain.encode(["passage: a lamp"]))
+    assert np.allclose(prefixed.encode(["a lamp"], queries=True), plain.encode(["query: a lamp"]))
+
+    store.ingest(["a lamp"], model=str(model_folder))
+    (model_folder / "config_sentence_transformers.json").write_text("{}")
+    store.close()
+    with Store(store.url()) as later, pytest.raises(StoreError, match="not those that embedded"):
+        later.search("lamp")
+
+
+def test_another_architecture_is_refused_by_name(store, model_folder):
+    (model_folder / "config.json").write_text('{"model_type": "mpnet"}')
+    with pytest.raises(StoreError, match="architecture 'mpnet'"):
+        store.ingest(["a lamp"], model=str(model_folder))
+    assert store.status().collections == []
+
+
+def test_a_collection_never_mixes_models(tickets):
+    for options in ({"model": "lsa"}, {"vector": "v"}, {"no_clean": True}, {"strip": "x"}):
+        with pytest.raises(StoreError, match="reembed"):
+            tickets.ingest([{"text": "new", "v": [1, 0]}], **options)
+
+
+def test_lsa_says_when_it_knows_no_word(cli, store, write):
+    store.ingest(ticket_rows(), model="lsa:16")
+    with Store(store.url()) as later:
+        assert "refund" in later.search("refund")[0].text.lower()
+    assert "reembed" in cli("ingest", write("more.txt", "zyzzyva quokka\n")).out
+    assert rows(store, "select embedding from store.documents where text like 'zyz%%'") == [(None,)]
+    assert store.reembed("lsa:200").without_vector == 0
+
+
+def test_model2vec(store, tmp_path):
+    from model2vec import StaticModel
+    from tokenizers import Tokenizer
+
+    from store.embedding.checkpoint import Weights
+
+    original = hub.model_folder(SMALL, Progress())
+    table = Weights(original / "model.safetensors").get("embeddings.word_embeddings.weight")
+    StaticModel(table, Tokenizer.from_file(str(original / "tokenizer.json"))).save_pretrained(
+        tmp_path / "static"
+    )
+    opening = "the same opening " * 300
+    store.ingest(
+        [
+            "refund my money",
+            "the app crashes",
+            "🫠",
+            opening + "lamp " * 900,
+            opening + "password " * 900,
+        ],
+        model=f"model2vec:{tmp_path / 'static'}",
+    )
+    assert store.search("refund")[0].text == "refund my money"
+    assert list(store.pairs(0.95)) == []
+
+
+def test_an_endpoint(store, monkeypatch):
+    seen, waits = [], []
+
+    def answer(request):
+        texts = json.loads(request.body)["input"]
+        seen.append((request.headers["Authorization"], len(texts)))
+        if len(seen) == 2:
+            return 429, {"Retry-After": "7"}, b"slow down"
+        data = [{"index": n, "embedding": [1.0, len(text)]} for n, text in enumerate(texts)]
+        return 200, {}, json.dumps({"data": data[::-1]}).encode()
+
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    monkeypatch.setattr("store.embedding.endpoint.time", type("Clock", (), {"sleep": waits.append}))
+    with http_server(answer) as address:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{address}/v1")
+        store.ingest(["x" * n for n in range(1, 101)], model="openai:tiny")
+    assert waits == [7]
+    assert seen[1:] == [("Bearer sk-secret", size) for size in (64, 64, 36)]
+    for text, (one, length) in rows(store, "select text, embedding::real[] from store.documents"):
+        assert length / one == pytest.approx(len(text), rel=1e-4)
+    assert "secret" not in str(
+        rows(store, "select c::text, r::text from store.collections c, store.runs r")
+    )
+
+
+@pytest.mark.parametrize("status", [302, 400, 401])
+def test_an_endpoint_error_never_shows_or_forwards_the_key(cli, write, monkeypatch, status):
+    paths = []
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    with http_server(
+        lambda request: (
+            paths.append(request.path) or (status, {"Location": "/elsewhere"}, b"bad key sk-secret")
+        )
+    ) as address:
+        monkeypatch.setenv("OPENAI_BASE_URL", address)
+        error = cli("ingest", write("a.txt", "hello"), "--model", "openai:tiny", status=1).err
+    assert f"answered {status}" in error and "secret" not in error
+    assert paths == ["/embeddings"]
+
+
+def test_reembed_resumes_and_switches_at_once(tickets, monkeypatch):
+    from store.embedding import reembed
+
+    before, widths = (
+        topic_of(tickets),
+        "select distinct vector_dims(embedding) from store.documents",
+    )
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(reembed, "record_model", lambda *arguments: 1 / 0)
+        tickets.reembed("lsa:24")
+    assert column(tickets, widths) == [384]
+    assert len(tickets.search("refund", 300)) == 200
+    assert len(rows(tickets, "select * from store.duplicates_of('default', 'T-1001', 0.1)")) == 199
+
+    assert tickets.reembed("lsa:24").embedded == 0
+    assert column(tickets, "select distinct vector_dims(embedding) from store.vectors") == [24]
+    after = topic_of(tickets)
+    assert after == {id_: before[id_] for id_ in after}
+    assert groups(tickets) == {}
+
+
+def test_reembed_with_new_rules_embeds_only_what_changes(store):
+    store.ingest(["[Spam?] Lamp broken", "Lamp broken", "New address"])
+    assert store.reembed(strip=[r"\[Spam\?\]"]).embedded == 0
+    assert store.find_dupes(1).duplicates == 1

@@ -1,0 +1,98 @@
+import csv
+
+import pytest
+from helpers import CASES, column, rows, texts_by_id, ticket_rows
+
+from store import Store
+
+EVERYTHING = "select id, text, source, metadata::text, created_at, label, embedding::text from store.documents where collection = %s order by id"
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "json", "parquet"])
+def test_an_export_reads_back_to_the_same_documents(store, write, tmp_path, kind):
+    awkward = '{"id": "007", "text": " 배송\\r\\n", "date": "2026-01-31T10:00:00.123456+09:00", "kind": "a", "price": 1.10, "user": {"tags": [1, {"b": null}], "none": {}}, "source": "web", "label": "x"}'
+    store.ingest(write("a.jsonl", awkward + '\n{"text": ""}\n'), label="kind")
+    store.run(CASES / "no_ids.csv")
+    store.export(tmp_path / f"out.{kind}")
+    with Store(store.url(), "copy") as copy:
+        copy.ingest(tmp_path / f"out.{kind}")
+    assert rows(store, EVERYTHING, "copy") == rows(store, EVERYTHING, "default")
+    assert not store.ingest(tmp_path / f"out.{kind}").changed_anything
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_supplied_vectors_are_exported(store, tmp_path, kind):
+    store.ingest(CASES / "four_vectors.jsonl", vector="v")
+    store.export(tmp_path / f"out.{kind}")
+    with Store(store.url(), "copy") as copy:
+        copy.ingest(tmp_path / f"out.{kind}", vector="embedding")
+    assert rows(store, EVERYTHING, "copy") == rows(store, EVERYTHING, "default")
+
+
+def test_csv_opens_safely_in_excel(cli, store, tmp_path):
+    texts = ["배송이 늦어요", "=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1", "two\rlines"]
+    store.ingest({"id": n, "text": text, "=key": -5} for n, text in enumerate(texts))
+    cli("export", "-o", tmp_path / "out.csv", "--columns", "text,=key")
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file)) == [
+            ["text", "'=key"],
+            *([f"'{t}" if t in texts[1:6] else t, "-5"] for t in texts),
+        ]
+    assert "'=1+1" in cli("sql", "select text from store.documents", "--format", "csv").out
+
+
+def test_a_failed_export_leaves_the_old_file(cli, tickets, write):
+    path = write("out.csv", "old")
+    assert "channel" in cli("export", "-o", path, "--columns", "nope", status=1).err
+    cli("export", "-o", path, "--since", "soon", status=2)
+    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def tables_holding(store, word):
+    tables = column(store, "select tablename from pg_tables where schemaname = 'store'")
+    return [
+        table
+        for table in tables
+        if rows(store, f"select from store.{table} t where t::text ilike %s", f"%{word}%")
+    ]
+
+
+def test_delete_leaves_no_trace_and_block_keeps_it_out(cli, tickets, write):
+    lines = [
+        f'{{"id": "z{n}", "customer": "c9", "text": "Zebulon Quark asks about llama {what}"}}'
+        for n, what in enumerate(["wool", "wool", "food", "shelter", "rides", "care"])
+    ]
+    path = write("z.jsonl", "\n".join([*lines, '{"id": "z0", "text": "Zebulon Quark again']))
+    vectors = column(tickets, "select count(*) from store.vectors")
+    tickets.run(path)
+    assert {"document_rows", "reject_rows", "topic_rows"} <= set(tables_holding(tickets, "zebulon"))
+    assert "--yes" in cli("delete", "--where", "customer=c9", status=1).err
+    cli("delete", "--where", "customer=c9", "--block", "--yes")
+    assert column(tickets, "select count(*) from store.vectors") == vectors
+    assert not rows(tickets, "select from store.duplicates where document_id like 'z%%'")
+    assert tickets.run(path).ingested.blocked == 6
+    assert tables_holding(tickets, "zebulon") == []
+
+
+def test_deleting_an_unknown_id_deletes_nothing(cli, tickets):
+    assert "no document 'nope'" in cli("delete", "T-1001", "nope", status=1).err
+    assert len(texts_by_id(tickets)) == 200
+
+
+def test_drop_takes_one_collection_whole(cli, tickets):
+    with Store(tickets.url(), "other") as other:
+        other.run(ticket_rows()[:5])
+    cli("drop", "default", status=1)
+    cli("drop", "default", "--yes")
+    owners = {
+        owner
+        for table in column(
+            tickets,
+            "select table_name from information_schema.columns where column_name = 'collection_id'",
+        )
+        for owner in column(tickets, f"select collection_id from store.{table}")
+    }
+    assert owners == set(
+        column(tickets, "select collection_id from store.collections where name = 'other'")
+    )

@@ -1,0 +1,213 @@
+"""The main job on servers that are not store's own."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from helpers import ROOT, TICKETS, column, free_port, groups, rows, running, ticket_rows, wait_for
+from psycopg import pq
+from psycopg.conninfo import conninfo_to_dict
+
+from store import Progress, Store, StoreError
+from store.database.account import server_account
+from store.database.embedded import EmbeddedServer
+from store.database.programs import install
+
+
+def main_job(url):
+    with Store(url) as store:
+        result = store.run(TICKETS, model="lsa:32")
+        assert result.ingested.added == 200 and len(result.clustering.topics) > 5
+        assert groups(store)["T-1095"] == "T-1094"
+        store.delete("T-1001")
+        store.rename_topic(1, "Mine")
+        assert store.run([{"id": "new", "text": "Where is my refund?"}]).clustering.ran
+        assert "refund" in store.search("refund", hybrid=True)[0].text.lower()
+        assert len(rows(store, "select * from store.neighbours('default', 'new', 5)")) == 5
+        assert set(column(store, "select status from store.runs")) == {"done"}
+
+
+@pytest.fixture
+def role(bare_url):
+    """Makes roles for this test, and gives a URL for each."""
+    names = []
+    with psycopg.connect(bare_url, autocommit=True) as connection:
+
+        def make(kind):
+            names.append(f"{kind}_{connection.info.dbname}")
+            connection.execute(f"create role {names[-1]} login")
+            return names[-1], bare_url.replace("//postgres@", f"//{names[-1]}@")
+
+        yield make
+
+
+def test_an_ordinary_role_with_pgvector_elsewhere_beside_the_users_tables(
+    bare_url, role, monkeypatch
+):
+    monkeypatch.setenv("STORE_INDEX_FROM", "100")
+    name, url = role("owner")
+    with psycopg.connect(bare_url, autocommit=True) as admin:
+        admin.execute(f"grant create on database {admin.info.dbname} to {name}")
+        admin.execute(
+            "create table alembic_version as select 'theirs' as version_num; create table documents as select 1 as id"
+        )
+        with Store(url) as store, pytest.raises(StoreError, match="CREATE EXTENSION vector"):
+            store.status()
+        assert admin.execute("select to_regnamespace('store')").fetchone() == (None,)
+        admin.execute(
+            f'create schema "Their Extensions"; create extension vector schema "Their Extensions"; grant usage on schema "Their Extensions" to {name}'
+        )
+        main_job(url)
+        assert admin.execute("select * from alembic_version, documents").fetchall() == [
+            ("theirs", 1)
+        ]
+        assert admin.execute("select from store.neighbours('default', 'new', 3)").rowcount == 3
+        assert (
+            admin.execute("select from store.duplicates_of('default', 'T-1094', 0.99)").rowcount
+            == 1
+        )
+
+
+def test_the_documented_grant_lets_analysts_read_everything(bare_url, role, monkeypatch, tmp_path):
+    monkeypatch.setenv("STORE_INDEX_FROM", "100")
+    name, url = role("analyst")
+    (grant,) = re.findall(
+        r"```sql\n(GRANT.*?)```", (ROOT / "docs" / "deployment.md").read_text(), re.S
+    )
+    with Store(bare_url) as owner, Store(url) as analyst:
+        owner.upgrade()
+        owner.sql(grant.replace("analyst", name), write=True)
+        owner.run(TICKETS, model="lsa:32", label="channel")
+        for view in column(owner, "select viewname from pg_views where schemaname = 'store'"):
+            assert len(rows(analyst, f"select from store.{view}")) == len(
+                rows(owner, f"select from store.{view}")
+            )
+        for call in (
+            "neighbours('default', 'T-1094', 3)",
+            "duplicates_of('default', 'T-1094', 0.9)",
+            "trending('default', '2026-11-20', '2026-11-30')",
+        ):
+            assert rows(analyst, f"select * from store.{call}")
+        for action in (
+            analyst.status, analyst.topics, analyst.words, analyst.trending, analyst.calibrate, analyst.outliers, analyst.find_dupes,
+            lambda: analyst.topic(1), lambda: analyst.search("refund", hybrid=True), lambda: analyst.neighbours("T-1094"),
+            lambda: list(analyst.pairs()), lambda: analyst.classify("refund"), lambda: analyst.report(tmp_path / "report.html"),
+            lambda: analyst.export(tmp_path / "out.csv", unique=True),
+        ):  # fmt: skip
+            assert action()
+        with pytest.raises(StoreError, match="lacks a right"):
+            analyst.delete("T-1001")
+
+
+@pytest.mark.slow
+def test_behind_pgbouncer_in_transaction_mode(server, bare_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("STORE_INDEX_FROM", "100")
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    assert program, "Install pgbouncer to run this test."
+    port, account = free_port(), server_account()
+    (tmp_path / "pgbouncer.ini").write_text(
+        f"""[databases]
+pooled = host={server.sockets} user=postgres dbname={conninfo_to_dict(bare_url)["dbname"]}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+server_round_robin = 1
+"""
+    )
+    account.let_reach(tmp_path)
+    url = f"postgresql://postgres@127.0.0.1:{port}/pooled"
+    with running(program, "-q", tmp_path / "pgbouncer.ini", **account.process_options()):
+        wait_for(lambda: pq.PGconn.ping(url.encode()) == pq.Ping.OK)
+        main_job(url)
+
+        def cluster(row):
+            with Store(url) as store:
+                return store.run([row | {"id": f"again-{row['id']}"}]).clustering.topics
+
+        with ThreadPoolExecutor(3) as pool:
+            assert all(pool.map(cluster, ticket_rows()[:3]))
+        with psycopg.connect(url, prepare_threshold=None) as connection:
+            assert connection.execute("show search_path").fetchone() == ('"$user", public',)
+            assert not connection.execute(
+                "select from pg_locks l join pg_database d on d.oid = l.database where locktype = 'advisory' and datname = current_database()"
+            ).rowcount
+
+
+@pytest.fixture
+def older_server(tmp_path, monkeypatch):
+    started = []
+
+    def start(postgres, pgvector):
+        packages = [f"postgresql {postgres}.*", f"pgvector {pgvector}.*"]
+        monkeypatch.setenv(
+            "STORE_PG_BIN",
+            str(install(f"postgresql-{postgres}-pgvector-{pgvector}", packages, Progress())),
+        )
+        started.append((EmbeddedServer(tmp_path / "older", Progress()), os.environ["STORE_PG_BIN"]))
+        started[0][0].start()
+        monkeypatch.delenv("STORE_PG_BIN")
+        return started[0][0].url
+
+    yield start
+    for server, programs in started:
+        monkeypatch.setenv("STORE_PG_BIN", programs)
+        server.stop()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("postgres", "pgvector"), [(15, "0.5"), (16, "0.7"), (17, "0.8")])
+def test_older_postgres(older_server, tickets, tmp_path, monkeypatch, postgres, pgvector):
+    monkeypatch.setenv("STORE_INDEX_FROM", "100")
+    url = older_server(postgres, pgvector)
+    main_job(url)
+    tickets.backup(tmp_path / "from18.dump")
+    with Store(url) as store:
+        status = store.status()
+        assert status.postgres_version.startswith(str(postgres))
+        assert status.collections[0].is_indexed == (pgvector != "0.5")
+        store.drop("default", yes=True)
+        store.restore(tmp_path / "from18.dump")
+        assert store.topics() == tickets.topics()
+
+
+@pytest.mark.slow
+def test_too_old_a_pgvector_is_named(older_server):
+    with (
+        Store(older_server(15, "0.4")) as store,
+        pytest.raises(StoreError, match=r"pgvector 0\.4\.\d is too old"),
+    ):
+        store.status()
+
+
+@pytest.mark.slow
+def test_the_compose_file_is_valid_and_has_no_built_in_password():
+    compose = [
+        install("docker-compose", ["docker-compose"], Progress()) / "docker-compose",
+        "config",
+        "--format",
+        "json",
+    ]
+    bare = {"PATH": os.defpath, "HOME": os.devnull}
+    assert (
+        "POSTGRES_PASSWORD"
+        in subprocess.run(
+            [*compose[:1], "--env-file", os.devnull, *compose[1:]],
+            cwd=ROOT,
+            env=bare,
+            capture_output=True,
+            text=True,
+        ).stderr
+    )
+    services = json.loads(
+        subprocess.check_output(compose, cwd=ROOT, env=bare | {"POSTGRES_PASSWORD": "x"})
+    )["services"]
+    assert [port["host_ip"] for port in services["db"]["ports"]] == ["127.0.0.1"]
+    assert services["worker"]["depends_on"]["db"]["condition"] == "service_healthy"

@@ -1,0 +1,168 @@
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from helpers import ROOT, column, command, rows, texts_by_id
+
+from store import Store, StoreError
+from store.database.schema import metadata
+from store.database.setup import known_revisions
+
+NEXT_REVISION = """
+from alembic import op
+
+revision, down_revision = "9998", "{last}"
+
+
+def upgrade():
+    view = op.get_bind().exec_driver_sql("select pg_get_viewdef('store.topics')").scalar()
+    op.execute(f"create or replace view store.topics as select *, 1 as added from ({{view.rstrip(';')}}) old")
+"""
+
+
+def test_the_migrations_produce_the_declared_schema(store):
+    with store._context.database.read() as transaction:
+        transaction.set("search_path", "public")
+        options = {"include_schemas": True, "version_table_schema": "store"}
+        assert (
+            compare_metadata(
+                MigrationContext.configure(transaction.connection, opts=options), metadata
+            )
+            == []
+        )
+        keys = transaction.rows(
+            """select table_name, array_agg(column_name::text order by ordinal_position) as key
+               from information_schema.key_column_usage
+               where table_schema = 'store' and constraint_name like '%%pkey' group by 1"""
+        )
+    declared = {
+        table.name: table.primary_key.columns.keys()
+        for table in metadata.tables.values()
+        if len(table.primary_key)
+    }
+    assert {row["table_name"]: row["key"] for row in keys} == declared
+
+
+def test_every_public_view_and_column_has_a_comment(store):
+    found = rows(
+        store,
+        """select relname, attname, obj_description(c.oid, 'pg_class'), col_description(c.oid, attnum)
+           from pg_class c join pg_attribute on attrelid = c.oid
+           where relnamespace = 'store'::regnamespace and relkind = 'v'""",
+    )
+    public = [row for row in found if not row[2].startswith("Internal")]
+    assert len({row[0] for row in public if row[1] == "collection"}) == 12
+    assert [row for row in public if not row[3]] == []
+
+
+def test_first_use_from_several_processes_at_once(bare_url):
+    with ThreadPoolExecutor(3) as pool:
+        assert all(
+            "No documents" in done.out
+            for done in pool.map(lambda _: command("status", "--db", bare_url), range(3))
+        )
+    with Store(bare_url) as store:
+        assert column(
+            store, "select distinct schemaname from pg_tables where schemaname !~ 'pg_|information'"
+        ) == ["store"]
+
+
+def test_a_newer_database_is_refused_untouched(tickets, url):
+    tickets.sql("update store.alembic_version set version_num = '9999'", write=True)
+    with Store(url) as later:
+        for action in (later.status, later.upgrade, lambda: later.ingest(["x"])):
+            with pytest.raises(StoreError, match="newer release"):
+                action()
+    assert column(tickets, "select version_num from store.alembic_version") == ["9999"]
+    assert len(texts_by_id(tickets)) == 200
+
+
+@pytest.fixture
+def next_release(tmp_path):
+    """Runs the CLI of a copy of the project that has one more migration."""
+    package = tmp_path / "release" / "store"
+    for folder, target in (
+        ("store", package),
+        ("cli", package / "cli"),
+        ("migrations", package / "migrations"),
+    ):
+        shutil.copytree(ROOT / folder, target)
+    (package / "migrations" / "versions" / "9998_next.py").write_text(
+        NEXT_REVISION.format(last=known_revisions()[-1])
+    )
+
+    def run(*arguments):
+        line = [
+            sys.executable,
+            "-c",
+            "from store.cli.main import main; main()",
+            *map(str, arguments),
+        ]
+        return subprocess.run(line, cwd=package.parent, capture_output=True, text=True)
+
+    return run
+
+
+def test_a_users_server_asks_for_the_upgrade_and_their_views_survive(tickets, url, next_release):
+    tickets.sql("create view public.mine as select label, size from store.topics", write=True)
+    before = rows(tickets, "select * from mine order by 1")
+    assert "store db upgrade" in next_release("topics", "--db", url).stderr
+    assert next_release("db", "upgrade", "--db", url).returncode == 0
+    assert column(tickets, "select distinct added from store.topics") == [1]
+    assert rows(tickets, "select * from mine order by 1") == before
+
+
+def test_the_embedded_database_migrates_itself_and_older_backups(
+    tickets, home, next_release, tmp_path, bare_url
+):
+    tickets.backup(tmp_path / "old.dump")
+    with Store() as embedded:
+        embedded.restore(tmp_path / "old.dump")
+    assert (
+        next_release("sql", "select distinct added from store.topics", "--format", "csv").stdout
+        == "added\n1\n"
+    )
+    assert next_release("db", "restore", tmp_path / "old.dump", "--db", bare_url).returncode == 0
+    with psycopg.connect(bare_url) as connection:
+        assert connection.execute("select added from store.topics").rowcount == len(
+            tickets.topics()
+        )
+
+
+def contents(store):
+    views = column(
+        store,
+        "select viewname from pg_views where schemaname = 'store' and viewname <> 'word_for_word_copies'",
+    )
+    return {view: sorted(column(store, f"select v::text from store.{view} v")) for view in views}
+
+
+def test_a_backup_carries_everything_and_never_overwrites(cli, tickets, bare_url, tmp_path):
+    tickets.rename_topic(1, "Mine\tand \\. yours")
+    tickets.label("T-1001", "kept")
+    tickets.delete("T-1002", block=True)
+    path = tmp_path / "my backup.dump"
+    cli("db", "backup", path)
+    assert path.stat().st_mode & 0o077 == 0
+    assert "never overwrites" in cli("db", "backup", path, status=1).err
+    assert "never overwrites" in cli("db", "restore", path, status=1).err
+
+    with psycopg.connect(bare_url) as connection:
+        connection.execute("create schema extensions; create extension vector schema extensions")
+    with Store(bare_url) as restored:
+        for damaged in (b"junk", path.read_bytes()[:-30_000]):
+            (tmp_path / "damaged").write_bytes(damaged)
+            with pytest.raises(StoreError, match="damaged or is not a backup"):
+                restored.restore(tmp_path / "damaged")
+        restored.restore(path)
+        assert contents(restored) == contents(tickets)
+        result = restored.run(
+            [{"id": "T-1002", "text": "blocked"}, {"id": "new", "text": "A new ticket"}]
+        )
+        assert (result.ingested.added, result.ingested.blocked) == (1, 1)
+        assert restored.topic(1).topic.label == "Mine and \\. yours"

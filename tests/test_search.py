@@ -1,0 +1,162 @@
+import numpy as np
+import psycopg
+import pytest
+from helpers import as_rows, column, rows, ticket_rows
+
+from store import Store, StoreError
+from store.arrays import unit
+
+
+def test_search_crosses_languages(tickets):
+    found = [match.text for match in tickets.search("I forgot my password", 12)]
+    assert any("पासवर्ड" in text for text in found) and any("비밀번호" in text for text in found)
+
+
+def test_is_this_ticket_a_duplicate(cli, tickets):
+    found = cli(
+        "search",
+        "-",
+        "--threshold",
+        0.95,
+        "--show",
+        "status",
+        "--format",
+        "json",
+        stdin="WHERE is my refund for order 51907?\n",
+    ).json
+    assert [list(row) for row in found] == [["id", "similarity", "status", "text"]] * 2
+    assert column(tickets, "select count(*) from store.documents") == [200]
+
+
+def test_the_commands_and_the_sql_functions_agree(cli, tickets):
+    expected = rows(
+        tickets,
+        """select d.id, 1 - (d.embedding <=> own.embedding), d.metadata ->> 'channel' from store.documents d, store.documents own
+           where own.id = 'T-1001' and d.id <> own.id order by 2 desc, 1""",
+    )
+    scored = [row[:2] for row in expected]
+    assert [
+        (row["id"], row["similarity"])
+        for row in cli("neighbors", "T-1001", "-k", 5, "--format", "json").json
+    ] == scored[:5]
+    assert (
+        rows(tickets, "select id, similarity from store.neighbours('default', 'T-1001', 5)")
+        == scored[:5]
+    )
+    assert rows(
+        tickets, "select id, similarity from store.duplicates_of('default', 'T-1001', 0.75)"
+    ) == [s for s in scored if s[1] >= 0.75]
+    by_chat = """select id from store.neighbours('default', 'T-1001', 3, '{"channel": "chat"}')"""
+    assert (
+        column(tickets, by_chat) == [id_ for id_, _, channel in expected if channel == "chat"][:3]
+    )
+    with pytest.raises(StoreError, match="no document 'nope'"):
+        tickets.sql("select * from store.neighbours('default', 'nope', 5)")
+
+
+def test_filters(tickets):
+    topic = tickets.topics()[0]
+    assert len(tickets.search("x", 500, topic=topic.topic_id)) == topic.size
+    found = tickets.search(
+        "x", 500, where=["channel=chat", "status!=open"], since="2026-11-01", until="2026-11-15"
+    )
+    assert {match.id for match in found} == {
+        row["id"]
+        for row in ticket_rows()
+        if row["channel"] == "chat"
+        and row["status"] != "open"
+        and "2026-11-01" <= row["created_at"] < "2026-11-15"
+    }
+    assert tickets.search("x", where=["channel=' or 1=1 --"]) == []
+    with pytest.raises(StoreError, match="channel, status"):
+        tickets.search("x", where=["chanel!=chat"])
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("The lamp is lovely, shame about ZX-77810 though", "refund problem zx-77810"),
+        ("주문번호77810을 확인해 주세요", "환불 77810"),
+        ("मेरे गुलमोहर वाले गमले के बारे में", "गुलमोहर"),
+        ("어제 받은 가습기가 마음에 들어요", "가습기는"),
+    ],
+)
+def test_hybrid_finds_a_code_or_a_rare_word(tickets, text, query):
+    tickets.ingest([{"id": "wanted", "text": text}])
+    assert tickets.search(query, hybrid=True)[0].id == "wanted"
+
+
+@pytest.fixture
+def indexed(store, monkeypatch):
+    monkeypatch.setenv("STORE_INDEX_FROM", "4000")
+    vectors = unit(np.random.default_rng(0).normal(size=(5000, 12)))
+    store.ingest(
+        (row | {"rare": n % 417 == 0} for n, row in enumerate(as_rows(vectors))), vector="v"
+    )
+    assert store.status().collections[0].is_indexed
+    return vectors
+
+
+def test_always_k_rows_with_an_index(store, indexed):
+    assert len(store.neighbours("1", 10, where=["rare=true"])) == 10
+    assert len(store.neighbours("1", 500)) == 500
+    assert (
+        len(rows(store, """select * from store.neighbours('default', '1', 10, '{"rare": true}')"""))
+        == 10
+    )
+    assert len(rows(store, "select * from store.neighbours('default', '1', 500)")) == 500
+    for row in range(10):
+        assert [match.id for match in store.neighbours(str(row))] == list(
+            map(str, np.argsort(-indexed @ indexed[row])[1:11])
+        )
+
+
+def test_explain_shows_that_the_index_is_used(store, indexed):
+    from sqlalchemy import event
+
+    plans = []
+
+    def explain_everything(connection, _=None):
+        connection.add_notice_handler(lambda notice: plans.append(notice.message_primary))
+        connection.execute("load 'auto_explain'")
+        for setting in ("log_min_duration = 0", "log_nested_statements = on", "log_level = notice"):
+            connection.execute(f"set auto_explain.{setting}")
+        connection.commit()
+
+    def uses_index(action):
+        plans.clear()
+        action()
+        return any("Index Scan" in plan and "Order By: (embedding <#>" in plan for plan in plans)
+
+    with Store(store.url()) as watched, psycopg.connect(store.url()) as connection:
+        event.listen(watched._context.database._engine, "connect", explain_everything)
+        explain_everything(connection)
+        assert uses_index(lambda: watched.neighbours("1"))
+        assert uses_index(
+            lambda: connection.execute("select * from store.neighbours('default', '1', 10)")
+        )
+        assert not uses_index(lambda: watched.neighbours("1", exact=True))
+        assert not uses_index(
+            lambda: connection.execute("select * from store.duplicates_of('default', '1', 0.9)")
+        )
+
+
+def test_the_index_follows_changes(store, indexed):
+    def builds():
+        return column(store, "select count(*) from store.runs where kind = 'index'")[0]
+
+    nearest = store.neighbours("1")[0].id
+    store.delete(nearest)
+    store.ingest(as_rows([indexed[1] + 0.001], "new"), vector="v")
+    found = [match.id for match in store.neighbours("1")]
+    assert found[0] == "new0" and nearest not in found
+    assert builds() == 1
+    more = as_rows(indexed[:700] + 0.01, "more")
+    store.ingest(more, vector="v", no_index=True)
+    assert builds() == 1
+    store.ingest(more, vector="v")
+    assert builds() == 2
+    tables = "select tablename from pg_tables where tablename like 'search%%'"
+    assert len(rows(store, tables)) == 1
+    store.drop("default", yes=True)
+    assert rows(store, tables) == []
