@@ -114,6 +114,8 @@ class Trials:
         with psycopg.connect(self.server.url, autocommit=True) as connection:
             connection.execute(f"drop database if exists {name} with (force)")
             connection.execute(f"create database {name} template {template}")
+            # Without one, a crash would take the copy's sequences back to the template's.
+            connection.execute("checkpoint")
 
     def _command(self, *arguments: str) -> subprocess.Popen[str]:
         command = [STORE, *arguments, "--db", self._url("trial")]

@@ -91,7 +91,7 @@ def lock_unchanged(transaction: Transaction, seen: Collection) -> Collection:
 def record_change(
     transaction: Transaction, collection: Collection, *, vectors: bool, rewritten: bool
 ) -> None:
-    """`vectors`: a document gained, lost or changed one. `rewritten`: more than an addition."""
+    """`vectors`: a vector or its text changed. `rewritten`: more than an addition."""
     transaction.execute(
         """update collections set version = version + 1,
                vectors_version = case when %(vectors)s then version + 1 else vectors_version end,

@@ -6,7 +6,6 @@ import shlex
 import pytest
 import typer
 from helpers import ROOT, rows
-
 from store.cli.main import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,7 +38,10 @@ def test_the_sql_recipes(tickets):
 
 
 def test_the_views_are_as_documented(store):
-    documented = {view: ["collection", *re.findall(r"\w+", names)] for view, names in re.findall(r"^\| `(\w+)` \| (.*) \|$", page("sql.md"), re.M)}
+    documented = {
+        view: ["collection", *re.findall(r"\w+", names)]
+        for view, names in re.findall(r"^\| `(\w+)` \| (.*) \|$", page("sql.md"), re.M)
+    }
     actual = rows(
         store,
         """select table_name, array_agg(column_name::text order by ordinal_position) from information_schema.columns
@@ -59,7 +61,11 @@ def commands(group, prefix=""):
         if hasattr(command, "commands"):
             yield from commands(command, f"{name} ")
         elif not command.hidden:
-            flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+            flags = {
+                flag
+                for parameter in command.params
+                for flag in (*parameter.opts, *parameter.secondary_opts)
+            }
             yield prefix + name, {flag for flag in flags if flag.startswith("--") or flag == "-k"}
 
 
@@ -67,8 +73,14 @@ def test_the_command_reference_matches_the_cli():
     text = page("commands.md")
     shared = dict(re.findall(r"^\| (Every command|Filters|Those of ingest) \|(.*)\|$", text, re.M))
     documented = {}
-    for name, options in re.findall(r"^\| `([a-z][a-z -]*[a-z])[^`]*` \|[^|]*\|(.*)\|$", text, re.M):
-        options += "".join(listed for group, listed in shared.items() if group in options or group == "Every command")
+    for name, options in re.findall(
+        r"^\| `([a-z][a-z -]*[a-z])[^`]*` \|[^|]*\|(.*)\|$", text, re.M
+    ):
+        options += "".join(
+            listed
+            for group, listed in shared.items()
+            if group in options or group == "Every command"
+        )
         documented[name] = set(re.findall(r"`(-[-\w]+)`", options))
     assert documented == dict(commands(typer.main.get_command(app)))
 
@@ -79,4 +91,6 @@ def test_links_lead_somewhere(path):
         assert (path.parent / target).exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", (path.parent / target).read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings
+            ]

@@ -88,7 +88,14 @@ def test_the_map_shows_texts_and_leads_to_topics(tickets, open_report):
         and map_["y"][at] == min(y for y, t in zip(map_["y"], map_["topics"], strict=True) if t)
     )
     middle = point_at_dot(page, number)
-    expect(page.locator("#tooltip")).to_contain_text(map_["texts"][number])
+    # Dots may overlap, but only within their topic.
+    own = [
+        text
+        for text, topic in zip(map_["texts"], map_["topics"], strict=True)
+        if topic == map_["topics"][number]
+    ]
+    expect(page.locator("#tooltip")).to_be_visible()
+    assert page.inner_text("#tooltip span") in own
     page.mouse.click(*middle)
     expect(page.locator(f"#topic-{map_['topics'][number]} .examples")).to_be_visible()
     before = page.evaluate("document.getElementById('map').layout.xaxis.range")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from store.database.account import Account
 
 _START_SECONDS = 60
+_ROOM_TO_START = 32 << 20  # two files of the write-ahead log
 _SHORT_PLAIN_PATH = re.compile(r"[A-Za-z0-9_./-]{1,80}")  # a socket's path holds about 100 bytes
 _SETTINGS = """\
 listen_addresses = ''
@@ -90,8 +91,11 @@ class EmbeddedServer:
                 if not (self.sockets / ".s.PGSQL.5432").exists():
                     self._control(account, "stop", "-m", "fast")  # its socket was cleaned away
                 if not self._control(account, "start", "-t", "3600", "-l", str(self.log)):
-                    if "No space left" in self._last_log_lines():
-                        raise self._failure()
+                    if shutil.disk_usage(self.data).free < _ROOM_TO_START:
+                        raise StoreError(
+                            f"The disk that holds {self.home} is full. Free some space and run the "
+                            "same command again; what was committed is safe."
+                        )
                     time.sleep(0.3)
 
     def stop(self) -> bool:
@@ -160,11 +164,8 @@ class EmbeddedServer:
             **account.process_options(),
         )
 
-    def _last_log_lines(self) -> str:
-        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
-        return " ".join(lines[-3:])
-
     def _failure(self) -> StoreError:
+        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
         return StoreError(
-            f"The embedded server did not start: {self._last_log_lines()}\nIts log is {self.log}."
+            f"The embedded server did not start: {' '.join(lines[-3:])}\nIts log is {self.log}."
         )

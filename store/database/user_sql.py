@@ -43,8 +43,7 @@ def run_sql(
         while cursor.nextset():
             pass
         columns = [column.name for column in cursor.description or ()]
-        result = SqlResult(
-            columns, cursor.fetchall() if columns else [], cursor.statusmessage or ""
-        )
+        rows = [] if cursor.description is None else cursor.fetchall()
+        result = SqlResult(columns, rows, cursor.statusmessage or "")
         connection.commit()
         return result

@@ -37,6 +37,18 @@ class Settings:
         days = "" if self.within_days is None else f", within {self.within_days:g} days"
         return f"threshold {self.threshold:g}{within}{days}"
 
+    def check(self, transaction: Transaction, collection: Collection) -> None:
+        """A key or dates that no document has would pass for "no duplicates"."""
+        if self.within:
+            field_sql(transaction, collection, self.within, "key")
+        if self.within_days is not None and not transaction.value(
+            "select count(created_at) from document_rows where collection_id = %(c)s",
+            c=collection.id,
+        ):
+            raise StoreError(
+                f"--within-days needs dates, and '{collection.name}' has none. Ingest with --date COLUMN."
+            )
+
     def points(self, documents: Array, sketches: Array, narrow: int) -> Points:
         return Points(
             sketches,
@@ -70,8 +82,6 @@ def read_documents(
         key=settings.within,
     )
     documents = np.rec.fromarrays(columns, dtype=DOCUMENT).view(DOCUMENT, np.ndarray)
-    if settings.within_days is not None and not len(documents) and not after_seq:
-        raise StoreError("--within-days needs dates. Ingest with --date COLUMN.")
     return documents[np.lexsort((documents["seq"], documents["time"]))]
 
 

@@ -62,6 +62,7 @@ def find_duplicates(
         last = collections.last_analysis(snapshot, seen, memory.KIND)
         if last and (last.version, last.settings) == (seen.version, asdict(settings)):
             return read_duplicates(snapshot, seen, limit)
+        settings.check(snapshot, seen)
         if not dry_run:
             run.begin("find-dupes", asdict(settings))
         with context.progress.task("Comparing"):

@@ -29,6 +29,8 @@ def stream_pairs(context: Context, settings: docs.Settings, against: str | None)
                 f"'{first.name}' and '{second.name}' were embedded with different models, so their "
                 "vectors cannot be compared. `store reembed` both with one that is not lsa."
             )
+        settings.check(transaction, first)
+        settings.check(transaction, second)
         ours = docs.read_documents(transaction, first, settings)
         theirs = docs.read_documents(transaction, second, settings) if against else ours[:0]
         if not len(ours):

@@ -29,7 +29,7 @@ class StaticEncoder:
         )
 
     def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
-        vectors = self._model.encode(list(texts), max_length=None, use_multiprocessing=False)
+        vectors = self._model.encode(list(texts), max_length=None)
         vectors = unit(np.asarray(vectors, np.float32))
         for index in np.flatnonzero(~vectors.any(axis=1)).tolist():
             vectors[index] = seeded_vector(texts[index], vectors.shape[1])

@@ -34,7 +34,7 @@ _STAGED = {
 }
 _CHANGES = """
     select b.id, d.seq, d.vector_id as old_vector, d.vector_id is distinct from b.vector_id as vector,
-           d.content_hash <> b.content_hash as content,
+           d.content_hash <> b.content_hash as content, d.text_hash <> b.text_hash as text,
            d.label is distinct from coalesce(b.label, d.label) as label,
            (d.text_hash, d.vector_id, d.created_at, d.metadata -> %(within)s::text) is distinct from
            (b.text_hash, b.vector_id, b.created_at, b.metadata::jsonb -> %(within)s::text) as grouping
@@ -127,7 +127,7 @@ def _apply(transaction: Transaction, collection: Collection) -> None:
     replaced = [edit["old_vector"] for edit in edits if edit["vector"]] + blocked
     vectors.drop_unused(transaction, collection, np.array([id_ for id_ in replaced if id_]))
     if regrouped or len(edits) < len(changes) or any(edit["content"] for edit in edits):
-        has_new_vectors = any(change["vector"] for change in changes)
+        has_new_vectors = any(change["vector"] or change["text"] for change in changes)
         collections.record_change(
             transaction, collection, vectors=has_new_vectors, rewritten=bool(regrouped)
         )

@@ -48,6 +48,8 @@ def _best_resolution(neighbours: Array, graph: sparse.csr_array, count: int | No
         clusters = np.array([found[node] for node in range(len(neighbours))])
         return Partition(1 + np.unique(clusters, return_inverse=True)[1], resolution)
 
+    # A subject in a small pile has few texts, so fewer neighbours can be expected to share it.
+    closest = neighbours[:, : int(np.clip(len(neighbours) ** 0.5 / 4, 2, _CLOSEST))]
     best, highest = Partition(np.ones(len(neighbours), np.int64), 1.0), 0.0
     for candidate in Threads().map(communities, None, _RESOLUTIONS.tolist()):
         if count:
@@ -56,9 +58,7 @@ def _best_resolution(neighbours: Array, graph: sparse.csr_array, count: int | No
                 break
             continue
         shares = np.bincount(candidate.clusters)[1:] / len(neighbours)
-        agreement = np.mean(
-            candidate.clusters[neighbours[:, :_CLOSEST]] == candidate.clusters[:, None]
-        )
+        agreement = np.mean(candidate.clusters[closest] == candidate.clusters[:, None])
         quality = -(shares @ np.log(shares)) * agreement**_AGREEMENT_POWER
         if quality > highest:
             best, highest = candidate, quality

@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from itertools import islice
 from typing import IO
 
 import chardet
@@ -14,7 +15,8 @@ UNDECODABLE_REASON = "has bytes that do not fit the file's encoding (name it wit
 _ENCODINGS = (
     "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp1250 cp949 cp932 gb18030"
 )
-_BLOCK = 65_536
+_BLOCK = 200_000
+_TELLING_LINES = 200
 
 
 def decoded(file: IO[bytes], name: str, encoding: str | None) -> IO[str]:
@@ -28,12 +30,14 @@ def decoded(file: IO[bytes], name: str, encoding: str | None) -> IO[str]:
 
 
 def _detect(file: IO[bytes], name: str) -> str:
-    # The first accent may come late, so the sample is the start and the next blocks with any.
-    blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
-    sample = next(blocks, b"")
-    is_plain = sample.isascii() and b"\0" not in sample[:4]
-    if is_plain:
-        sample = next((block for block in blocks if not block.isascii()), b"")
+    sample = file.read(_BLOCK)
+    if b"\0" not in sample[:4] and not sample.startswith(
+        (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    ):
+        # Only lines with other than ASCII say anything, and the first may come late.
+        file.seek(0)
+        telling = (line for line in iter(lambda: file.readline(_BLOCK), b"") if not line.isascii())
+        sample = b"".join(islice(telling, _TELLING_LINES))[:_BLOCK]
     file.seek(0)
     guess = chardet.detect(sample, include_encodings=_ENCODINGS.split(), compat_names=False)
     encoding = guess["encoding"] or "utf-8"
@@ -51,5 +55,7 @@ def _is_doubtful(sample: bytes, encoding: str, confidence: float) -> bool:
     broken = as_utf8.count("\ufffd")
     if sum(not character.isascii() for character in as_utf8) - broken >= broken:
         return True
+    if encoding in ("cp1250", "cp1252") and re.search(rb"[\xa1-\xff]{6}", sample):
+        return True  # no Latin word has so many accents in a row
     as_western = sample.decode("cp1252", errors="replace")
     return confidence < 0.05 and sample.decode(encoding, errors="replace") != as_western
