@@ -64,7 +64,9 @@ def ingest_options(
     ] = None,
     date_format: Annotated[
         str | None,
-        option("day-first, month-first or a pattern: %d/%m/%Y.", metavar="FORMAT", panel="Reading"),
+        option(
+            "day-first, month-first, year-first or a pattern.", metavar="FORMAT", panel="Reading"
+        ),
     ] = None,
     query: Annotated[
         str | None, option("Read the rows of this SELECT.", metavar="SQL", panel="Reading")
@@ -254,9 +256,12 @@ def reembed(
     clean: Annotated[
         bool | None, option("Whether to remove URLs, markup and footers.", "--clean/--no-clean")
     ] = None,
+    yes: Annotated[
+        bool, option("Do not ask before discarding your own vectors.", "--yes", "-y")
+    ] = False,
 ) -> None:
     """Switch to another model or other cleaning rules."""
-    result = store.reembed(model, strip=strip, clean=clean)
+    result = confirmed(lambda yes: store.reembed(model, strip=strip, clean=clean, yes=yes), yes)
     show(
         f"{counted(result.documents, 'document')} now on {result.model}; embedded {counted(result.embedded, 'text')}"
         + (f"; {result.without_vector:,} without a vector" if result.without_vector else "")

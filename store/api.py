@@ -133,12 +133,15 @@ class Store:
         *,
         strip: Sequence[str] | None = None,
         clean: bool | None = None,
+        yes: bool = False,
     ) -> ReembedResult:
         from store.embedding.reembed import reembed
         from store.ingest.options import listed
         from store.search.index import keep_current
 
-        result = reembed(self._context, model, None if strip is None else listed(strip), clean)
+        result = reembed(
+            self._context, model, None if strip is None else listed(strip), clean, yes=yes
+        )
         keep_current(self._context)
         return result
 

@@ -66,7 +66,7 @@ def remove(
         transaction.execute(
             "insert into blocked_ids select %(c)s, unnest(%(hashes)b::bytea[]) on conflict do nothing",
             c=collection.id,
-            hashes=[id_hash(row["id"]) for row in gone],
+            hashes=[id_hash(row["id"]) for row in gone] + list(map(_value_hash, also_named)),
         )
     openings = {row["opening"] for row in gone} - {""}
     _erase_rejects(transaction, collection, {*also_named, *(row["id"] for row in gone)}, openings)
@@ -80,7 +80,16 @@ def id_hash(document_id: str) -> bytes:
     return hashlib.sha256(document_id.encode()).digest()
 
 
-def values_in(raw_row: str) -> set[str]:
+def _value_hash(value: str) -> bytes:
+    """A --where value blocks no document, but keeps the text of its rejected rows out."""
+    return id_hash(f"\0{value}")
+
+
+def blocking_hashes(raw_row: str) -> set[bytes]:
+    return {hashed(value) for value in _values_in(raw_row) for hashed in (id_hash, _value_hash)}
+
+
+def _values_in(raw_row: str) -> set[str]:
     """What could be the id of a row that could not be read."""
     return {value.strip(" :") for value in _VALUE_IN_RAW_ROW.findall(raw_row)}
 
@@ -96,7 +105,7 @@ def _erase_rejects(
         c=collection.id,
         erased=ERASED,
         raws=[
-            raw for raw in raws if names & values_in(raw) or any(text in raw for text in openings)
+            raw for raw in raws if names & _values_in(raw) or any(text in raw for text in openings)
         ],
     )
 

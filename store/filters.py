@@ -62,8 +62,8 @@ def field_sql(transaction: Transaction, collection: Collection, key: str, parame
         key=key,
     ):
         return f"(d.metadata ->> %({parameter})s)"
-    if key in _OWN_COLUMNS:
-        return f"d.{key}"
+    if (own := key.removeprefix("document.")) in _OWN_COLUMNS:
+        return f"d.{own}"
     if key == "created_at":
         return """to_char(d.created_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"')"""
     known = transaction.column(

@@ -63,7 +63,16 @@ def test_delete_leaves_no_trace_and_block_keeps_it_out(cli, tickets, write):
         f'{{"id": "z{n}", "customer": "c9", "text": "Zebulon Quark asks about llama {what}"}}'
         for n, what in enumerate(["wool", "wool", "food", "shelter", "rides", "care"])
     ]
-    path = write("z.jsonl", "\n".join([*lines, '{"id": "z0", "text": "Zebulon Quark again']))
+    path = write(
+        "z.jsonl",
+        "\n".join(
+            [
+                *lines,
+                '{"id": "z0", "text": "Zebulon Quark again',
+                '{"customer": "c9", "text": "Zebulon too',
+            ]
+        ),
+    )
     vectors = column(tickets, "select count(*) from store.vectors")
     tickets.run(path)
     assert {"document_rows", "reject_rows", "topic_rows"} <= set(tables_holding(tickets, "zebulon"))

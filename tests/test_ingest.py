@@ -313,3 +313,43 @@ def test_nothing_is_pruned_when_a_row_was_set_aside(store, write):
         store.ingest(write("a.csv", 'id,text\n1,lamp\n2,"desk\n'), prune=True, yes=True).pruned == 0
     )
     assert len(texts_by_id(store)) == 2
+
+
+@pytest.mark.parametrize("count", [4, 30])
+def test_a_shared_greeting_does_not_make_a_replacement_an_edit(store, count):
+    def mails(some):
+        wrapper = "Hello support team, I am writing to you about my account. {} Thanks in advance"
+        return [{"id": n, "text": wrapper.format(row["text"])} for n, row in enumerate(some)]
+
+    store.ingest(mails(ticket_rows()[:count]), model="lsa", no_clean=True)
+    with pytest.raises(StoreError, match="unrelated"):
+        store.ingest(mails(ticket_rows()[100:140]))
+
+
+def test_files_of_one_name_stay_separate_sources(store, write):
+    store.ingest(write("eu/survey.csv", "text\nlamp\n"), write("us/survey.csv", "text\ndesk\n"))
+    assert column(store, "select source from store.documents order by 1") == [
+        "eu/survey.csv",
+        "us/survey.csv",
+    ]
+
+
+def test_an_excluded_column_stays_out_of_the_rejects(store, write):
+    store.ingest(write("a.csv", "id,ssn,text\n1,111,lamp\n2,222,oh, dear\n"), exclude="ssn")
+    assert rows(store, "select line, raw like '%222%' from store.rejects") == [(3, False)]
+
+
+def test_a_query_with_times_that_python_lacks(store):
+    store.ingest(
+        query="select 1 as id, 'x' as text, 'infinity'::timestamptz as until, interval '1 month' as term"
+    )
+    assert column(store, "select metadata from store.documents") == [
+        {"until": "infinity", "term": "1 mon"}
+    ]
+
+
+def test_supplied_vectors_without_text_are_kept(store):
+    store.ingest([{"id": "a", "v": [1, 0.1]}, {"id": "b", "v": [1, 0.2]}], vector="v")
+    assert (store.find_dupes().duplicates, store.find_dupes().copies) == (1, 0)
+    with pytest.raises(ConfirmationRequired):
+        store.reembed("default")

@@ -53,6 +53,7 @@ def delimited(by):
         "clean.csv": CLEAN,
         "semicolons.csv": delimited(";"),
         "hinted.csv": "sep=;\n" + delimited(";"),
+        "spaced.csv": delimited(", "),
         "tabs.tsv": delimited("\t"),
         "bom.csv": CLEAN.encode("utf-8-sig"),
         "wide.csv": delimited("\t").encode("utf-16"),
@@ -69,6 +70,7 @@ def delimited(by):
         "array.json": json.dumps(RECORDS, indent=2),
         "array.jsonl": json.dumps(RECORDS),
         "wrapped.json": json.dumps({"tickets": RECORDS, "next": None}, indent=1),
+        "deeper.json": json.dumps({"message": "success", "data": {"tickets": RECORDS}}),
         "no extension": CLEAN,
     }.items(),
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
@@ -167,6 +169,7 @@ def test_repeated_headers_keep_both_columns(write):
         ("2026-03-14T09:30:00+09:00", "2026-03-14 00:30"),
         ("14/03/2026 09:30", "2026-03-14 09:30"),
         ("3/14/26 9:30 PM", "2026-03-14 21:30"),
+        ("10:30 14/03/2026", "2026-03-14 10:30"),
         ("04.03.2026", "2026-03-04"),
         ("2026/03/04", "2026-03-04"),
         ("04/Mar/26 17:20", "2026-03-04 17:20"),
@@ -238,3 +241,66 @@ def test_standard_input(cli, store, piped):
 def test_an_archive_that_was_cut_short(write):
     with pytest.raises(StoreError, match="cannot be read"):
         read(write("a.csv.gz", gzip.compress((CLEAN * 50).encode())[:-20]))
+
+
+@pytest.mark.parametrize("options", [{}, {"text": "Details"}])
+def test_a_row_that_looks_like_names_is_not_the_header(write, options):
+    name = "Details" if options else "Text"
+    path = write(
+        "a.csv", f"Ref,Type,Via,{name}\nT1,Bug,Web,one\nT2,Complaint,Review,two\nT3,Bug,Web,three\n"
+    )
+    assert [text for _, text, _, _ in read(path, **options)[0]] == ["one", "two", "three"]
+
+
+def test_a_header_with_a_blank_corner(write):
+    assert read(write("a.csv", ",id,text\n0,a,one\n1,b,two\n"))[0][1] == (
+        "b",
+        "two",
+        None,
+        {"column 1": "1"},
+    )
+
+
+def test_nul_in_a_csv_cell(write):
+    assert read(write("a.csv", "id,text\n1,refund\0please\n"))[0][0][1] == "refund\ufffdplease"
+
+
+def test_an_unclosed_quote_in_a_file_without_ids(write):
+    documents, rejected = read(
+        write("a.csv", 'user,text\nann,"Bad app\nbob,fine\ndan,a 5"\neve,ok\n')
+    )
+    assert (len(documents), rejected) == (3, [2])
+
+
+def test_a_row_that_was_cut_short_is_set_aside(write):
+    rows = "id,text,status\n" + "".join(f"{n},fine,open\n" for n in range(12))
+    assert read(write("a.csv", rows + "12,first line\nsecond line,open\n"))[1] == [14, 15]
+    assert read(write("a.csv", "id,text,note\n1,one\n2,two\n3,thr"))[1] == [4]
+
+
+def test_a_year_that_may_come_first(write):
+    path = write("a.csv", "text,date\nx,24.03.15\ny,24.11.02\nz,25.01.30\n")
+    with pytest.raises(StoreError, match="year-first"):
+        read(path)
+    assert read(path, date_format="year-first")[0][1][2] == datetime(2024, 11, 2, tzinfo=UTC)
+    assert (
+        read(write("a.csv", "text,date\nx,10:30 03/04/2026\n"), date_format="day-first")[0][0][
+            2
+        ].month
+        == 4
+    )
+
+
+def test_one_object_with_an_id_is_one_document(write):
+    ticket = {"id": 7, "subject": "Printer on fire", "comments": [{"text": "On it"}]}
+    assert [row[:2] for row in read(write("a.json", json.dumps(ticket)))[0]] == [
+        ("7", "Printer on fire")
+    ]
+
+
+def test_nanoseconds_in_parquet(tmp_path):
+    pq.write_table(
+        pa.table({"text": ["x"], "date": pa.array([1_001], pa.timestamp("ns"))}),
+        tmp_path / "a.parquet",
+    )
+    assert read(tmp_path / "a.parquet")[0][0][2] == datetime(1970, 1, 1, microsecond=1, tzinfo=UTC)

@@ -30,6 +30,19 @@ FOOTER = (
             "FYI\nFrom: Ann\nSent: Monday\nThe lift is stuck",
             "fyi from: ann sent: monday the lift is stuck",
         ),
+        (
+            "From the web form\nFrom: ann\nDate: 3 May\nDelete it",
+            "from the web form from: ann date: 3 may delete it",
+        ),
+        (
+            "Please see below\n-----Original Message-----\nLift stuck",
+            "please see below -----original message----- lift stuck",
+        ),
+        (
+            "I need some help\nOn the form you wrote:\nDenied",
+            "i need some help on the form you wrote: denied",
+        ),
+        ("Still not fixed\nFrom: Help\nSent: Monday\nTo: Ann\nTry again", "still not fixed"),
         ("NPE on start\n\tat org.a.B.run(B.java:12)\n\t... 3 more", "npe on start"),
         ('Boom\n  File "a.py", line 1, in f\n    g()\nKeyError: x', "boom keyerror: x"),
         ("https://example.com/Only", "https://example.com/only"),
@@ -80,6 +93,7 @@ def test_a_common_complaint_is_not_a_footer():
         "Kai Sen",
     ]
     texts = [f"Hello, {name} here.\nI was charged twice for my order." for name in names]
+    texts += [f"Dear {name},{gap}{FOOTER}" for name in names for gap in "\n "]
     texts += [f"Alert on host {n}.\n{FOOTER}" for n in range(50)]
     assert (
         not Preparation().with_footers_of(texts + [row["text"] for row in ticket_rows()])[0].footers
@@ -116,6 +130,9 @@ def test_stop_words_follow_the_language():
         ("Order 48113 is late", "Order 48131 is late", "numbers"),
         ("Balance is 5", "Balance is -5", "numbers"),
         ("Took 1.5 kg", "Took 15 kg", "numbers"),
+        ("Rating: *", "Rating: *****", "wording"),
+        ("Balance (500.00)", "Balance 500.00", "wording"),
+        ("Blood group A-", "Blood group A", "wording"),
         ("Paid $5", "Paid €5", "wording"),
         ("Nice 👍", "Nice 👎", "wording"),
         ("Thanks :)", "Thanks :(", "wording"),

@@ -19,6 +19,7 @@ from store.duplicates.groups import NO_KEEPER, Grouping
 from store.duplicates.results import Duplicates, read_duplicates
 from store.duplicates.sketch import Basis
 from store.text.difference import difference, words_hash
+from store.text.preparation import is_blank
 
 _STAGED = {
     "seq": "bigint",
@@ -122,10 +123,15 @@ def _members(
             own.tolist(), kept.tolist(), (rows + offset).tolist(), scores.tolist(), strict=True
         ):
             if keeper_seq != previous:
-                yield keeper_seq, keeper_seq, 0, 1.0, "none", words_hash(texts[keeper_seq])
+                yield keeper_seq, keeper_seq, 0, 1.0, "none", _wording(keeper_seq, texts)
                 previous = keeper_seq
             kind = difference(texts[keeper_seq], texts[seq])
-            yield seq, keeper_seq, position, score, kind, words_hash(texts[seq])
+            yield seq, keeper_seq, position, score, kind, _wording(seq, texts)
+
+
+def _wording(seq: int, texts: dict[int, str]) -> bytes:
+    """Supplied vectors may come without text, and then nothing shows that two are copies."""
+    return seq.to_bytes(8) if is_blank(texts[seq]) else words_hash(texts[seq])
 
 
 def _publish(

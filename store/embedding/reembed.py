@@ -14,7 +14,7 @@ from store.database.transaction import Row, Transaction
 from store.deletion import forget_results
 from store.embedding import models, vectors
 from store.embedding.models import Encoder
-from store.errors import UsageError
+from store.errors import ConfirmationRequired, UsageError
 from store.search import index
 from store.text.preparation import FOOTER_SAMPLE, Preparation
 from store.topics import placement
@@ -31,7 +31,12 @@ class ReembedResult:
 
 
 def reembed(
-    context: Context, model: str | None, strip: Sequence[str] | None, clean: bool | None
+    context: Context,
+    model: str | None,
+    strip: Sequence[str] | None,
+    clean: bool | None,
+    *,
+    yes: bool,
 ) -> ReembedResult:
     with runs.exclusive(context, "vectors") as run:
         with context.reading() as (transaction, old):
@@ -39,6 +44,10 @@ def reembed(
             if name == SUPPLIED:
                 raise UsageError(
                     "This collection holds your own vectors. Name a model with --model."
+                )
+            if old.model == SUPPLIED and not yes:
+                raise ConfirmationRequired(
+                    f"This discards your own vectors in '{old.name}' for good, and a document without text then has none."
                 )
             rules = Preparation(
                 old.preparation.clean if clean is None else clean,

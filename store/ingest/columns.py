@@ -49,6 +49,14 @@ def is_text_name(name: str, options: IngestOptions) -> bool:
     return any(_plain(name) in rank for rank in wanted)
 
 
+def is_id_name(name: str) -> bool:
+    return any(_plain(name) in rank for rank in _ID_RANKS)
+
+
+def is_date_name(name: str) -> bool:
+    return any(_plain(name) in rank for rank in _DATE_RANKS)
+
+
 def is_column_name(name: str, options: IngestOptions) -> bool:
     given = (*listed(options.text), options.id, options.date, options.label, options.vector)
     return len(name) < 200 and _plain(name) in _KNOWN.union(map(_plain, filter(None, given)))

@@ -8,8 +8,9 @@ from functools import lru_cache
 
 from store.errors import StoreError
 
+ORDERS = ("day-first", "month-first", "year-first")
 _DAY_AND_MONTH = re.compile(
-    r"(?:[A-Za-z]+,? )?(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d{2})(?!\d)"
+    r"(?:^|(?<=[ ,]))(?<!\d[-/.] )(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)"
 )
 _YEAR_FIRST = re.compile(
     r"(\d{4}) ?[년年.] ?(\d{1,2}) ?[월月.] ?(\d{1,2}) ?[일日.]?(?: ?\(.\)| .요일)?"
@@ -34,12 +35,17 @@ class DateColumn:
     def __init__(self, description: str, date_format: str | None) -> None:
         self._description, self._format = description, date_format
         self._examples: dict[str, str] = {}
+        # The first and last parts of dates such as 24.03.15, where either could be the year.
+        self._outer_parts: set[tuple[int, int]] = set()
 
     def observe(self, line: int, value: str) -> None:
-        parts = _DAY_AND_MONTH.match(value)
+        parts = _DAY_AND_MONTH.search(value)
         if not parts or self._format:
             return
         first, second = int(parts[1]), int(parts[3])
+        if len(parts[1]) == len(parts[4]) == 2 and second <= 12 and int(parts[4]) <= 31:
+            self._outer_parts.add((first, int(parts[4])))
+            self._examples.setdefault("short", f"'{value}' on line {line}")
         if min(first, second) > 12 or max(first, second) > 31 or not first or not second:
             return
         if first > 12 or second > 12:
@@ -53,32 +59,37 @@ class DateColumn:
         orders = [
             self._examples[kind] for kind in ("day first", "month first") if kind in self._examples
         ]
-        if len(orders) == 2:
+        starts, ends = (
+            max(part) - min(part) for part in zip(*self._outer_parts or [(0, 0)], strict=True)
+        )
+        if ends > max(starts, 3):  # days vary more than years do
+            problem = f"may have the year first ({self._examples['short']})"
+        elif len(orders) == 2:
             problem = f"mixes day-first and month-first dates ({' and '.join(orders)})"
         elif not orders and "either" in self._examples:
             problem = f"could be day first or month first ({self._examples['either']})"
         else:
             return
         raise StoreError(
-            f"{self._description} {problem}. Say which with --date-format day-first or "
-            "--date-format month-first, or give a pattern such as '%d/%m/%Y'."
+            f"{self._description} {problem}. Say which with --date-format: "
+            f"{', '.join(ORDERS)}, or a pattern such as '%d/%m/%Y'."
         )
 
     def parse(self, value: str) -> datetime | None:
         """A date without a zone is in UTC."""
-        is_month_first = self._format == "month-first" or "month first" in self._examples
+        order = self._format or ("month-first" if "month first" in self._examples else "day-first")
         try:
             if self._format and "%" in self._format:
                 parsed = datetime.strptime(value, self._format)
             else:
-                parsed = _parse(value, is_month_first)
+                parsed = _parse(value, order)
             return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
         except (ValueError, OverflowError, ArithmeticError, Warning):
             return None
 
 
 @lru_cache(maxsize=4096)
-def _parse(value: str, is_month_first: bool) -> datetime:
+def _parse(value: str, order: str) -> datetime:
     if len(value) > 100:
         raise ValueError(value)
     if re.fullmatch(r"\d{5}(\.\d+)?", value):
@@ -88,10 +99,10 @@ def _parse(value: str, is_month_first: bool) -> datetime:
     try:
         return datetime.fromisoformat(value)
     except ValueError:
-        return _parse_spelled(value, is_month_first)
+        return _parse_spelled(value, order)
 
 
-def _parse_spelled(value: str, is_month_first: bool) -> datetime:
+def _parse_spelled(value: str, order: str) -> datetime:
     from dateutil import parser
 
     value = _YEAR_FIRST.sub(r"\1-\2-\3 ", unicodedata.normalize("NFKC", value))
@@ -102,12 +113,11 @@ def _parse_spelled(value: str, is_month_first: bool) -> datetime:
     for hindi, english in _MONTHS.items():
         value = re.sub(hindi, english, value)
     value = _OFFSET_AFTER_NAME.sub("", value)  # dateutil would read GMT+9 as nine hours behind
-    day_first = not is_month_first and bool(_DAY_AND_MONTH.match(value))
+    is_numeric = bool(_DAY_AND_MONTH.search(value))
+    first = {f"{part}first": is_numeric and order == f"{part}-first" for part in ("day", "year")}
     zones = {name: int(hours * 3600) for name, hours in _ZONE_HOURS.items()}
     with warnings.catch_warnings(action="error"):  # an unknown zone is not UTC
-        parsed: datetime = parser.parse(
-            value, default=datetime(4, 1, 1), dayfirst=day_first, tzinfos=zones
-        )
+        parsed: datetime = parser.parse(value, default=datetime(4, 1, 1), tzinfos=zones, **first)
     if parsed.year < 1000:
         raise ValueError("no year")
     return parsed

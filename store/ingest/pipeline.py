@@ -18,9 +18,10 @@ from store.embedding import models
 from store.errors import StoreError, UsageError, require_positive
 from store.ingest import target as targets
 from store.ingest import writer
+from store.ingest.dates import ORDERS
 from store.ingest.options import IngestOptions, IngestResult
 from store.ingest.plan import Plan, make_plan
-from store.ingest.sources import QUERY, Source, open_source, source_name
+from store.ingest.sources import QUERY, Source, named, open_source
 from store.ingest.spool import Spool
 from store.search import index
 
@@ -34,9 +35,11 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
     result = IngestResult(target.name, target.model)
     with closing(Spool(options, result, target.dimensions)) as spool:
         with context.progress.task("Reading") as advance:
-            for source in sources or [QUERY]:
+            for name, source in named(sources or [QUERY], options):
                 with open_source(context, source, options) as table:
-                    spool.add(source_name(source, options), table, advance)
+                    if table.note:
+                        context.progress.message(f"{name}: {table.note}.")
+                    spool.add(name, table, advance)
         for name, columns in result.columns.items():
             context.progress.message(f"{name}: {columns}")
         if result.set_aside and not len(spool):
@@ -75,10 +78,8 @@ def _check_usage(sources: Sequence[Source], options: IngestOptions) -> None:
         raise UsageError("--source-db needs --query.")
     if options.id and options.no_id:
         raise UsageError("Give either --id or --no-id.")
-    if (options.date_format or "%") not in ("day-first", "month-first") and "%" not in (
-        options.date_format or "%"
-    ):
-        raise UsageError("--date-format is day-first, month-first or a pattern such as '%d/%m/%Y'.")
+    if options.date_format and options.date_format not in ORDERS and "%" not in options.date_format:
+        raise UsageError(f"--date-format is {', '.join(ORDERS)} or a pattern such as '%d/%m/%Y'.")
     require_positive("--sample", options.sample)
 
 
@@ -130,7 +131,7 @@ def _replace_rejects(transaction: Transaction, collection: Collection, spool: Sp
         sources=[origin.name for origin in spool.inputs],
     )
     for rejects in batches(spool.rejects(), 1000):
-        hashes = [set(map(deletion.id_hash, deletion.values_in(raw))) for *_, raw in rejects]
+        hashes = [deletion.blocking_hashes(raw) for *_, raw in rejects]
         blocked = transaction.column(
             "select id_hash from blocked_ids where collection_id = %(c)s and id_hash = any(%(hashes)b)",
             c=collection.id,

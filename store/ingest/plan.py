@@ -1,6 +1,7 @@
 """Compares the input with what is stored, and refuses what would lose data."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -157,7 +158,7 @@ def _refuse_wholesale_replacement(
                   bool_or(stored_source <> source) as is_other_source
            from compared where seq is not null and not is_repeat group by 1 order by 1"""
     ):
-        fewest = 2 if overlap["is_other_source"] else 10
+        fewest = 2 if overlap["is_other_source"] else 3
         if overlap["edited"] < fewest:
             continue
         edits = transaction.rows(
@@ -170,13 +171,21 @@ def _refuse_wholesale_replacement(
             most=_EDITS_SAMPLED,
         )
         prepare = collection.preparation.prepare
+        new_rows = spool.rows(edit["position"] for edit in edits)
+        pairs = [
+            (prepare(edit["text"]), prepare(new.text))
+            for edit, new in zip(edits, new_rows, strict=True)
+        ]
         unrelated = [
             edit["full_id"]
-            for edit, new in zip(edits, spool.rows(edit["position"] for edit in edits), strict=True)
-            if not _is_edit(prepare(edit["text"]), prepare(new.text))
+            for edit, is_edit in zip(edits, _are_edits(pairs), strict=True)
+            if not is_edit
         ]
         estimate = overlap["edited"] * len(unrelated) // len(edits)
-        if estimate >= fewest and estimate >= overlap["known"] * (0.5 if estimate < 50 else 0.2):
+        share = (
+            0.2 if estimate >= 50 else 0.5 if estimate >= 10 or overlap["is_other_source"] else 0.8
+        )
+        if estimate >= max(fewest, share * overlap["known"]):
             raise StoreError(
                 f"{spool.inputs[overlap['input']].name} would replace about {estimate:,} stored texts "
                 f"with unrelated ones (the id '{unrelated[0]}', for one). Nothing was stored. Keep "
@@ -184,16 +193,22 @@ def _refuse_wholesale_replacement(
             )
 
 
-def _is_edit(old: str, new: str) -> bool:
+def _are_edits(pairs: list[tuple[str, str]]) -> Iterator[bool]:
     """Whether the shorter text is mostly contained in the other, as after a fix or a reply."""
-    if not old or not new:
-        return not old
-    size = 3 if min(len(old), len(new)) < 200 else 8  # long texts share most short pieces by chance
-    before, after = (
-        {text[at : at + size] for at in range(max(1, min(len(text), 20_000) - size + 1))}
-        for text in (old, new)
-    )
-    return len(before & after) >= 0.5 * min(len(before), len(after))
+
+    def pieces(text: str, size: int) -> set[str]:
+        return {text[at : at + size] for at in range(max(1, min(len(text), 5000) - size + 1))}
+
+    # Long texts share most short pieces by chance.
+    sized = [(old, new, 4 if min(len(old), len(new)) < 200 else 8) for old, new in pairs]
+    split = [(pieces(old, size), pieces(new, size)) for old, new, size in sized]
+    # What most of the texts have, such as a greeting, does not make two of them related.
+    counts = Counter(piece for before, after in split for piece in before & after)
+    common = {piece for piece, count in counts.items() if count >= max(3, len(pairs) / 3)}
+    for (old, new), (before, after) in zip(pairs, split, strict=True):
+        if min(len(before - common), len(after - common)) > 10:
+            before, after = before - common, after - common
+        yield not old or (bool(new) and len(before & after) >= 0.4 * min(len(before), len(after)))
 
 
 def _refuse_renamed_file(transaction: Transaction, collection: Collection, spool: Spool) -> None:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
@@ -29,7 +29,16 @@ QUERY: Source = ()
 FORMATS = ("csv", "tsv", "jsonl", "ndjson", "json", "txt", "xlsx", "parquet")
 
 
-def source_name(source: Source, options: IngestOptions) -> str:
+def named(sources: Sequence[Source], options: IngestOptions) -> list[tuple[str, Source]]:
+    """Files of one name get their folders in front, or one could prune the other's documents."""
+    names = [_name(source, options, None) for source in sources]
+    paths = [os.path.abspath(source) for source in sources if isinstance(source, str | os.PathLike)]
+    if len({Path(path).name for path in paths}) < len(set(paths)):
+        names = [_name(source, options, os.path.commonpath(paths)) for source in sources]
+    return list(zip(names, sources, strict=True))
+
+
+def _name(source: Source, options: IngestOptions, root: str | None) -> str:
     if options.source:
         return options.source
     if source is QUERY and options.query:
@@ -37,7 +46,8 @@ def source_name(source: Source, options: IngestOptions) -> str:
         return "query-" + hashlib.sha256(" ".join(options.query.split()).encode()).hexdigest()[:8]
     if not isinstance(source, str | os.PathLike):
         return "python"
-    name = "stdin" if source == "-" else Path(os.path.abspath(source)).name
+    path = Path(os.path.abspath(source))
+    name = "stdin" if source == "-" else path.relative_to(root or path.parent).as_posix()
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
 
 
@@ -111,9 +121,7 @@ def _read(context: Context, file: IO[bytes], name: str, kind: str, options: Inge
         from pyarrow.parquet import ParquetFile
 
         chunks = ParquetFile(file, pre_buffer=False, buffer_size=1 << 20).iter_batches(500)
-        return table_of_objects(
-            enumerate((row for chunk in chunks for row in chunk.to_pylist()), 1)
-        )
+        return table_of_objects(enumerate(_arrow_rows(chunks), 1))
     if kind == "xlsx":
         from zipfile import BadZipFile
 
@@ -154,5 +162,19 @@ def _objects(source: Any) -> Iterable[Any]:
         rows = frame.itertuples(index=False, name=None)
         return (dict(zip(frame.columns, row, strict=True)) for row in rows)
     if hasattr(source, "to_batches"):  # Arrow
-        return (row for chunk in source.to_batches(1000) for row in chunk.to_pylist())
+        return _arrow_rows(source.to_batches(1000))
     return [source] if isinstance(source, Mapping) else source
+
+
+def _arrow_rows(chunks: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    import pyarrow as pa
+
+    for chunk in chunks:
+        # Python's times, like PostgreSQL's, end at microseconds.
+        fields = [
+            field.with_type(pa.timestamp("us", field.type.tz))
+            if pa.types.is_timestamp(field.type)
+            else field
+            for field in chunk.schema
+        ]
+        yield from chunk.cast(pa.schema(fields), safe=False).to_pylist()

@@ -121,6 +121,8 @@ class Spool:
                     self._rows.add(self._row(record))
                 except ValueError as error:
                     self._set_aside(name, reject(record.line, str(error), _raw(record, columns)))
+            elif columns.excluded:  # there is no telling where in it their values are
+                self._set_aside(name, record._replace(raw="(left out because of --exclude)"))
             else:
                 self._set_aside(name, record)
             self._result.read += 1

@@ -10,7 +10,8 @@ import regex
 
 # Whatever can change the meaning: a number's sign and separators, symbols, emoji, emoticons.
 _TOKEN = regex.compile(
-    r"(?:(?<![\w)])[-−])?(?:(?<![\w.])\.)?\p{N}+(?:[.,:/]\p{N}+)*"
+    r"\((?=\p{Sc}?[\p{N}.,]{1,30}\))|(?<=\w)[-−](?![\w-])|\*"
+    r"|(?:(?<![\w)])[-−])?(?:(?<![\w.])\.)?\p{N}+(?:[.,:/]\p{N}+)*"
     r"|[\p{Han}\p{Hiragana}\p{Katakana}]\p{M}*"
     r"|\p{L}[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}]]*(?:['’]\p{Latin}+)*"
     r"|[:;]-?[()]|!=|(?<=\p{L})#|[%&]|[\p{S}--[`^~|´]]",

@@ -22,14 +22,14 @@ _HTML_TAG = re.compile(
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[0-9a-f]{1,6}|[a-z]{2,8});", re.I)
 
 _REPLY_HEADER = re.compile(
-    r"^(?:on [^\n]{5,200}\n?[^\n]{0,100}wrote:"
+    r"^(?:on (?=[^\n]{0,40}\d)[^\n]{5,200}\n?[^\n]{0,100}wrote:"
     r"|am [^\n]{5,200}schrieb[^\n]{0,100}:"
     r"|le [^\n]{5,200}a écrit ?:"
     r"|el [^\n]{5,200}escribió:"
     r"|\d{4}[^\n]{5,200}작성:"
     r"|[^\n]{5,200} ने लिखा:"
     r"|-{2,20} ?(?:original message|원본 메[일시지]{1,2}) ?-{2,20}"
-    r"|from: [^\n]{1,200}\n(?:sent|date): [^\n]{1,200})[ \t]*$",
+    r"|from: [^\n]{1,200}\nsent: [^\n]{1,200}(?=\nto: ))[ \t]*$",
     re.I | re.M,
 )
 _QUOTED_LINE = re.compile(r"^[ \t]{0,8}>(?![=\d]).*$", re.M)
@@ -52,6 +52,7 @@ _WIKI_MARKUP = re.compile(
     r"|^h[1-6]\. |^#{1,6} |![\w .-]{1,100}\.(?:png|jpe?g|gif)(?:\|[^!\n]{0,100})?!",
     re.M,
 )
+_FORWARDING = re.compile(r"\b(?:below|fyi|fwd?|forward(?:ed|ing))\b|아래|전달|नीचे", re.I)
 _WORDS_OF_A_REPLY = 3
 
 
@@ -74,6 +75,6 @@ def _strip_quoted_replies(text: str) -> str:
         reply, thread = text[: header.start()], text[header.end() :]
         if _QUOTED_LINE.match(thread.lstrip("\n")):
             text = reply + _REPLY_HEADER.sub("", thread)  # answers may follow the quoted lines
-        elif len(reply.split()) >= _WORDS_OF_A_REPLY:
-            text = reply  # under a bare "FYI", the thread is the message
+        elif len(reply.split()) >= _WORDS_OF_A_REPLY and not _FORWARDING.search(reply):
+            text = reply  # under "FYI" or "see below", the thread is the message
     return _QUOTED_LINE.sub("", text)

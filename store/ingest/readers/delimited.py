@@ -1,16 +1,17 @@
 """CSV and TSV."""
 
 import csv
-import io
 import re
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
 
 from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
+from store.ingest.columns import is_text_name
 from store.ingest.options import LONGEST_TEXT, IngestOptions
 from store.ingest.readers import grid
 from store.ingest.readers.decoding import UNDECODABLE, UNDECODABLE_REASON
@@ -21,51 +22,66 @@ _DELIMITERS = ",;\t|"
 _ONE_COLUMN = "\udfff"  # a character that no decoded text contains
 _SAMPLE_CHARACTERS = 20_000
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
+_WIDTH_BEFORE_HEADER = 100
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    first_line: int = 1
+    width: int = 0
+    # As in "id, text", where the header too has a space after each delimiter.
+    is_spaced: bool = False
+    # Some programs leave out empty cells at the end. Elsewhere a short row is a broken one.
+    is_ragged: bool = True
 
 
 def read_delimited(text: IO[str], options: IngestOptions) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))
     delimiter = _delimiter(text.read(_SAMPLE_CHARACTERS))
     text.seek(0)
-    top = list(islice(_Rows(text, delimiter), grid.ROWS_TO_FIND_HEADER))
+    top = list(islice(_Rows(text, _Layout(delimiter)), grid.ROWS_TO_FIND_HEADER))
     readable = [row for row in top if not isinstance(row, Reject)]
     if not readable:
-        return Table([], iter(top))  # type: ignore[arg-type]
-    line, header = readable[grid.header_position([cells for _, cells in readable], options)]
-    text.seek(0)
-    # Under a lone header, commas belong to the text.
-    rows = _Rows(
-        text, delimiter if len(header) > 1 else _ONE_COLUMN, header_line=line, header=header
+        return Table([], (row for row in top if isinstance(row, Reject)))
+    at = grid.header_position([cells for _, cells in readable], options)
+    (line, header), below = readable[at], readable[at + 1 :]
+    layout = _Layout(
+        delimiter if len(header) > 1 else _ONE_COLUMN,  # under a lone header, commas are text
+        first_line=line,
+        width=len(header),
+        is_spaced=len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]),
+        is_ragged=5 * sum(len(cells) < len(header) for _, cells in below) > len(below),
     )
-    return grid.table_of_cells(header, rows)
+    text.seek(0)
+    rows = iter(_Rows(text, layout))
+    reread = next(rows)
+    table = grid.table_of_cells(header if isinstance(reread, Reject) else reread[1], line, rows)
+    if len(header) == 1 and not is_text_name(header[0], options):
+        table.note = f"took line {line} as a header; if it is a document, use --input-format txt"
+    return table
 
 
 def _delimiter(sample: str) -> str:
     if hint := _EXCEL_HINT.fullmatch(sample.partition("\n")[0]):
         return hint[1]
     dialects = [SimpleDialect(delimiter, '"', "") for delimiter in _DELIMITERS]
-    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
+    detector = ConsistencyDetector(skip=False)
+    scores = detector.compute_consistency_scores(sample.replace("\0", " "), dialects)
     return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
 
 
 class _Rows:
     """Rows with their lines. After a broken quote, reading resumes on the very next line."""
 
-    def __init__(
-        self, text: IO[str], delimiter: str, header_line: int = 0, header: list[str] | None = None
-    ) -> None:
-        self._lines = islice(enumerate(bounded_lines(text), 1), header_line - bool(header), None)
-        self._delimiter, self._header = delimiter, header
+    def __init__(self, text: IO[str], layout: _Layout) -> None:
+        self._lines = islice(enumerate(bounded_lines(text), 1), layout.first_line - 1, None)
+        self._layout = layout
         self._again: deque[tuple[int, str]] = deque()
         self._taken: list[tuple[int, str]] = []
 
-    def _feed(self) -> Iterator[str]:
-        while line := self._again.popleft() if self._again else next(self._lines, None):
-            self._taken.append(line)
-            yield line[1]
-
     def __iter__(self) -> Iterator[grid.Cells | Reject]:
-        is_recovering = False
+        width, is_recovering = self._layout.width, False
         while True:
             self._taken = []
             try:
@@ -85,49 +101,66 @@ class _Rows:
             number, raw = self._taken[0][0], "".join(line for _, line in self._taken)
             if not grid.is_filled(cells):
                 continue
+            is_cut_off = not raw.endswith(("\n", "\r"))
+            may_be_short = (
+                self._layout.is_ragged and len(cells) > 1 and not (is_recovering or is_cut_off)
+            )
             if UNDECODABLE.search(raw):
                 yield reject(number, UNDECODABLE_REASON, raw)
-            elif (
-                self._header
-                and len(cells) < len(self._header)
-                and (is_recovering or len(cells) == 1)
-            ):
-                yield reject(
-                    number, f"has {len(cells)} of the header's {len(self._header)} cells", raw
-                )
+            elif len(cells) < width and not may_be_short:
+                yield reject(number, f"has {len(cells)} of the header's {width} cells", raw)
             else:
                 is_recovering = False
                 yield number, cells
 
+    def _feed(self) -> Iterator[str]:
+        # A cell opens and closes once. More such lines than that are rows, and not worth scanning.
+        allowed = 2 * (self._layout.width or _WIDTH_BEFORE_HEADER)
+        while allowed >= 0 and (
+            line := self._again.popleft() if self._again else next(self._lines, None)
+        ):
+            self._taken.append(line)
+            yield line[1]
+            allowed -= '"' in line[1].replace('""', "")
+
     def _parse(self) -> list[str]:
-        feed = self._feed()
+        layout, feed = self._layout, self._feed()
         first = next(feed)
+        lines = chain([first], feed)
         try:
-            cells = next(csv.reader(chain([first], feed), delimiter=self._delimiter, strict=True))
+            cells = next(
+                csv.reader(
+                    lines,
+                    delimiter=layout.delimiter,
+                    skipinitialspace=layout.is_spaced,
+                    strict=True,
+                )
+            )
         except csv.Error:
             # Unquoted exports have cells such as `"Best" shop ever`, whose quotes are text.
-            cells = first.rstrip("\r\n").split(self._delimiter)
-            is_whole = len(self._taken) == 1 and len(cells) == len(self._header or cells)
+            cells = first.rstrip("\r\n").split(layout.delimiter)
+            is_whole = len(self._taken) == 1 and layout.width in (0, len(cells))
             if (
                 is_whole
-                and all(cell.count('"') % 2 == 0 for cell in cells)
                 and len(first) < LONGEST_TEXT
+                and all(cell.count('"') % 2 == 0 for cell in cells)
             ):
                 return cells
             raise
-        if len(self._taken) > 1 and self._swallowed_rows(cells):
+        if len(self._taken) > 1 and layout.width > 1 and self._swallowed_rows(cells):
             raise csv.Error
         return cells
 
     def _swallowed_rows(self, cells: list[str]) -> bool:
         """Whether a cell's later lines are rows, because a stray quote closed an unclosed one."""
-        key = re.sub(r"\d+", "0", cells[0])
-        if not self._header or len(self._header) < 2 or "0" not in key:
-            return False
-        later = "".join(line for _, line in self._taken[1:]).replace('"', "")
-        rows = list(
-            filter(None, csv.reader(io.StringIO(later, newline=""), delimiter=self._delimiter))
-        )
-        return bool(rows) and all(
-            len(row) == len(self._header) and re.sub(r"\d+", "0", row[0]) == key for row in rows
+        width, delimiter = self._layout.width, self._layout.delimiter
+        later = [line.split(delimiter) for _, line in self._taken[1:] if line.strip()]
+        shape = re.sub(r"\d+", "0", cells[0])
+        if "0" in shape and len(shape) < 40:
+            return bool(later) and all(
+                len(row) >= width and re.sub(r"\d+", "0", row[0]) == shape for row in later
+            )
+        # Prose has a space after its commas, and not the same number of them on every line.
+        return len(later) > 1 and all(
+            len(row) == width and not any(cell[:1].isspace() for cell in row) for row in later
         )

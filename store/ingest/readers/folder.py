@@ -27,7 +27,9 @@ def read_documents(path: Path, options: IngestOptions, progress: Progress) -> Ta
             f"{path} has no .txt, .md, .html or .pdf file. Name other files one by one."
         )
     if len(wanted) < len(files):
-        progress.message(f"{path}: left out {len(files) - len(wanted):,} files of other kinds.")
+        progress.message(
+            f"{path}: left out {len(files) - len(wanted):,} files of other kinds or linked folders."
+        )
     records = (_record(number, file, root, options) for number, file in enumerate(wanted, 1))
     return Table(["id", "text"], records)
 
@@ -38,7 +40,12 @@ def _visible_files(folder: Path) -> Iterator[Path]:
 
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        links = [
+            name for name in folders if Path(parent, name).is_symlink()
+        ]  # counted, not entered
+        yield from (
+            Path(parent, name) for name in sorted(names + links) if not name.startswith(".")
+        )
 
 
 def _record(number: int, file: Path, root: Path, options: IngestOptions) -> Record | Reject:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from store.ingest.columns import is_column_name
+from store.ingest.columns import is_date_name, is_id_name, is_text_name
 from store.ingest.options import IngestOptions
 from store.ingest.readers.table import Record, Reject, Table, reject
 
@@ -17,23 +17,26 @@ def is_filled(cells: Sequence[str]) -> bool:
 
 
 def header_position(rows: Sequence[Sequence[str]], options: IngestOptions) -> int:
-    """Exports put titles and notes above the header. `rows` has no blank row."""
+    """Exports put titles and notes above the header. `rows` has no blank row.
+
+    A cell that reads "Question" may as well be data, so names alone never skip a full row.
+    """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    named = [sum(is_column_name(cell, options) for cell in row) for row in rows]
+    has_text = [any(is_text_name(cell, options) for cell in row) for row in rows]
     usual = Counter(reversed(filled)).most_common(1)[0][0]
-    wide = [at for at in range(len(rows)) if filled[at] >= max(2, usual / 2)]
-    with_names = [at for at in wide if named[at]]
-    if with_names:
-        # A note such as "Date,2026-01-31" has a known name too, but is narrower than the header.
-        first = with_names[0]
-        better = (
-            at for at in with_names if filled[at] >= filled[first] and named[at] > named[first]
-        )
-        return next(better, first)
-    lone_name = next((at for at in range(min(5, len(rows))) if named[at]), None)
-    if lone_name is not None:
-        return lone_name
-    return next(at for at in range(len(rows)) if filled[at] >= usual)
+    first_full = next(at for at in range(len(rows)) if filled[at] >= usual)
+    if has_text[first_full]:
+        return first_full
+    is_grid = len({len(row) for row in rows[first_full:]}) == 1 and usual > 2
+    for at in filter(has_text.__getitem__, range(len(rows))):
+        has_key = any(is_id_name(cell) or is_date_name(cell) for cell in rows[at])
+        # Above the first full row: a header with a blank cell, or a lone one over texts with commas.
+        is_narrow_header = at < first_full and (filled[at] >= max(2, usual - 1) or not is_grid)
+        if options.text or has_key or is_narrow_header:
+            return at
+    above = first_full - 1
+    has_blank_corner = above >= 0 and not rows[above][0].strip() and filled[above] == usual - 1
+    return above if has_blank_corner else first_full
 
 
 def column_names(header: Sequence[str]) -> list[str]:
@@ -48,7 +51,7 @@ def column_names(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def table_of_cells(header: Sequence[str], rows: Iterable[Cells | Reject]) -> Table:
+def table_of_cells(header: Sequence[str], line: int, rows: Iterable[Cells | Reject]) -> Table:
     names = column_names(header)
     unnamed = [name for name, cell in zip(names, header, strict=True) if not cell.strip()]
 
@@ -70,4 +73,5 @@ def table_of_cells(header: Sequence[str], rows: Iterable[Cells | Reject]) -> Tab
                         del values[name]
                 yield Record(line, values)
 
-    return Table([name for name in names if name not in unnamed] or names, records())
+    note = f"took line {line} as the header, and left out what is above it" if line > 1 else None
+    return Table([name for name in names if name not in unnamed] or names, records(), note=note)

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import IO, Any
 
 from store.errors import StoreError
-from store.ingest.columns import is_text_name
-from store.ingest.options import DEEPEST_NESTING, IngestOptions
+from store.ingest.columns import is_id_name, is_text_name
+from store.ingest.options import DEEPEST_NESTING, IngestOptions, listed
 from store.ingest.readers.decoding import UNDECODABLE
 from store.ingest.readers.lines import LONGEST_LINE, numbered_lines
 from store.ingest.readers.table import Reject, Table, reject, table_of_objects
@@ -28,8 +29,7 @@ def read_json(text: IO[str], name: str, options: IngestOptions, *, by_line: bool
     if start.startswith("[") and not (by_line and is_one_of_many):
         return table_of_objects(enumerate(_values(text, name, in_array=True), 1))
     if first == "{" or not (by_line or is_one_of_many):
-        values = _values(text, name, in_array=False)
-        return table_of_objects(enumerate(_unwrapped(values, options), 1))
+        return _table_of_values(_values(text, name, in_array=False), name, options)
     return table_of_objects(_line_objects(text))
 
 
@@ -47,13 +47,37 @@ def _line_objects(text: IO[str]) -> Iterator[tuple[int, Any] | Reject]:
             yield reject(number, f"is not valid JSON: {str(error).partition(': line')[0]}", raw)
 
 
-def _unwrapped(values: Iterator[Any], options: IngestOptions) -> Iterator[Any]:
-    """APIs wrap their records: {"tickets": [...], "next_page": null}."""
-    for value in values:
-        fields = value if isinstance(value, dict) else {}
-        lists = [v for v in fields.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        has_text = any(isinstance(v, str) and is_text_name(k, options) for k, v in fields.items())
-        yield from lists[0] if len(lists) == 1 and not has_text else [value]
+def _table_of_values(values: Iterator[Any], name: str, options: IngestOptions) -> Table:
+    """APIs wrap their records: {"status": "ok", "data": {"tickets": [...]}}."""
+    first = list(islice(values, 2))
+    outer = first[0] if len(first) == 1 and isinstance(first[0], dict) else {}
+    lists = dict(_lists_of_objects(outer, "", 0))
+    is_document = any(is_id_name(key) or key in listed(options.text) for key in outer)
+    if is_document or not lists:
+        return table_of_objects(enumerate(chain(first, values), 1))
+    with_text = [
+        key
+        for key, items in lists.items()
+        if any(is_text_name(field, options) for field in items[0])
+    ]
+    key, *others = with_text or lists
+    if others:
+        raise StoreError(
+            f"{name} has several lists ({key}, {', '.join(others)}). Save the one you mean as a file of its own."
+        )
+    table = table_of_objects(enumerate(lists[key], 1))
+    table.note = f"reading the list under '{key}'"
+    return table
+
+
+def _lists_of_objects(
+    fields: dict[str, Any], prefix: str, depth: int
+) -> Iterator[tuple[str, list[Any]]]:
+    for key, value in fields.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield prefix + key, value
+        elif isinstance(value, dict) and depth < 3:
+            yield from _lists_of_objects(value, f"{prefix}{key}.", depth + 1)
 
 
 def _values(text: IO[str], name: str, *, in_array: bool) -> Iterator[Any]:

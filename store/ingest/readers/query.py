@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 import psycopg
 from psycopg.types.json import set_json_loads
+from psycopg.types.string import TextLoader
 
 from store.database.url import open_connection
 from store.errors import StoreError
@@ -18,8 +19,13 @@ def read_query(url: str, query: str) -> Iterator[Table]:
     with closing(open_connection(url)) as connection:
         connection.read_only = True
         set_json_loads(parse_json, connection)
+        # As text, because Python has no 'infinity' and no interval of a month.
+        for kind in ("date", "timestamp", "timestamptz", "interval"):
+            connection.adapters.register_loader(kind, TextLoader)
         try:
-            connection.execute("select set_config('timezone', 'UTC', true)")
+            connection.execute(
+                "select set_config('timezone', 'UTC', true), set_config('datestyle', 'ISO', true)"
+            )
             with connection.cursor("source") as cursor:
                 cursor.itersize = 1000
                 cursor.execute(query.strip().rstrip(";").encode())

@@ -32,6 +32,8 @@ class Table:
     records: Iterator[Record | Reject]
     # False where later records may have more fields, as in JSON.
     has_fixed_columns: bool = True
+    # A choice that the reader made, for the user to check.
+    note: str | None = None
 
 
 def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:

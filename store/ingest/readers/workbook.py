@@ -52,7 +52,7 @@ def _table(sheet: Any, options: IngestOptions) -> Table | None:
     at = grid.header_position([cells for _, cells in top], options)
     header = top[at][1]
     header += [""] * (max(len(cells) for _, cells in top) - len(header))
-    return grid.table_of_cells(header, chain(top[at + 1 :], rows))
+    return grid.table_of_cells(header, top[at][0], chain(top[at + 1 :], rows))
 
 
 def _rows(sheet: Any) -> Iterator[grid.Cells]:
