@@ -185,11 +185,14 @@ def repeat(every: str, one_round: Callable[[], str]) -> None:
     from store import periodic
 
     interval = periodic.seconds("--every", every)
+    TerminalProgress.said = set()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         periodic.repeat(interval, one_round, note)
     except KeyboardInterrupt:
         note("Stopped.")
+    finally:
+        TerminalProgress.said = None
 
 
 def text_or_stdin(text: str) -> str:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from enum import StrEnum
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 from rich.cells import cell_len
@@ -79,15 +79,19 @@ def print_table(
     is_number = [any(_is_number(row[at]) for row in values) for at in range(len(columns))]
     terminal = console()
     widths = _fitted(natural, is_number, terminal.width - 2 * (len(columns) - 1))
-    terminal.width = max(terminal.width, sum(widths) + 2 * len(columns))
+    fitting = max(
+        1, sum(end - 2 <= terminal.width for end in accumulate(width + 2 for width in widths))
+    )
     table = Table(box=None, pad_edge=False, header_style="bold", show_header=header)
-    for title, width, right in zip(titles, widths, is_number, strict=True):
+    for title, width, right in zip(titles[:fitting], widths, is_number, strict=False):
         table.add_column(title, width=width, no_wrap=True, justify="right" if right else "left")
     for row in cells:
-        table.add_row(*row)
+        table.add_row(*row[:fitting])
     with terminal.capture() as captured:
         terminal.print(table)
     sys.stdout.write("".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines()))
+    if fitting < len(columns):
+        note(f"No room for: {', '.join(columns[fitting:])}. --format csv prints all.", "dim")
     if more := sum(1 for _ in rest):
         note(f"{more:,} more rows are not shown. --format csv prints all.", "dim")
     elif widths != natural and not is_summary:

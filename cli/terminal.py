@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import ClassVar
 
 from rich.console import Console
 from rich.text import Text
@@ -50,8 +51,14 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 class TerminalProgress(Progress):
+    # While a job repeats, each message is given once.
+    said: ClassVar[set[str] | None] = None
+
     def message(self, text: str) -> None:
-        note(text, "dim")
+        if text not in (self.said or ()):
+            note(text, "dim")
+        if self.said is not None:
+            self.said.add(text)
 
     @contextmanager
     def task(self, description: str, total: int | None = None) -> Iterator[Advance]:

@@ -180,17 +180,30 @@ def _print_trending(store: Store, window: str, where: list[str], format: Format)
             for t in result.topics
         )
         print_table(("id", "topic", "count", "share", "before", "lift"), rows)
+    verdict = (
+        "Nothing is clearly rising. "
+        if result.previous_documents
+        else "There is no earlier period to compare with. "
+    )
     note(
-        f"{'' if result.topics else 'Nothing is clearly rising. '}Compared: {counted(result.documents, 'document')} from "
+        f"{'' if result.topics else verdict}Compared: {counted(result.documents, 'document')} from "
         f"{result.since} until the start of {result.until}, and {result.previous_documents:,} in the {counted(int(days), 'day')} before."
     )
 
 
 @command("rename-topic", "Topics")
-def rename_topic(store: Store, id: TopicId, name: str) -> None:
+def rename_topic(
+    store: Store,
+    id: TopicId,
+    name: Annotated[str, typer.Argument(help="'' hands it back to later runs.")],
+) -> None:
     """Give a topic a name that later runs keep."""
     store.rename_topic(id, name)
-    show(f"Topic {id} is now called: {one_line(name)}")
+    show(
+        f"Topic {id} is now called: {one_line(name)}"
+        if name.strip()
+        else f"Later runs may relabel and reshape topic {id} again."
+    )
 
 
 @command("merge-topics", "Topics")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
+from psycopg.sql import Literal
+
 from store.collection import Collection
 from store.database.transaction import Transaction
 from store.errors import StoreError, UsageError
@@ -36,10 +38,10 @@ class Filter:
             parts = _CONDITION.fullmatch(condition)
             if not parts:
                 raise UsageError(f"--where takes KEY=VALUE or KEY!=VALUE, not '{condition}'.")
-            field = field_sql(transaction, collection, parts[1].strip(), f"key{number}")
+            field = field_sql(transaction, collection, parts[1].strip())
             operator = "=" if parts[2] == "=" else "<>"
             clauses.append(f"coalesce({field}, '') {operator} %(value{number})s")
-            values |= {f"key{number}": parts[1].strip(), f"value{number}": parts[3]}
+            values[f"value{number}"] = parts[3]
         if self.topic is not None:
             require_topic(transaction, collection, self.topic)
             clauses.append(
@@ -54,14 +56,21 @@ class Filter:
         return " and ".join(clauses), values
 
 
-def field_sql(transaction: Transaction, collection: Collection, key: str, parameter: str) -> str:
+def field_sql(transaction: Transaction, collection: Collection, key: str) -> str:
     """SQL for a document's value of `key`. A mistyped key must not pass as one that is empty."""
-    if transaction.value(
-        "select exists (select from document_rows where collection_id = %(c)s and metadata ? %(key)s)",
-        c=collection.id,
-        key=key,
-    ):
-        return f"(d.metadata ->> %({parameter})s)"
+
+    def any_document(condition: str) -> bool:
+        statement = (
+            f"select exists (select from document_rows where collection_id = %(c)s and {condition})"
+        )
+        return bool(transaction.value(statement, c=collection.id))
+
+    if key == "label" and any_document("label is not null"):
+        return "d.label"
+    for name in (key, key.removeprefix("metadata.")):
+        literal = Literal(name).as_string(transaction.driver).replace("%", "%%")
+        if any_document(f"metadata ? {literal}"):
+            return f"(d.metadata ->> {literal})"
     if (own := key.removeprefix("document.")) in _OWN_COLUMNS:
         return f"d.{own}"
     if key == "created_at":

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from store import collection as collections
+from store.analysis.outliers import topic_facts
 from store.collection import Collection
 from store.context import Context
 from store.database.transaction import Transaction
@@ -46,6 +47,8 @@ class Status:
 
 def status(context: Context) -> Status:
     with context.database.read() as transaction:
+        if context.collection != "default":
+            collections.require(transaction, context.collection)
         return Status(
             context.database.description,
             transaction.value("show server_version").split()[0],
@@ -79,7 +82,14 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
             settings[command] = {
                 key: value for key, value in last.settings.items() if value is not None
             }
-        if (last and last.version < needed) or (not last and not is_optional and counts["vectors"]):
+        is_behind_topics = (
+            kind == "outliers" and last and last.facts != topic_facts(transaction, collection)
+        )
+        if (
+            is_behind_topics
+            or (last and last.version < needed)
+            or (not last and not is_optional and counts["vectors"])
+        ):
             out_of_date.append(command)
     last_runs = transaction.rows(
         """select * from (select distinct on (kind) kind, status, started_at, error from runs

@@ -301,3 +301,65 @@ def test_trending_is_by_share_and_leaves_out_the_last_day(cli, store):
         == 1
     )
     assert cli("topics", "--trending", "--where", "plan!=pro", "--format", "json").json == []
+
+
+def test_labels_stay_true_while_the_pile_grows_in_small_steps(store):
+    made = ticket_rows()
+    for size in range(30, 201, 5):
+        store.ingest(made[:size])
+        topics = store.cluster().topics
+    assert len(topics) >= 8
+    for word in ("subscription", "password", "crash"):
+        about = Counter(topic_of(store)[row["id"]] for row in made if word in row["text"].lower())
+        assert word in store.topic(about.most_common(1)[0][0]).topic.label
+
+
+def test_a_subject_that_trickles_in_becomes_a_topic(store):
+    old, new = subjects(0, 6, 60, spread=1.2), subjects(1, 1, 40, spread=1.2)
+    neighbour = next(row["v"] for row in old)
+    store.ingest(old, vector="v")
+    store.cluster()
+    for start in range(0, 40, 2):
+        store.ingest(
+            [row | {"v": row["v"] + 0.8 * neighbour} for row in new[start : start + 2]], vector="v"
+        )
+        store.cluster()
+    assert sum(topic_of(store)[row["id"]] == 7 for row in new) >= 36
+
+
+def test_edits_keep_topics_and_corrections(tickets):
+    tickets.rename_topic(2, "Mine")
+    tickets.hide_topic(9)
+    before = topic_of(tickets)
+    tickets.ingest(row | {"text": row["text"] + " ."} for row in ticket_rows())
+    tickets.cluster()
+    assert sum(topic_of(tickets)[id_] == topic for id_, topic in before.items()) >= 194
+    assert tickets.topic(2).topic.label == "Mine"
+
+
+def test_a_named_topic_outlives_its_first_members(tickets):
+    crashes = topic_with(tickets, "crash").topic_id
+    tickets.rename_topic(crashes, "Mine")
+    old = [id_ for id_, topic in topic_of(tickets).items() if topic == crashes]
+    tickets.ingest(
+        f"The app crashes when I open {what}" for what in ("it", "search", "my basket", "a photo")
+    )
+    tickets.delete(*old)
+    tickets.cluster()
+    assert (tickets.topic(crashes).topic.label, tickets.topic(crashes).topic.size) == ("Mine", 4)
+
+
+def test_corrected_topics_swallow_no_others_and_count_towards_n(tickets):
+    tickets.rename_topic(7, "Mine")
+    tickets.hide_topic(9)
+    size = tickets.topic(7).topic.size
+    for count in (4, 20, 2):
+        assert len(tickets.cluster(count).topics) == count
+        assert tickets.topic(7).topic.size == size
+    with pytest.raises(StoreError, match="from 2 to"):
+        tickets.cluster(1)
+    with pytest.raises(StoreError, match="hidden"):
+        tickets.merge_topics(9, 7)
+    result = tickets.cluster()
+    assert result.without_topic < 35
+    assert "outliers" in tickets.status().collections[0].out_of_date

@@ -28,7 +28,7 @@ def compare(
             context, [Preparation().prepare(storable(text)[0]) for text in texts], model
         )
     else:
-        tokens = [words(text, keep_stop_words=True) for text in plain]
+        tokens = [words(text, keep_stop_words=True, keep_letters=True) for text in plain]
         scores = _by_tfidf(tokens) if metric == "tfidf" else _by_jaccard(tokens)
     scores[np.array([[a == b for b in plain] for a in plain])] = 1
     matrix: list[list[float]] = np.clip(scores, -1, 1).tolist()

@@ -35,12 +35,7 @@ class Outlier:
 
 def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Outlier]:
     with runs.exclusive(context, KIND) as run, context.reading() as (snapshot, seen):
-        facts = {
-            "topics_run": snapshot.value(
-                "select max(run_id) from run_rows where collection_id = %(c)s and status = 'done' and kind in ('cluster', 'merge-topics')",
-                c=seen.id,
-            )
-        }
+        facts = topic_facts(snapshot, seen)
         last = collections.last_analysis(snapshot, seen, KIND)
         if last and last.version >= seen.vectors_version and last.facts == facts:
             return read_outliers(snapshot, seen, k)
@@ -70,6 +65,16 @@ def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Ou
             )
             collections.save_analysis(transaction, now, KIND, Analysis(seen.version, {}, facts))
             return read_outliers(transaction, now, k)
+
+
+def topic_facts(transaction: Transaction, collection: Collection) -> dict[str, int | None]:
+    """Scores are out of date once this changes."""
+    last_run = transaction.value(
+        """select max(run_id) from run_rows
+           where collection_id = %(c)s and status = 'done' and kind in ('cluster', 'merge-topics')""",
+        c=collection.id,
+    )
+    return {"topics_run": last_run}
 
 
 def read_outliers(transaction: Transaction, collection: Collection, k: int) -> list[Outlier]:

@@ -1,5 +1,6 @@
 """Runs a statement that the user wrote."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
@@ -33,6 +34,10 @@ def run_sql(
 ) -> SqlResult:
     if not query.strip(" \t\r\n;"):
         raise StoreError("Give a query, such as 'select * from store.topics'.")
+    if re.match(r"\s*copy\b.*\bstd(?:in|out)\b", query, re.I | re.S):
+        raise StoreError(
+            "COPY needs psql: `store db psql`. For CSV, give a SELECT and --format csv."
+        )
     database.prepare()
     with translated_errors(), closing(open_connection(database.url())) as connection:
         connection.read_only = not write

@@ -40,7 +40,7 @@ class Settings:
     def check(self, transaction: Transaction, collection: Collection) -> None:
         """A key or dates that no document has would pass for "no duplicates"."""
         if self.within:
-            field_sql(transaction, collection, self.within, "key")
+            field_sql(transaction, collection, self.within)
         if self.within_days is not None and not transaction.value(
             "select count(created_at) from document_rows where collection_id = %(c)s",
             c=collection.id,
@@ -69,7 +69,7 @@ def read_documents(
         "0",
     )
     if settings.within:
-        field = field_sql(transaction, collection, settings.within, "key")
+        field = field_sql(transaction, collection, settings.within)
         condition, key = f"{condition} and {field} <> ''", f"hashtextextended({field}, 0)"
     if settings.within_days is not None:
         condition += " and d.created_at is not null"
@@ -79,7 +79,6 @@ def read_documents(
         f"from document_rows d where {condition}",
         c=collection.id,
         after=after_seq,
-        key=settings.within,
     )
     documents = np.rec.fromarrays(columns, dtype=DOCUMENT).view(DOCUMENT, np.ndarray)
     return documents[np.lexsort((documents["seq"], documents["time"]))]

@@ -33,7 +33,8 @@ _STAGED = {
     "terms": "text",
 }
 _CHANGES = """
-    select b.id, d.seq, d.vector_id as old_vector, d.vector_id is distinct from b.vector_id as vector,
+    select b.id, d.seq, d.vector_id as old_vector, b.vector_id as new_vector,
+           d.vector_id is distinct from b.vector_id as vector,
            d.content_hash <> b.content_hash as content, d.text_hash <> b.text_hash as text,
            d.label is distinct from coalesce(b.label, d.label) as label,
            (d.text_hash, d.vector_id, d.created_at, d.metadata -> %(within)s::text) is distinct from
@@ -94,8 +95,8 @@ def write_batch(
             for row, vector_id in zip(rows, vector_ids, strict=True)
         )
         transaction.stage("batch", _STAGED, staged)
-        _apply(transaction, now)
         placement.place_new(transaction, now, np.unique([id_ for id_ in vector_ids if id_]))
+        _apply(transaction, now)
     result.embedded += batch.embedded
     result.without_vector += sum(
         not vector_id and not is_blank(row.text)
@@ -124,8 +125,12 @@ def _apply(transaction: Transaction, collection: Collection) -> None:
     edits = [change for change in changes if change["seq"]]
     regrouped = [edit["seq"] for edit in edits if edit["grouping"] or _is_moved(edit, within)]
     forget_results(transaction, collection, np.array(regrouped))
-    replaced = [edit["old_vector"] for edit in edits if edit["vector"]] + blocked
-    vectors.drop_unused(transaction, collection, np.array([id_ for id_ in replaced if id_]))
+    old, new = (
+        [edit[side] for edit in edits if edit["vector"]] for side in ("old_vector", "new_vector")
+    )
+    if old:
+        placement.follow_edits(transaction, collection, old, new)
+    vectors.drop_unused(transaction, collection, np.array([id_ for id_ in old + blocked if id_]))
     if regrouped or len(edits) < len(changes) or any(edit["content"] for edit in edits):
         has_new_vectors = any(change["vector"] or change["text"] for change in changes)
         collections.record_change(

@@ -99,9 +99,8 @@ class _Finder:
         self._transaction, self._query = transaction, query
         self._condition, self._values = query.chosen.sql(transaction, collection)
         self._condition += f" and d.seq <> {other_than} and d.vector_id is not null"
-        self._values |= {f"show{n}": key for n, key in enumerate(query.show)}
         self._shown = "".join(
-            f", {field_sql(transaction, collection, key, f'show{n}')} as shown{n}"
+            f", {field_sql(transaction, collection, key)} as shown{n}"
             for n, key in enumerate(query.show)
         )
 

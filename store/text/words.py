@@ -20,12 +20,12 @@ _KOREAN_FUNCTION_WORDS = ("NNB", "NNBC", "NP", "NR", "MAG", "MAJ", "MM", "IC")
 _KOREAN_VERBS = ("VV", "VA")
 
 # (text, kind): a phrase may continue over a WORD, and ends at anything else.
-WORD, LONE_WORD, STOP_WORD, BREAK = range(4)
+WORD, LONE_WORD, STOP_WORD, LETTER, BREAK = range(5)
 Token = tuple[str, int]
 
 
-def words(text: str, *, keep_stop_words: bool = False) -> list[str]:
-    last = STOP_WORD if keep_stop_words else LONE_WORD
+def words(text: str, *, keep_stop_words: bool = False, keep_letters: bool = False) -> list[str]:
+    last = LETTER if keep_letters else STOP_WORD if keep_stop_words else LONE_WORD
     return [word for word, kind in tokens(text) if kind <= last]
 
 
@@ -35,9 +35,9 @@ def tokens(text: str) -> list[Token]:
     parts = _KOREAN_RUN.split(text) if _HAS_KOREAN.search(text) else [text]
     for index, part in enumerate(parts):
         found.extend(_korean(part) if index % 2 else _by_unicode_rules(part))
-    stop_words = stop_words_for([word for word, kind in found if kind != BREAK])
+    stop_words = stop_words_for([word for word, kind in found if kind < LETTER])
     return [
-        (word, STOP_WORD if kind != BREAK and word in stop_words else kind) for word, kind in found
+        (word, STOP_WORD if kind < LETTER and word in stop_words else kind) for word, kind in found
     ]
 
 
@@ -50,8 +50,10 @@ def _by_unicode_rules(text: str) -> Iterator[Token]:
 @lru_cache(maxsize=100_000)
 def _classify(piece: str) -> Token:
     word = piece.removesuffix("'s").strip("_")
-    if not _HAS_LETTER_OR_DIGIT.search(word) or _LONE_LATIN_LETTER.fullmatch(word):
+    if not _HAS_LETTER_OR_DIGIT.search(word):
         return piece, BREAK
+    if _LONE_LATIN_LETTER.fullmatch(word):
+        return word, LETTER
     return word, STOP_WORD if _ONLY_HIRAGANA.fullmatch(word) else WORD
 
 

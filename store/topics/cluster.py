@@ -13,7 +13,8 @@ from store.database.transaction import Transaction
 from store.embedding import vectors
 from store.errors import StoreError
 from store.topics import identity, placement, tables
-from store.topics.describe import Description, TopicRecord, describe
+from store.topics.describe import Description, describe
+from store.topics.evolve import Budget
 from store.topics.fit import Fitted, Past, Settings, fit_topics
 from store.topics.placement import KIND
 from store.topics.results import Clustering, read_clustering
@@ -23,9 +24,9 @@ SAMPLE = 16_000
 _POOR_FITS = 2_000
 _FEWEST_PER_TOPIC = 20
 _CHARACTERS_READ = 600
-# Documents that may change topic: a quarter as many as were added, or else a saved-up allowance.
 _MOVES_PER_NEW_DOCUMENT = 0.25
-_LARGEST_ALLOWANCE = 0.025
+_SHARE_FOR_RESHAPING = 0.025
+_RECENT_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,7 @@ def _compute(
     live = {topic: record for topic, record in known.items() if record.is_live}
     total = int(texts.weights.sum())
     if not total:
-        analysis = Analysis(
-            collection.version, asdict(settings), {"allowance": 0, "reshaped_at": 0}
-        )
+        analysis = Analysis(collection.version, asdict(settings), {"savings": 0})
         events = identity.events(texts.topics, texts.topics, live)
         return tables.Outcome(
             analysis,
@@ -92,12 +91,24 @@ def _compute(
             texts.scores,
             texts.is_settled,
         )
-    if settings.topics and not set(live) <= set(texts.topics[texts.is_settled].tolist()):
+    stored = texts
+    # A topic whose settled members have all gone lives on in those that ingests gave it.
+    is_heir = ~np.isin(texts.topics, [NO_TOPIC, *np.unique(texts.topics[texts.is_settled])])
+    texts = replace(texts, is_settled=texts.is_settled | is_heir)
+    if settings.topics and not set(live) <= set(texts.topics.tolist()):
         carried = None  # a topic has lost all its documents, and the count must be made up again
 
     sample = _choose_sample(snapshot, collection, texts, settings, carried)
     sample_texts = vectors.texts_of(snapshot, collection, texts.ids[sample], _CHARACTERS_READ)
-    past = _past(texts, sample, known, carried)
+    is_recent = sample >= (1 - _RECENT_SHARE) * np.count_nonzero(texts.is_settled)  # ids ascend
+    past = Past(
+        texts.topics[sample],
+        texts.is_settled[sample],
+        is_recent,
+        1 + max(known, default=0),
+        live,
+        _budget(texts, sample, carried),
+    )
     fitted = fit_topics(
         vectors.read(snapshot, collection, texts.ids[sample]),
         sample_texts,
@@ -107,7 +118,7 @@ def _compute(
     )
     previous = np.where(texts.is_settled, texts.topics, NO_TOPIC)
     events = identity.events(previous[sample], fitted.topics, live)
-    stays = texts.is_settled if carried else np.isin(previous, list(past.pinned))
+    stays = texts.is_settled if carried else np.isin(previous, past.pinned)
     topics, scores = _extend(
         snapshot, collection, texts, sample, fitted, events, stays, past.pinned
     )
@@ -123,14 +134,17 @@ def _compute(
     examples = {
         topic: texts.ids[sample[rows]].tolist() for topic, rows in description.examples.items()
     }
-    facts = {
-        "allowance": _LARGEST_ALLOWANCE if past.budget is None else past.budget - fitted.spent,
-        "reshaped_at": carried.facts["reshaped_at"]
-        if carried and not fitted.made_exception
-        else total,
-    }
+    events += [
+        identity.Event(topic.topic_id, "renamed")
+        for topic in description.topics
+        if topic.topic_id in live and topic.label != live[topic.topic_id].label
+    ]
+    facts = {"savings": 0.0}
+    if carried and past.budget:
+        moved = texts.weights[texts.is_settled & (topics != texts.topics)].sum()
+        facts["savings"] = max(0.0, float(carried.facts["savings"] + _earned(texts) - moved))
     is_current = (
-        texts.is_settled & (topics == texts.topics) & (np.abs(scores - texts.scores) < 0.02)
+        stored.is_settled & (topics == texts.topics) & (np.abs(scores - texts.scores) < 0.02)
     )
     return tables.Outcome(
         Analysis(collection.version, asdict(settings), facts),
@@ -170,26 +184,18 @@ def _choose_sample(
     return order[chosen[order]]
 
 
-def _past(
-    texts: _Texts, sample: Array, known: dict[int, TopicRecord], carried: Analysis | None
-) -> Past:
-    past = Past(
-        texts.topics[sample],
-        texts.is_settled[sample],
-        first_free_id=1 + max(known, default=0),
-        pinned=frozenset(
-            t.topic_id for t in known.values() if t.is_named or t.is_merged or t.is_hidden
-        ),
-        merged=frozenset(t.topic_id for t in known.values() if t.is_merged),
-    )
-    settled = texts.weights[texts.is_settled].sum()
-    if not carried or not settled:
-        return past
-    earned = _MOVES_PER_NEW_DOCUMENT * texts.weights[~texts.is_settled].sum() / settled
-    budget = max(earned, min(_LARGEST_ALLOWANCE, carried.facts["allowance"] + earned))
-    # Growth in small steps would never afford to split a large topic.
-    has_doubled = texts.weights.sum() >= 2 * carried.facts["reshaped_at"]
-    return replace(past, budget=float(budget), allow_exception=bool(has_doubled))
+def _budget(texts: _Texts, sample: Array, carried: Analysis | None) -> Budget | None:
+    """In documents of the sample."""
+    settled = texts.weights * texts.is_settled
+    if not carried or not settled[sample].any():
+        return None
+    earned, scale = _earned(texts), settled[sample].sum() / settled.sum()
+    reshaping = max(earned, _SHARE_FOR_RESHAPING * settled.sum())
+    return Budget(earned * scale, reshaping * scale, carried.facts["savings"] * scale)
+
+
+def _earned(texts: _Texts) -> float:
+    return float(_MOVES_PER_NEW_DOCUMENT * texts.weights[~texts.is_settled].sum())
 
 
 def _extend(
@@ -200,7 +206,7 @@ def _extend(
     fitted: Fitted,
     events: list[identity.Event],
     stays: Array,
-    pinned: frozenset[int],
+    pinned: list[int],
 ) -> tuple[Array, Array]:
     """Outside the sample, a text stays in its topic unless that has ended or split."""
     centres: Centres = fitted.centres
@@ -215,7 +221,7 @@ def _extend(
         own = topics[rows]
         for ended, heir in heirs.items():
             own[own == ended] = heir
-        is_drawn_away = np.isin(placed, born) & ~np.isin(own, list(pinned))
+        is_drawn_away = np.isin(placed, born) & ~np.isin(own, pinned)
         is_drawn_away &= (own == NO_TOPIC) | (best > centres.scores_in(points, own) + 0.05)
         keeps = stays[rows] & np.isin(own, [NO_TOPIC, *centres.topic_ids]) & ~is_drawn_away
         topics[rows] = np.where(keeps, own, placed)

@@ -31,19 +31,19 @@ def _correcting(
 
 
 def rename(context: Context, topic_id: int, name: str) -> None:
+    """A blank name hands the label back to the next run."""
     name = " ".join(name.split())
-    if not name:
-        raise UsageError("A topic's name cannot be blank.")
     with _correcting(context, [topic_id]) as (run, transaction, collection):
         for other in tables.read_records(transaction, collection)[0].values():
-            if other.topic_id != topic_id and other.label.casefold() == name.casefold():
+            if name and other.topic_id != topic_id and other.label.casefold() == name.casefold():
                 raise StoreError(
                     f"Topic {other.topic_id} is already called that. Choose another name, or join "
                     f"them with `store merge-topics {other.topic_id} {topic_id}`."
                 )
         run_id = run.begin("rename-topic", {"topic_id": topic_id, "name": name})
         transaction.execute(
-            f"update topic_rows set label = %(name)s, is_named = true {_ONE_TOPIC}",
+            f"""update topic_rows set label = coalesce(nullif(%(name)s, ''), label), is_named = %(name)s <> ''
+                {_ONE_TOPIC}""",
             c=collection.id,
             topic=topic_id,
             name=name,
@@ -56,6 +56,11 @@ def merge(context: Context, kept: int, others: Sequence[int]) -> None:
     if not absorbed:
         raise UsageError("Name at least two different topics. The first keeps its id and label.")
     with _correcting(context, [kept, *absorbed]) as (run, transaction, collection):
+        records = tables.read_records(transaction, collection)[0]
+        if len({records[topic].is_hidden for topic in (kept, *absorbed)}) > 1:
+            raise StoreError(
+                "One of these topics is hidden. Show it first with `store hide-topic ID --undo`."
+            )
         run_id = run.begin("merge-topics", {"topic_id": kept, "absorbed": absorbed})
         transaction.execute(
             "update assignment_rows set topic_id = %(topic)s where collection_id = %(c)s and topic_id = any(%(absorbed)s)",

@@ -8,7 +8,7 @@ import numpy as np
 
 from store.arrays import Array, positions_by_value, unit
 from store.topics import identity
-from store.topics.labels import Vocabulary, make_label
+from store.topics.labels import Vocabulary, make_label, still_fits
 from store.topics.partition import merge_down
 from store.topics.space import NO_TOPIC
 
@@ -28,6 +28,11 @@ class TopicRecord:
     is_named: bool = False
     is_merged: bool = False
     is_hidden: bool = False
+
+    @property
+    def is_pinned(self) -> bool:
+        """Someone corrected it, so it keeps its members."""
+        return self.is_named or self.is_merged or self.is_hidden
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,24 @@ def describe(
     def name(
         groups: Array, kept: Mapping[int, str], given: set[int], kind: str
     ) -> dict[int, tuple[str, list[str]]]:
-        rows_of = {key: rows.tolist() for key, rows in positions_by_value(groups).items()}
-        labels = {key: kept[key] for key in rows_of if kept.get(key)}
-        if texts_were_removed:  # a label must not keep a deleted document's words alive
-            for key in set(labels) - given:
-                if not vocabulary.has_words(labels[key], rows_of[key]):
-                    del labels[key]
+        rows_of = {
+            key: rows.tolist()
+            for key, rows in positions_by_value(groups).items()
+            if key != NO_TOPIC
+        }
+        ranked = vocabulary.rank(rows_of)
+        labels = {
+            key: kept[key]
+            for key, rows in rows_of.items()
+            if key in given
+            or (
+                still_fits(kept.get(key, ""), ranked[key])
+                # A label must not keep a deleted document's words alive.
+                and (not texts_were_removed or vocabulary.has_words(kept[key], rows))
+            )
+        }
         named = {}
-        for key, terms in vocabulary.rank(rows_of).items():
+        for key, terms in ranked.items():
             keywords = list(map(vocabulary.spell, terms))
             if key not in labels:
                 labels[key] = make_label(keywords, set(labels.values()), f"{kind} {key}")
@@ -80,8 +95,18 @@ def describe(
     names = name(
         topics[read], {record.topic_id: record.label for record in records}, given, "topic"
     )
+    # Junk names a theme only where the theme has nothing else.
+    shown = {theme_of[record.topic_id] for record in records if not record.is_hidden}
+    naming = {
+        r.topic_id: theme_of[r.topic_id]
+        for r in records
+        if not r.is_hidden or theme_of[r.topic_id] not in shown
+    }
     theme_names = name(
-        np.array([theme_of[topic] for topic in topics[read]]), known_themes, set(), "theme"
+        np.array([naming.get(topic, NO_TOPIC) for topic in topics[read]]),
+        known_themes,
+        set(),
+        "theme",
     )
     return Description(
         [

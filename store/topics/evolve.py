@@ -15,6 +15,18 @@ from store.topics.space import NO_TOPIC
 # Gains, as a share of the moved texts' own links.
 _CLEAR_FOR_A_GROUP = 0.03
 _CLEAR_FOR_ONE = 0.15
+_MOSTLY = 0.75
+
+
+@dataclass(frozen=True)
+class Budget:
+    """In documents that may get another topic id."""
+
+    # For all moves together, and for those of them that are splits and merges.
+    moves: float
+    reshaping: float
+    # What earlier runs left unspent. It pays for one clear change that is too large for any run.
+    savings: float
 
 
 @dataclass(frozen=True)
@@ -43,11 +55,10 @@ class Evolution:
         self._degrees = graph.sum(axis=1)
         self._penalty = resolution / self._degrees.sum()
         self.topics = previous.copy()
-        self.spent = 0.0
-        self.made_exception = False
+        self._spent = 0.0
 
-    def run(self, fresh: Array, budget: float, *, keep_count: bool, allow_exception: bool) -> Array:
-        """`fresh` is numbered by `identity.match`. One split or merge may be an exception to the budget."""
+    def run(self, fresh: Array, budget: Budget, is_recent: Array, *, keep_count: bool) -> Array:
+        """`fresh` is numbered by `identity.match`."""
         is_new = self._costs == 0
         is_known = np.isin(fresh, self._previous)
         self.topics[is_new & is_known] = fresh[is_new & is_known]
@@ -55,29 +66,37 @@ class Evolution:
         changes = [
             change for change in self._proposals(fresh) if not (keep_count and change.is_structural)
         ]
+        has_overspent = False
         for change in sorted(changes, key=self._worth, reverse=True):
             rows, gain, cost = self._weigh(change)
             clear = _CLEAR_FOR_A_GROUP * self._degrees[rows[~is_new[rows]]].sum()
             if gain <= clear or (keep_count and self._empties_a_topic(rows)):
                 continue
-            if self.spent + cost <= budget:
-                self.spent += cost
-            elif (
-                allow_exception
-                and change.is_structural
-                and gain > 3 * clear
-                and not self.made_exception
+            # A subject that arrives a few texts at a time first lodges in its neighbours.
+            is_new_subject = change.is_structural and is_recent[rows].mean() > _MOSTLY
+            if not cost or self._spent + cost <= (
+                budget.reshaping if change.is_structural else budget.moves
             ):
-                self.made_exception = True
+                self._spent += cost
+            elif (
+                change.is_structural
+                and gain > 2 * clear
+                and not has_overspent
+                and (cost <= budget.savings or is_new_subject)
+            ):
+                has_overspent = True
             else:
                 continue
             self.topics[rows] = change.topic
         self._move_singly(is_new, 0)
-        self._move_singly(~is_new & ~self._is_pinned & (self._previous != NO_TOPIC), budget)
+        if budget.moves > self._spent:
+            self._move_singly(
+                ~is_new & ~self._is_pinned & (self._previous != NO_TOPIC), budget.moves
+            )
         return self.topics
 
     def _proposals(self, fresh: Array) -> list[_Change]:
-        live = set(self._previous.tolist())
+        live, pinned = set(self._previous.tolist()), set(self._previous[self._is_pinned].tolist())
         changes = [
             _Change(rows, topic, topic not in live)
             for topic, rows in positions_by_value(fresh).items()
@@ -87,7 +106,7 @@ class Evolution:
             rows = np.flatnonzero(self.topics == topic)
             linked = self._graph[rows]
             links = np.bincount(self.topics[linked.indices], linked.data, topic + 1)
-            links[[NO_TOPIC, topic]] = 0
+            links[np.isin(np.arange(len(links)), [NO_TOPIC, topic, *pinned])] = 0
             if links.any():
                 changes.append(_Change(rows, int(links.argmax()), True))
         return changes
@@ -143,10 +162,10 @@ class Evolution:
             gain, topic = best_move(row)
             own = self.topics[row]
             cost = self._costs[row] * (own == self._previous[row])
-            if gain <= (_CLEAR_FOR_ONE if cost else 0) or (cost and self.spent + cost > budget):
+            if gain <= (_CLEAR_FOR_ONE if cost else 0) or (cost and self._spent + cost > budget):
                 continue
             if own == NO_TOPIC or sizes[own] > 1:
-                self.spent += cost
+                self._spent += cost
                 self.topics[row] = topic
                 for changed, sign in ((own, -1), (topic, 1)):
                     volumes[changed] += sign * self._degrees[row]

@@ -1,16 +1,16 @@
 """Gives each text of a sample its topic: afresh, or carrying on from the last run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from store.arrays import Array, positions_by_value
-from store.errors import UsageError, require_choice, require_positive
+from store.errors import StoreError, UsageError, require_choice, require_positive
 from store.topics import identity
-from store.topics.evolve import Evolution
-from store.topics.neighbours import nearest_neighbours, neighbour_graph
-from store.topics.partition import METHODS, Partition, merge_down, partition
+from store.topics.describe import TopicRecord
+from store.topics.evolve import Budget, Evolution
+from store.topics.partition import METHODS, Partition, partition
 from store.topics.space import NO_TOPIC, Centres, Space, fit_among, script_of
 
 _MOST_WITHOUT_TOPIC = 0.08
@@ -34,13 +34,15 @@ class Past:
 
     topics: Array
     is_settled: Array
-    first_free_id: int = 1
-    # Topics that someone named, merged or hid: they keep their members.
-    pinned: frozenset[int] = frozenset()
-    merged: frozenset[int] = frozenset()
-    # The share of settled documents that may change topic; None for a fresh run.
-    budget: float | None = None
-    allow_exception: bool = False
+    is_recent: Array
+    first_free_id: int
+    records: Mapping[int, TopicRecord]
+    # None for a fresh run.
+    budget: Budget | None
+
+    @property
+    def pinned(self) -> list[int]:
+        return [topic for topic, record in self.records.items() if record.is_pinned]
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,6 @@ class Fitted:
     points: Array
     topics: Array
     centres: Centres
-    spent: float
-    made_exception: bool
 
 
 def fit_topics(
@@ -59,30 +59,23 @@ def fit_topics(
     space = Space.fit(vectors, np.array([script_of(text) for text in texts]))
     points = space.project(vectors)
     previous = np.where(past.is_settled, past.topics, NO_TOPIC)
-    is_pinned = np.isin(previous, list(past.pinned))
-    found, graph = Partition(np.ones(len(points), np.int64), 1.0), None
-    if len(points) > 1:
-        neighbours = nearest_neighbours(points, texts)
-        graph = neighbour_graph(neighbours)
-        found = partition(points, neighbours, graph, settings.method, settings.topics)
-    fresh = identity.match(previous, found.clusters, past.first_free_id, past.pinned)
-
-    spent, made_exception = 0.0, False
-    if past.budget is None or graph is None or not previous.any():
-        topics, is_free = np.where(is_pinned, previous, fresh), ~is_pinned
-        if settings.topics:
-            topics = merge_down(points, topics, settings.topics, np.array(list(past.pinned)))
+    is_pinned = np.isin(previous, past.pinned)
+    votes = _votes(previous, texts, past.records)
+    if settings.topics and not past.budget:
+        found = _around_pinned(points, texts, settings, past)
     else:
-        costs = np.where(past.is_settled, weights, 0)
-        evolution = Evolution(graph, found.resolution, previous, costs, is_pinned)
-        topics = evolution.run(
-            fresh,
-            past.budget * costs.sum(),
-            keep_count=bool(settings.topics),
-            allow_exception=past.allow_exception,
+        found = partition(points, texts, settings.method, settings.topics)
+    fresh = identity.match(previous, found.clusters, past.first_free_id, past.pinned, votes)
+
+    if past.budget and found.graph is not None:
+        evolution = Evolution(
+            found.graph, found.resolution, previous, weights * past.is_settled, is_pinned
         )
+        topics = evolution.run(fresh, past.budget, past.is_recent, keep_count=bool(settings.topics))
         is_free = ~past.is_settled | (topics != previous)
-        spent, made_exception = evolution.spent / costs.sum(), evolution.made_exception
+    else:
+        stays = is_pinned | ((found.clusters == NO_TOPIC) & np.isin(past.topics, past.pinned))
+        topics, is_free = np.where(stays, past.topics, fresh), ~stays
 
     if not settings.topics:
         topics = _dissolve_small(topics, weights, is_free)
@@ -90,8 +83,44 @@ def fit_topics(
     topics[is_homeless] = Centres.fit(space, points, topics).place(points[is_homeless])[0]
     topics = _release_strays(space, points, topics, weights, is_free & ~is_homeless)
     topics = identity.number_new(topics, weights, past.first_free_id)
-    parts = np.where(np.isin(topics, list(past.merged)), _large_parts(topics, found.clusters), 0)
-    return Fitted(points, topics, Centres.fit(space, points, topics, parts), spent, made_exception)
+    merged = [topic for topic, record in past.records.items() if record.is_merged]
+    parts = np.where(np.isin(topics, merged), _large_parts(topics, found.clusters), 0)
+    return Fitted(points, topics, Centres.fit(space, points, topics, parts))
+
+
+def _around_pinned(
+    points: Array, texts: Sequence[str], settings: Settings, past: Past
+) -> Partition:
+    """Exactly N topics: the pinned ones as they are, and the remaining number from the other texts."""
+    shown = sum(
+        not past.records[topic].is_hidden for topic in set(past.pinned) & set(past.topics.tolist())
+    )
+    rest, wanted = (
+        np.flatnonzero(~np.isin(past.topics, past.pinned)),
+        (settings.topics or 0) - shown,
+    )
+    if not min(1, len(rest)) <= wanted <= len(rest):
+        raise StoreError(
+            f"Beside the topics that were renamed, merged or hidden, which stay as they are, --topics "
+            f"can be from {shown + min(1, len(rest))} to {shown + len(rest):,}."
+        )
+    clusters = np.full(len(points), NO_TOPIC)
+    if wanted:
+        clusters[rest] = partition(
+            points[rest], [texts[row] for row in rest.tolist()], settings.method, wanted
+        ).clusters
+    return Partition(clusters)
+
+
+def _votes(previous: Array, texts: Sequence[str], records: Mapping[int, TopicRecord]) -> Array:
+    """When a topic splits, its id goes with the part that its label describes."""
+    terms = {topic: record.label.lower().split(", ") for topic, record in records.items()}
+    return np.array(
+        [
+            1 + 2 * sum(term in text for term in terms.get(topic, ()))
+            for topic, text in zip(previous.tolist(), texts, strict=True)
+        ]
+    )
 
 
 def _dissolve_small(topics: Array, weights: Array, is_free: Array) -> Array:

@@ -17,19 +17,28 @@ class Event:
     other_topic_id: int | None = None
 
 
-def _most_common(keys: Array, values: Array) -> dict[int, tuple[int, int]]:
+def _most_common(keys: Array, values: Array, votes: Array | int = 1) -> dict[int, tuple[int, int]]:
     """For each key, the topic or cluster that most of its rows have, and how many do."""
     known = (keys != NO_TOPIC) & (values != NO_TOPIC)
-    keys, values = keys[known], values[known]
+    keys, values = (np.repeat(column, known * votes) for column in (keys, values))
     return {
         key: Counter(values[rows].tolist()).most_common(1)[0]
         for key, rows in positions_by_value(keys).items()
     }
 
 
-def match(previous: Array, clusters: Array, first_free: int, pinned: Collection[int] = ()) -> Array:
-    """`clusters` renumbered: with an old id where each is the other's main part, else a new one."""
-    went_to, came_from = _most_common(previous, clusters), _most_common(clusters, previous)
+def match(
+    previous: Array,
+    clusters: Array,
+    first_free: int,
+    pinned: Collection[int] = (),
+    votes: Array | int = 1,
+) -> Array:
+    """`clusters` renumbered: with an old id where each is the other's main part, else a new one.
+
+    `votes` says how much each row counts when a topic's id follows one of its parts.
+    """
+    went_to, came_from = _most_common(previous, clusters, votes), _most_common(clusters, previous)
     sizes = np.bincount(clusters)
     ids = np.full(len(sizes), NO_TOPIC)
     for cluster in (np.flatnonzero(sizes[1:]) + 1).tolist():
@@ -37,7 +46,9 @@ def match(previous: Array, clusters: Array, first_free: int, pinned: Collection[
         is_same = shared and went_to[topic][0] == cluster
         is_part_of_pinned = topic in pinned and 3 * shared >= sizes[cluster]
         ids[cluster] = topic if is_same or is_part_of_pinned else first_free + cluster
-    return ids[clusters]
+    matched: Array = ids[clusters]
+    # A pinned topic never lets go, so it must not swallow others that a coarse run puts with it.
+    return np.where(np.isin(matched, list(pinned)) & (previous != NO_TOPIC), previous, matched)
 
 
 def number_new(topics: Array, weights: Array, first_free: int) -> Array:

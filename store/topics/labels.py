@@ -135,11 +135,21 @@ def _is_korean_verb(term: Term) -> bool:
     return term[0].endswith("다")
 
 
+def still_fits(label: str, keywords: Sequence[Term]) -> bool:
+    """Whether at least half of the label's terms are still among the keywords."""
+    stems = set().union(*map(_stems, keywords))
+    found = [
+        not stems.isdisjoint(_stems(tuple(map(lemma, part.split())))) for part in label.split(", ")
+    ]
+    return 2 * sum(found) >= len(found)
+
+
 def make_label(keywords: Sequence[str], taken: set[str], fallback: str) -> str:
     """Two to four keywords, in a combination that is not `taken`."""
     count = 2 if len(" ".join(keywords[:2]).split()) >= 4 else 3
     options = [keywords[:count], keywords[: count + 1]]
     options += [[*keywords[:count], extra] for extra in keywords[count + 1 :]]
+    options += [[*keywords[: count - 1], extra] for extra in keywords[count:]]
     taken_sets = {frozenset(label.casefold().split(", ")) for label in taken}
     for option in options:
         if option and frozenset(option) not in taken_sets:

@@ -1,5 +1,6 @@
 """Divides texts into clusters, with no regard to earlier runs. Clusters are numbered from 1."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from graspologic_native import leiden_csr
 from scipy import sparse
 
 from store.arrays import Array, positions_by_value, principal_axes, unit
-from store.topics.space import NO_TOPIC
+from store.topics.neighbours import nearest_neighbours, neighbour_graph
 from store.workers import Threads
 
 METHODS = ("auto", "kmeans", "hdbscan")
@@ -20,18 +21,24 @@ _PAST_THE_PEAK = 0.9
 @dataclass(frozen=True)
 class Partition:
     clusters: Array
-    resolution: float
+    resolution: float = 1.0
+    graph: sparse.csr_array | None = None
 
 
-def partition(
-    points: Array, neighbours: Array, graph: sparse.csr_array, method: str, count: int | None
-) -> Partition:
+def partition(points: Array, texts: Sequence[str], method: str, count: int | None) -> Partition:
+    if len(points) == 1:
+        return Partition(np.ones(1, np.int64))
+    neighbours = nearest_neighbours(points, texts)
+    graph = neighbour_graph(neighbours)
     best = _best_resolution(neighbours, graph, count if method == "auto" else None)
+    clusters = best.clusters
     if method == "hdbscan":
-        return Partition(_by_density(points, neighbours), best.resolution)
-    if method == "kmeans" or (count and best.clusters.max() < count):
-        return Partition(_by_kmeans(points, count or int(best.clusters.max())), best.resolution)
-    return Partition(merge_down(points, best.clusters, count), best.resolution) if count else best
+        clusters = _by_density(points, neighbours)
+    elif method == "kmeans" or (count and clusters.max() < count):
+        clusters = _by_kmeans(points, min(count or int(clusters.max()), len(points)))
+    elif count:
+        clusters = merge_down(points, clusters, count)
+    return Partition(clusters, best.resolution, graph)
 
 
 def _best_resolution(neighbours: Array, graph: sparse.csr_array, count: int | None) -> Partition:
@@ -67,30 +74,24 @@ def _best_resolution(neighbours: Array, graph: sparse.csr_array, count: int | No
     return best
 
 
-def merge_down(points: Array, clusters: Array, count: int, apart: Array | None = None) -> Array:
-    """Ward's merging until `count` are left. No two of `apart` merge, and those keep their numbers."""
-    members = {key: rows for key, rows in positions_by_value(clusters).items() if key != NO_TOPIC}
+def merge_down(points: Array, clusters: Array, count: int) -> Array:
+    """Ward's merging, until `count` clusters are left."""
+    members = positions_by_value(clusters)
     keys = np.array(list(members))
     sizes = np.array([len(rows) for rows in members.values()], float)
     means = np.array([points[rows].mean(axis=0) for rows in members.values()], float)
-    is_apart = np.isin(keys, [] if apart is None else apart)
     merged = clusters.copy()
     while len(keys) > count:
         squares = (means * means).sum(axis=1)
         costs = (squares[:, None] + squares - 2 * means @ means.T) / (
             1 / sizes[:, None] + 1 / sizes
         )
-        costs[np.outer(is_apart, is_apart) | np.eye(len(keys), dtype=bool)] = np.inf
-        if not np.isfinite(costs.min()):
-            break
-        pair = divmod(int(costs.argmin()), len(keys))
-        gone, kept = sorted(pair, key=lambda at: (is_apart[at], sizes[at]))
+        np.fill_diagonal(costs, np.inf)
+        kept, gone = divmod(int(costs.argmin()), len(keys))
         means[kept] = np.average(means[[kept, gone]], axis=0, weights=sizes[[kept, gone]])
         sizes[kept] += sizes[gone]
         merged[merged == keys[gone]] = keys[kept]
-        keys, sizes, means, is_apart = (
-            np.delete(x, gone, axis=0) for x in (keys, sizes, means, is_apart)
-        )
+        keys, sizes, means = (np.delete(column, gone, axis=0) for column in (keys, sizes, means))
     return merged
 
 

@@ -12,6 +12,7 @@ from store.embedding import vectors
 from store.topics.space import NO_TOPIC, Centres, Space, script_of
 
 KIND = "topics"
+_STILL_THE_SAME = 0.9
 _REFIT_SAMPLE = 20_000
 
 
@@ -85,6 +86,27 @@ def place_new(transaction: Transaction, collection: Collection, ids: Array) -> N
     for rows, chunk in vectors.read_chunks(transaction, collection, new):
         topics, scores = centres.place(centres.space.project(chunk))
         write_assignments(transaction, collection, new[rows], topics, scores, is_settled=False)
+
+
+def follow_edits(
+    transaction: Transaction, collection: Collection, old: list[int], new: list[int]
+) -> None:
+    """An edited text that still says much the same stays in its topic, as a settled member."""
+    transaction.execute(
+        """update assignment_rows a set topic_id = was.topic_id, is_settled = true
+           from unnest(%(old)s::bigint[], %(new)s::bigint[]) edit (old, new), assignment_rows was
+           where (a.collection_id, a.vector_id) = (%(c)s, edit.new) and not a.is_settled
+             and (was.collection_id, was.vector_id) = (%(c)s, edit.old) and was.is_settled
+             and was.topic_id is not null
+             and (a.topic_id = was.topic_id or 1 - %(least)s >=
+                  (select embedding from vectors where (collection_id, vector_id) = (%(c)s, edit.old))
+                  <=>
+                  (select embedding from vectors where (collection_id, vector_id) = (%(c)s, edit.new)))""",
+        c=collection.id,
+        old=old,
+        new=new,
+        least=_STILL_THE_SAME,
+    )
 
 
 def refit(transaction: Transaction, collection: Collection) -> None:

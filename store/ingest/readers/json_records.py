@@ -11,7 +11,7 @@ from store.ingest.columns import is_id_name, is_text_name
 from store.ingest.options import DEEPEST_NESTING, IngestOptions, listed
 from store.ingest.readers.decoding import UNDECODABLE
 from store.ingest.readers.lines import LONGEST_LINE, numbered_lines
-from store.ingest.readers.table import Reject, Table, reject, table_of_objects
+from store.ingest.readers.table import Reject, Table, is_list_of_objects, reject, table_of_objects
 from store.ingest.values import Number
 
 _DECODER = json.JSONDecoder(parse_float=Number, strict=False)
@@ -74,7 +74,7 @@ def _lists_of_objects(
     fields: dict[str, Any], prefix: str, depth: int
 ) -> Iterator[tuple[str, list[Any]]]:
     for key, value in fields.items():
-        if isinstance(value, list) and value and isinstance(value[0], dict):
+        if is_list_of_objects(value):
             yield prefix + key, value
         elif isinstance(value, dict) and depth < 3:
             yield from _lists_of_objects(value, f"{prefix}{key}.", depth + 1)

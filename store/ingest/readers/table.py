@@ -40,8 +40,16 @@ def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:
     """From numbered dicts or strings. Nested fields are named with dots."""
     records = (item if isinstance(item, Reject) else _record(*item) for item in objects)
     first = list(islice(records, _RECORDS_TO_NAME_COLUMNS))
-    names = (name for record in first if isinstance(record, Record) for name in record.values)
+    fields = (
+        field for record in first if isinstance(record, Record) for field in record.values.items()
+    )
+    # A list of objects, such as "comments", is metadata whatever it is called.
+    names = (name for name, value in fields if "." in name or not is_list_of_objects(value))
     return Table(list(dict.fromkeys(names)), chain(first, records), has_fixed_columns=False)
+
+
+def is_list_of_objects(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def _record(line: int, value: Any) -> Record | Reject:
