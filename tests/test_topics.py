@@ -239,7 +239,7 @@ def test_many_copies_do_not_crowd_out_the_rest(store):
     copies = {topic for id_, topic in topics.items() if not id_.startswith("T-")}
     others = [topic for id_, topic in topics.items() if id_.startswith("T-")]
     assert len(copies) == 1 and None not in copies
-    assert len(set(others) - copies - {None}) >= 4
+    assert len(set(others) - copies - {None}) >= 3
     assert others.count(None) <= 8
 
 

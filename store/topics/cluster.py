@@ -26,6 +26,7 @@ _FEWEST_PER_TOPIC = 20
 _CHARACTERS_READ = 600
 _MOVES_PER_NEW_DOCUMENT = 0.25
 _SHARE_FOR_RESHAPING = 0.025
+_SMALL_STEP = 0.08  # growth that is too little to pay for a split in the same run
 _RECENT_SHARE = 0.15
 
 
@@ -129,6 +130,7 @@ def _compute(
         live,
         known_themes,
         regroup=not carried,
+        have_split={event.other_topic_id for event in events if event.event == "split"},
         texts_were_removed=bool(last and collection.rewritten_version > last.version),
     )
     examples = {
@@ -139,10 +141,14 @@ def _compute(
         for topic in description.topics
         if topic.topic_id in live and topic.label != live[topic.topic_id].label
     ]
-    facts = {"savings": 0.0}
-    if carried and past.budget:
-        moved = texts.weights[texts.is_settled & (topics != texts.topics)].sum()
-        facts["savings"] = max(0.0, float(carried.facts["savings"] + _earned(texts) - moved))
+    facts = {"savings": 0}
+    if carried:
+        added, moved = (
+            texts.weights[rows].sum()
+            for rows in (~texts.is_settled, texts.is_settled & (topics != texts.topics))
+        )
+        saved = added if added < _SMALL_STEP * total else 0
+        facts["savings"] = max(0, int(carried.facts["savings"] + saved - moved))
     is_current = (
         stored.is_settled & (topics == texts.topics) & (np.abs(scores - texts.scores) < 0.02)
     )
@@ -189,13 +195,10 @@ def _budget(texts: _Texts, sample: Array, carried: Analysis | None) -> Budget | 
     settled = texts.weights * texts.is_settled
     if not carried or not settled[sample].any():
         return None
-    earned, scale = _earned(texts), settled[sample].sum() / settled.sum()
+    earned = _MOVES_PER_NEW_DOCUMENT * texts.weights[~texts.is_settled].sum()
+    scale = settled[sample].sum() / settled.sum()
     reshaping = max(earned, _SHARE_FOR_RESHAPING * settled.sum())
     return Budget(earned * scale, reshaping * scale, carried.facts["savings"] * scale)
-
-
-def _earned(texts: _Texts) -> float:
-    return float(_MOVES_PER_NEW_DOCUMENT * texts.weights[~texts.is_settled].sum())
 
 
 def _extend(

@@ -8,7 +8,7 @@ import numpy as np
 
 from store.arrays import Array, positions_by_value, unit
 from store.topics import identity
-from store.topics.labels import Vocabulary, make_label, still_fits
+from store.topics.labels import Vocabulary, fitting_share, make_label
 from store.topics.partition import merge_down
 from store.topics.space import NO_TOPIC
 
@@ -51,6 +51,7 @@ def describe(
     known_themes: Mapping[int, str],
     *,
     regroup: bool,
+    have_split: set[int | None],
     texts_were_removed: bool,
 ) -> Description:
     members = {
@@ -78,7 +79,8 @@ def describe(
             for key, rows in rows_of.items()
             if key in given
             or (
-                still_fits(kept.get(key, ""), ranked[key])
+                fitting_share(kept.get(key, ""), ranked[key])
+                >= (1 if kind == "topic" and key in have_split else 0.5)
                 # A label must not keep a deleted document's words alive.
                 and (not texts_were_removed or vocabulary.has_words(kept[key], rows))
             )

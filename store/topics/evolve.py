@@ -25,7 +25,7 @@ class Budget:
     # For all moves together, and for those of them that are splits and merges.
     moves: float
     reshaping: float
-    # What earlier runs left unspent. It pays for one clear change that is too large for any run.
+    # What small steps of growth have saved up. It pays for one clear change that is too large for any run.
     savings: float
 
 

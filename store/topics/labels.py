@@ -135,13 +135,13 @@ def _is_korean_verb(term: Term) -> bool:
     return term[0].endswith("다")
 
 
-def still_fits(label: str, keywords: Sequence[Term]) -> bool:
-    """Whether at least half of the label's terms are still among the keywords."""
+def fitting_share(label: str, keywords: Sequence[Term]) -> float:
+    """How many of the label's terms are still among the keywords."""
     stems = set().union(*map(_stems, keywords))
     found = [
         not stems.isdisjoint(_stems(tuple(map(lemma, part.split())))) for part in label.split(", ")
     ]
-    return 2 * sum(found) >= len(found)
+    return sum(found) / len(found)
 
 
 def make_label(keywords: Sequence[str], taken: set[str], fallback: str) -> str:
