@@ -27,7 +27,8 @@ def classification(bench: Bench) -> None:
     accuracies, errors = zip(*results, strict=True)
     say(
         "10 examples per intent, 5 draws",
-        f"accuracy {np.mean(accuracies):.4f} ({min(accuracies):.4f} to {max(accuracies):.4f}), calibration error {np.mean(errors):.3f}",
+        f"accuracy {np.mean(accuracies):.4f} ({min(accuracies):.4f} to {max(accuracies):.4f}), "
+        f"calibration error {np.mean(errors):.3f}",
     )
 
 

@@ -69,7 +69,8 @@ def forget(store: Store, *tables: str) -> None:
     """Makes the next analysis a first run."""
     for table in ("analyses", *tables):
         store.sql(
-            f"delete from store.{table} where collection_id = (select collection_id from store.collections where name = %s)",
+            f"delete from store.{table} "
+            "where collection_id = (select collection_id from store.collections where name = %s)",
             [store.collection],
             write=True,
         )
@@ -83,7 +84,8 @@ def documents(store: Store) -> tuple[list[str], list[str], Array]:
     """Ids, texts and vectors, in ingest order."""
     with store._context.reading() as (transaction, collection):
         rows = transaction.rows(
-            "select id, text, vector_id from document_rows where collection_id = %(c)s and vector_id is not null order by seq",
+            "select id, text, vector_id from document_rows "
+            "where collection_id = %(c)s and vector_id is not null order by seq",
             c=collection.id,
         )
         embedded = vectors.read(

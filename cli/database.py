@@ -49,7 +49,8 @@ def status(store: Store, format: Output = Format.table) -> None:
         }
         show("  " + ", ".join(counted(count, noun) for noun, count in counts.items()))
         show(
-            f"  Model: {entry.model}, {entry.dimensions} wide. Search: {'HNSW index' if entry.is_indexed else 'exact scan'}."
+            f"  Model: {entry.model}, {entry.dimensions} wide. "
+            f"Search: {'HNSW index' if entry.is_indexed else 'exact scan'}."
         )
         for run in entry.last_runs:
             settings = "".join(

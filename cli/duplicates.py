@@ -178,5 +178,6 @@ def _print_scores(store: Store, path: Path, format: Format) -> None:
     )
     if result.cautious:
         say(
-            f"For a precision of 0.95: --threshold {result.cautious.threshold:.2f} (recall {result.cautious.recall:.2f})."
+            f"For a precision of 0.95: --threshold {result.cautious.threshold:.2f} "
+            f"(recall {result.cautious.recall:.2f})."
         )

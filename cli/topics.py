@@ -187,7 +187,8 @@ def _print_trending(store: Store, window: str, where: list[str], format: Format)
     )
     note(
         f"{'' if result.topics else verdict}Compared: {counted(result.documents, 'document')} from "
-        f"{result.since} until the start of {result.until}, and {result.previous_documents:,} in the {counted(int(days), 'day')} before."
+        f"{result.since} until the start of {result.until}, "
+        f"and {result.previous_documents:,} in the {counted(int(days), 'day')} before."
     )
 
 

@@ -69,7 +69,7 @@ def test_words_of_a_topic(tickets):
 @pytest.mark.filterwarnings("error:Glyph")
 def test_a_chart_has_every_glyph(cli, store, tmp_path):
     store.ingest(CASES / "words.jsonl")
-    cli("words", "--plot", tmp_path / "words.png")
+    cli("words", "--plot", tmp_path / "words.png", "--where", "id=1")
     cli("words", "--plot", tmp_path / "words.svg")
     assert (tmp_path / "words.png").read_bytes().startswith(b"\x89PNG")
     drawn = (tmp_path / "words.svg").read_text()

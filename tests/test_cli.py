@@ -77,10 +77,25 @@ def test_every_command_copes_with_tiny_collections(cli, store, tmp_path, texts):
     cli("run")
     cli("report", "-o", tmp_path / "report.html")
     for arguments in (
-        ["find-dupes"], ["find-dupes", "--pairs"], ["cluster", "--fresh"], ["cluster", "--method", "kmeans"], ["cluster", "--method", "hdbscan"],
-        ["cluster", "--topics", "2"], ["topics"], ["topics", "--trending"], ["search", "lamp", "--hybrid"], ["neighbours", first], ["calibrate"],
-        ["outliers"], ["words"], ["words", "--matrix"], ["classify"], ["export", "--unique"], ["status"], ["reembed"],
-    ):  # fmt: skip
+        ["find-dupes"],
+        ["find-dupes", "--pairs"],
+        ["cluster", "--fresh"],
+        ["cluster", "--method", "kmeans"],
+        ["cluster", "--method", "hdbscan"],
+        ["cluster", "--topics", "2"],
+        ["topics"],
+        ["topics", "--trending"],
+        ["search", "lamp", "--hybrid"],
+        ["neighbours", first],
+        ["calibrate"],
+        ["outliers"],
+        ["words"],
+        ["words", "--matrix"],
+        ["classify"],
+        ["export", "--unique"],
+        ["status"],
+        ["reembed"],
+    ):
         done = CliRunner().invoke(app, [*arguments, "--db", store.url()])
         assert done.exit_code == 0 or done.stderr.startswith("Error: "), (arguments, done.output)
         assert done.output and not any(
@@ -174,9 +189,17 @@ def test_users_text_stays_text_on_the_terminal(cli, store):
     store.run()
     store.rename_topic(store.topics()[0].topic_id, HOSTILE)
     for arguments in (
-        ["run"], ["find-dupes"], ["find-dupes", "--pairs"], ["topics"], ["topics", 1], ["search", "refund", "--show", HOSTILE],
-        ["outliers"], ["calibrate"], ["sql", "select id from store.documents"], ["compare", HOSTILE, "x"],
-    ):  # fmt: skip
+        ["run"],
+        ["find-dupes"],
+        ["find-dupes", "--pairs"],
+        ["topics"],
+        ["topics", 1],
+        ["search", "refund", "--show", HOSTILE],
+        ["outliers"],
+        ["calibrate"],
+        ["sql", "select id from store.documents"],
+        ["compare", HOSTILE, "x"],
+    ):
         out = cli(*arguments).out
         assert "[bold red]x[/] :smile:" in out, arguments
         assert not set(out) & set("\x1b\x07\x9b\u202e"), arguments
@@ -202,7 +225,10 @@ def test_sql_writes_when_asked(cli, store):
 
 
 def loaded_modules(*arguments):
-    script = "import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); from store.cli.main import main; main()"
+    script = (
+        "import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
+        "from store.cli.main import main; main()"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
     )

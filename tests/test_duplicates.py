@@ -23,6 +23,7 @@ def clumps(random, count, width):
 def brute_force(store, threshold, within=None, within_days=None):
     """Pairs and groups straight from the definition, scored by a plain SQL self-join."""
     order = column(store, "select id from store.document_rows order by created_at nulls last, seq")
+    days_apart = "extract(epoch from a.created_at - b.created_at) / 86400"
     scores = {
         (a, b): similarity
         for a, b, similarity in rows(
@@ -30,7 +31,7 @@ def brute_force(store, threshold, within=None, within_days=None):
             f"""select a.id, b.id, 1 - (a.embedding <=> b.embedding) from store.documents a, store.documents b
                 where a.id <> b.id and 1 - (a.embedding <=> b.embedding) >= {threshold}
                 and {f"a.metadata -> '{within}' = b.metadata -> '{within}'" if within else "true"}
-                and {f"abs(extract(epoch from a.created_at - b.created_at)) <= {within_days * 86400}" if within_days else "true"}""",
+                and {f"abs({days_apart}) <= {within_days}" if within_days else "true"}""",
         )
     }
     keepers, members = [], {}

@@ -5,12 +5,17 @@ from helpers import CASES, column, rows, texts_by_id, ticket_rows
 
 from store import Store
 
-EVERYTHING = "select id, text, source, metadata::text, created_at, label, embedding::text from store.documents where collection = %s order by id"
+EVERYTHING = """select id, text, source, metadata::text, created_at, label, embedding::text
+                from store.documents where collection = %s order by id"""
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "json", "parquet"])
 def test_an_export_reads_back_to_the_same_documents(store, write, tmp_path, kind):
-    awkward = '{"id": "007", "text": " 배송\\r\\n", "date": "2026-01-31T10:00:00.123456+09:00", "kind": "a", "price": 1.10, "user": {"tags": [1, {"b": null}], "none": {}}, "source": "web", "label": "x"}'
+    awkward = (
+        '{"id": "007", "text": " 배송\\r\\n", "date": "2026-01-31T10:00:00.123456+09:00", '
+        '"kind": "a", "price": 1.10, "user": {"tags": [1, {"b": null}], "none": {}}, '
+        '"source": "web", "label": "x"}'
+    )
     store.ingest(write("a.jsonl", awkward + '\n{"text": ""}\n'), label="kind")
     store.run(CASES / "no_ids.csv")
     store.export(tmp_path / f"out.{kind}")

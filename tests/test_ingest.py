@@ -16,7 +16,8 @@ def test_columns_are_found_and_reported(cli, store):
     assert "text = text, id = id, date = created_at" in result.err
     assert "200 added" in result.out
     first = ticket_rows()[0]
-    query = "select text, source, metadata, to_char(created_at at time zone 'UTC', 'YYYY-MM-DD HH24:MI') from store.documents where id = 'T-1001'"
+    query = """select text, source, metadata, to_char(created_at at time zone 'UTC', 'YYYY-MM-DD HH24:MI')
+               from store.documents where id = 'T-1001'"""
     assert rows(store, query) == [
         (
             first["text"],

@@ -60,7 +60,8 @@ def test_an_ordinary_role_with_pgvector_elsewhere_beside_the_users_tables(
             store.status()
         assert admin.execute("select to_regnamespace('store')").fetchone() == (None,)
         admin.execute(
-            f'create schema "Their Extensions"; create extension vector schema "Their Extensions"; grant usage on schema "Their Extensions" to {name}'
+            f'create schema "Their Extensions"; create extension vector schema "Their Extensions";'
+            f'grant usage on schema "Their Extensions" to {name}'
         )
         main_job(url)
         assert admin.execute("select * from alembic_version, documents").fetchall() == [
@@ -94,11 +95,21 @@ def test_the_documented_grant_lets_analysts_read_everything(bare_url, role, monk
         ):
             assert rows(analyst, f"select * from store.{call}")
         for action in (
-            analyst.status, analyst.topics, analyst.words, analyst.trending, analyst.calibrate, analyst.outliers, analyst.find_dupes,
-            lambda: analyst.topic(1), lambda: analyst.search("refund", hybrid=True), lambda: analyst.neighbours("T-1094"),
-            lambda: list(analyst.pairs()), lambda: analyst.classify("refund"), lambda: analyst.report(tmp_path / "report.html"),
+            analyst.status,
+            analyst.topics,
+            analyst.words,
+            analyst.trending,
+            analyst.calibrate,
+            analyst.outliers,
+            analyst.find_dupes,
+            lambda: analyst.topic(1),
+            lambda: analyst.search("refund", hybrid=True),
+            lambda: analyst.neighbours("T-1094"),
+            lambda: list(analyst.pairs()),
+            lambda: analyst.classify("refund"),
+            lambda: analyst.report(tmp_path / "report.html"),
             lambda: analyst.export(tmp_path / "out.csv", unique=True),
-        ):  # fmt: skip
+        ):
             assert action()
         with pytest.raises(StoreError, match="lacks a right"):
             analyst.delete("T-1001")
@@ -137,7 +148,8 @@ server_round_robin = 1
         with psycopg.connect(url, prepare_threshold=None) as connection:
             assert connection.execute("show search_path").fetchone() == ('"$user", public',)
             assert not connection.execute(
-                "select from pg_locks l join pg_database d on d.oid = l.database where locktype = 'advisory' and datname = current_database()"
+                "select from pg_locks l join pg_database d on d.oid = l.database "
+                "where locktype = 'advisory' and datname = current_database()"
             ).rowcount
 
 

@@ -31,7 +31,8 @@ def test_is_this_ticket_a_duplicate(cli, tickets):
 def test_the_commands_and_the_sql_functions_agree(cli, tickets):
     expected = rows(
         tickets,
-        """select d.id, 1 - (d.embedding <=> own.embedding), d.metadata ->> 'channel' from store.documents d, store.documents own
+        """select d.id, 1 - (d.embedding <=> own.embedding), d.metadata ->> 'channel'
+           from store.documents d, store.documents own
            where own.id = 'T-1001' and d.id <> own.id order by 2 desc, 1""",
     )
     scored = [row[:2] for row in expected]

@@ -285,7 +285,8 @@ def test_trending_is_by_share_and_leaves_out_the_last_day(cli, store):
         5,
     )
     assert rising.lift == pytest.approx((40 / 123) / (5 / 60))
-    in_sql = "select count, share, lift from store.trending('default', '2026-03-08Z', '2026-03-15Z') where topic_id = %s"
+    in_sql = """select count, share, lift from store.trending('default', '2026-03-08Z', '2026-03-15Z')
+                where topic_id = %s"""
     assert rows(store, in_sql, rising.topic_id) == [pytest.approx((40, rising.share, rising.lift))]
     assert column(
         store,

@@ -43,15 +43,16 @@ def plot(counts: Sequence[WordCount], path: Path, progress: Progress) -> None:
 
 def _families(text: str, progress: Progress) -> list[str]:
     """Fonts that together have every character: the system's, else Noto from conda-forge."""
-    missing = set(map(ord, text))
-    families = _take_fonts([f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf"], missing)
+    bundled = FT2Font(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf")
+    families = [bundled.family_name]
+    missing = {code for code in map(ord, text) if not bundled.get_char_index(code)}
     if missing:
         families += _take_fonts(font_manager.findSystemFonts(), missing)
     for package, covered in _FONT_PACKAGES.items():
         if any(code in covered for code in missing):
             fonts = install(package, [package], progress).parent / "fonts"
             families += _take_fonts(font_manager.findSystemFonts([str(fonts)]), missing)
-    return families or ["DejaVu Sans"]
+    return families
 
 
 def _take_fonts(files: Iterable[str], missing: set[int]) -> list[str]:

@@ -83,9 +83,8 @@ def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) ->
                     (similarity >= low) & (similarity < (high if high < 1 else 2))
                 )
                 # Copies show nothing about a threshold, so they only fill up.
-                shown = inside[np.argsort(similarity[inside] > 0.99999, kind="stable")]
-                varied = int(np.sum(similarity[inside] <= 0.99999))
-                shown = shown[evenly_spaced(max(varied, min(len(shown), examples)), examples)]
+                inside = np.random.default_rng(0).permutation(inside)
+                shown = inside[np.argsort(similarity[inside] > 0.99999, kind="stable")][:examples]
                 pairs = [
                     _example(
                         transaction,

@@ -47,7 +47,8 @@ def reembed(
                 )
             if old.model == SUPPLIED and not yes:
                 raise ConfirmationRequired(
-                    f"This discards your own vectors in '{old.name}' for good, and a document without text then has none."
+                    f"This discards your own vectors in '{old.name}' for good, "
+                    "and a document without text then has none."
                 )
             rules = Preparation(
                 old.preparation.clean if clean is None else clean,

@@ -46,7 +46,7 @@ def draw_map(
     points = centres.space.project(vectors.read(transaction, collection, ids))
     themes = np.array([theme_of.get(topic, NO_TOPIC) for topic in topics.tolist()])
     x, y = (
-        _flatten(unit(points + 0.7 * _centre_of(points, topics) + 0.7 * _centre_of(points, themes)))
+        _flatten(unit(points + 0.3 * _centre_of(points, topics) + 0.5 * _centre_of(points, themes)))
         .round(2)
         .T
     )
@@ -80,5 +80,11 @@ def _flatten(points: Array) -> Array:
     )
     if len(points) < 10 or not reduced[:, 0].any():
         return reduced[:, :2]
-    model = TSNE(perplexity=min(30, len(points) / 5), max_iter=400, angle=0.7, random_state=0)
+    model = TSNE(
+        perplexity=min(30, len(points) / 5),
+        early_exaggeration=6,
+        max_iter=400,
+        angle=0.7,
+        random_state=0,
+    )
     return np.asarray(model.fit_transform(reduced), float)

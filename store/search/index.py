@@ -50,7 +50,8 @@ def keep_current(context: Context) -> bool:
             if now.rewritten_version != seen.rewritten_version:
                 transaction.execute(
                     f"""delete from search_index_{now.id}_{last} i where not exists (
-                            select from vectors v where (v.collection_id, v.vector_id) = (i.collection_id, i.vector_id))"""
+                            select from vectors v
+                            where (v.collection_id, v.vector_id) = (i.collection_id, i.vector_id))"""
                 )
     return True
 

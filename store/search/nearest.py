@@ -156,7 +156,8 @@ class _Finder:
         whole = 0.0
         for term in terms:
             seqs = self._transaction.column(
-                f"select seq from document_rows d where {self._condition} and terms @@ %(term)s::tsquery limit {_COMMON}",
+                f"select seq from document_rows d where {self._condition} "
+                f"and terms @@ %(term)s::tsquery limit {_COMMON}",
                 term=f"'{term}'",
                 **self._values,
             )

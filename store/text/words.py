@@ -14,7 +14,7 @@ _KOREAN_RUN = re.compile(rf"((?<![a-z0-9]){_KOREAN_WORD}(?: {_KOREAN_WORD}){{0,2
 _HAS_KOREAN = re.compile("[가-힣]")
 _HAS_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _LONE_LATIN_LETTER = re.compile("[a-zà-ɏ]")
-_ONLY_HIRAGANA = re.compile("[ぁ-ゖ]+")
+_SAYS_LITTLE = re.compile(r"[ぁ-ゖ]+|\d\d?")  # Japanese endings, and small numbers
 _KOREAN_NOUNS = ("NNG", "NNP", "XR", "SL", "SN")
 _KOREAN_FUNCTION_WORDS = ("NNB", "NNBC", "NP", "NR", "MAG", "MAJ", "MM", "IC")
 _KOREAN_VERBS = ("VV", "VA")
@@ -54,7 +54,7 @@ def _classify(piece: str) -> Token:
         return piece, BREAK
     if _LONE_LATIN_LETTER.fullmatch(word):
         return word, LETTER
-    return word, STOP_WORD if _ONLY_HIRAGANA.fullmatch(word) else WORD
+    return word, STOP_WORD if _SAYS_LITTLE.fullmatch(word) else WORD
 
 
 @cache

@@ -63,7 +63,8 @@ def merge(context: Context, kept: int, others: Sequence[int]) -> None:
             )
         run_id = run.begin("merge-topics", {"topic_id": kept, "absorbed": absorbed})
         transaction.execute(
-            "update assignment_rows set topic_id = %(topic)s where collection_id = %(c)s and topic_id = any(%(absorbed)s)",
+            "update assignment_rows set topic_id = %(topic)s "
+            "where collection_id = %(c)s and topic_id = any(%(absorbed)s)",
             c=collection.id,
             topic=kept,
             absorbed=absorbed,

@@ -17,13 +17,17 @@ _PHRASAL = re.compile(
     r"\b(top|log|sign|set|back|pop|time|check|opt|pick|lock)(?:s|[gp]?ed|[gpt]?ing|d)?[ -](up|in|out)s?\b"
 )
 _COMPOUNDS = set(
-    "top-up log-in log-out sign-in sign-up sign-out set-up back-up pop-up time-out check-in check-out opt-out pick-up lock-out".split()
+    """top-up log-in log-out sign-in sign-up sign-out set-up back-up pop-up time-out check-in
+    check-out opt-out pick-up lock-out""".split()
 )
 
+# A phrase runs across these: "activate my card" gives "activate card".
+_BRIDGED = frozenset("a an the my our your this is was are were has have been".split())
 # Real words, which `store words` counts, but which name no subject.
 _VAGUE = frozenset(
-    """able ask back come day explain give go good happen help look lot make mean possible put see
-    soon sure take thing think today understand use way wonder yesterday 보다 가다 오다 받다 나오다""".split()
+    """able ask back come day due explain give go good happen help look lot make mean possible put see
+    soon sure take thing think today understand use way wonder yesterday 보다 가다 오다 받다 나오다
+    अलग इस्तेमाल कारण शामिल""".split()
 )
 
 
@@ -42,7 +46,12 @@ class Vocabulary:
                 for end in range(start + 1, min(start + _LONGEST_PHRASE, len(run)) + 1):
                     if forms[end - 1] in forms[start : end - 1]:
                         break
-                    found.setdefault(tuple(forms[start:end]), " ".join(run[start:end]))
+                    # Korean and Chinese write many compounds without a space.
+                    joined = "".join(run[start:end])
+                    is_compound = not joined.isascii() and joined in text
+                    found.setdefault(
+                        tuple(forms[start:end]), joined if is_compound else " ".join(run[start:end])
+                    )
         for term, spelling in found.items():
             self._spellings[term][spelling] += 1
         return set(found)
@@ -51,10 +60,8 @@ class Vocabulary:
         return min(self._spellings[term].items(), key=lambda item: (-item[1], item[0]))[0]
 
     def has_words(self, label: str, rows: Sequence[int]) -> bool:
-        return all(
-            any((lemma(word),) in self.terms[row] for row in rows)
-            for word in re.split(",? ", label)
-        )
+        present = {"".join(term) for row in rows for term in self.terms[row]}
+        return all(lemma(word) in present for word in re.split(",? ", label))
 
     def rank(self, groups: Mapping[int, Sequence[int]]) -> dict[int, list[Term]]:
         """Each group's best terms first, no two with a word in common."""
@@ -81,6 +88,8 @@ def _runs(text: str) -> Iterator[list[str]]:
             word = word.replace("_", "-")
         if kind == WORD and _READABLE.fullmatch(word) and lemma(word) not in _VAGUE:
             run.append(word)
+            continue
+        if word in _BRIDGED:
             continue
         if run:
             yield run
@@ -113,7 +122,7 @@ def _best_terms(counts: Counter[Term], size: int, overall: Counter[Term], total:
                 phrase
                 for phrase in ranked
                 if set(term) < set(phrase)
-                and counts[phrase] >= max(2, 0.4 * counts[term])
+                and counts[phrase] >= max(2, 0.3 * counts[term])
                 and used.isdisjoint(_stems(phrase))
             ]
             chosen.append(
@@ -137,7 +146,7 @@ def _is_korean_verb(term: Term) -> bool:
 
 def fitting_share(label: str, keywords: Sequence[Term]) -> float:
     """How many of the label's terms are still among the keywords."""
-    stems = set().union(*map(_stems, keywords))
+    stems = set().union(*map(_stems, keywords), map("".join, keywords))
     found = [
         not stems.isdisjoint(_stems(tuple(map(lemma, part.split())))) for part in label.split(", ")
     ]
