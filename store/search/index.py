@@ -7,6 +7,8 @@ HNSW indexes before pgvector 0.8.3. Vectors newer than the copy are scanned exac
 
 import os
 
+from psycopg import errors
+
 from store import collection as collections
 from store import runs
 from store.collection import Collection
@@ -100,9 +102,14 @@ def _build(transaction: Transaction, collection: Collection, count: int, last: i
     # The build is several times slower once the graph outgrows this.
     megabytes = min(2000, 64 + count * (2 * width + 800) // 1_000_000)
     transaction.set("maintenance_work_mem", f"{megabytes}MB")
-    transaction.execute(
-        f"create index on {table} using hnsw (embedding halfvec_ip_ops) with (ef_construction = 100)"
-    )
+    build = f"create index on {table} using hnsw (embedding halfvec_ip_ops) with (ef_construction = 100)"
+    try:
+        with transaction.driver.transaction():
+            transaction.driver.execute(build)
+    except errors.DiskFull:
+        # A parallel build needs that much shared memory, and a container has 64 MB by default.
+        transaction.set("max_parallel_maintenance_workers", "0")
+        transaction.execute(build)
     transaction.execute(f"create index on {table} (vector_id)")
     transaction.execute(f"analyze {table} (collection_id, vector_id)")
     return table

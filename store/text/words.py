@@ -58,16 +58,18 @@ def _classify(piece: str) -> Token:
 
 
 @cache
-def korean_tagger() -> Any:
-    from mecab import MeCab
+def _korean_tagger() -> Any:
+    from mecab_ko import Tagger
 
-    return MeCab()
+    return Tagger()
 
 
 def _korean(text: str) -> Iterator[Token]:
-    for _, surface, feature in korean_tagger().parse(text):
-        tag = feature.pos.partition("+")[0]
-        stem = feature.expression.partition("/")[0] if feature.type == "Inflect" else surface
+    for line in _korean_tagger().parse(text).splitlines()[:-1]:
+        surface, _, description = line.partition("\t")
+        tags, *_, form, _, _, parts = description.split(",")
+        tag = tags.partition("+")[0]
+        stem = parts.partition("/")[0] if form == "Inflect" else surface
         if tag in _KOREAN_NOUNS or tag == "UNKNOWN":
             yield _classify(stem)
         elif tag in _KOREAN_VERBS:
