@@ -37,7 +37,9 @@ def join_in_memory(embedded: Array) -> tuple[set[tuple[int, int]], float]:
     """From vectors to pairs, as FAISS goes: fitting, screening and an exact check, all timed."""
     started = time.perf_counter()
     basis = sketch.fit_basis(
-        embedded[evenly_spaced(len(embedded), sketch.sample_size(embedded.shape[1]))], THRESHOLD
+        embedded[evenly_spaced(len(embedded), sketch.sample_size(embedded.shape[1]))],
+        THRESHOLD,
+        len(embedded),
     )
     sketches = np.concatenate([basis.sketch(embedded[span]) for span in spans(len(embedded), 5000)])
     pairs: set[tuple[int, int]] = set()

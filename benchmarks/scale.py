@@ -120,18 +120,20 @@ def million(bench: Bench) -> None:
     forget(store)
     cost = process(STORE, "find-dupes", "-c", store.collection)
     say("find-dupes on 1,000,000", f"{cost}, {store.find_dupes(limit=0).duplicates:,} duplicates")
-    listed = {(int(a), int(b)) for a, b, _ in store.pairs(THRESHOLD)}
-    truth = []
+    query = "select document_id::int, keeper_id::int from store.duplicates where collection = 'synthetic'"
+    keeper_of = np.arange(len(made))
+    members, keepers = np.array(store.sql(query).rows).T
+    keeper_of[members] = keepers
+    agreeing = in_groups = 0
     for rows in np.random.default_rng(1).choice(len(made), (20, 250), replace=False):
-        a, b = np.nonzero(made[rows] @ made.T >= THRESHOLD + ROUNDING)
-        truth += [
-            (min(pair), max(pair))
-            for pair in zip(rows[a].tolist(), b.tolist(), strict=True)
-            if pair[0] != pair[1]
-        ]
+        for row, scores in zip(rows, made[rows] @ made.T, strict=True):
+            near = np.flatnonzero(scores[:row] >= THRESHOLD + ROUNDING)
+            near = near[keeper_of[near] == near]
+            agreeing += keeper_of[row] == (near[scores[near].argmax()] if len(near) else row)
+            in_groups += bool(len(near))
     say(
-        f"Recall of the {len(listed):,} pairs, by brute force on 5,000 rows",
-        f"{np.mean([pair in listed for pair in truth])} of {len(truth):,}",
+        "Of 5,000 rows, those with the keeper that brute force gives",
+        f"{agreeing} ({in_groups} are duplicates)",
     )
     faiss = bench.peer("faiss_sampled", made, [])["seconds"]
     say(

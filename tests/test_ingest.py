@@ -354,3 +354,16 @@ def test_supplied_vectors_without_text_are_kept(store):
     assert (store.find_dupes().duplicates, store.find_dupes().copies) == (1, 0)
     with pytest.raises(ConfirmationRequired):
         store.reembed("default")
+
+
+def test_the_planner_learns_of_a_new_collection_beside_an_old_one(store):
+    """Otherwise each look-up by id reads the whole collection."""
+    store.ingest(({"id": n, "v": [1, n]} for n in range(3000)), vector="v")
+    with Store(store.url(), "new") as new:
+        for start in range(0, 1200, 200):
+            new.ingest(({"id": n, "v": [1, n]} for n in range(start, start + 200)), vector="v")
+    for table in ("document_rows", "vectors"):
+        (plan,) = column(
+            store, f"explain (format json) select from store.{table} where collection_id = 2"
+        )
+        assert plan[0]["Plan"]["Plan Rows"] >= 400

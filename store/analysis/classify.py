@@ -11,6 +11,7 @@ from store.analysis import classifier
 from store.arrays import Array, pack, unpack
 from store.collection import Analysis, Collection
 from store.context import Context
+from store.database import statistics
 from store.database.transaction import Transaction
 from store.embedding import models, vectors
 from store.errors import EmptyError, StoreError, UsageError, require_choice
@@ -107,6 +108,7 @@ def classify_all(context: Context, method: str, *, dry_run: bool) -> Classificat
                    where collection_id = %(c)s and d.label is null""",
                 c=now.id,
             )
+            statistics.refresh(transaction, now.id, "prediction_rows")
             analysis = Analysis(seen.vectors_version + seen.labels_version, {"method": method}, {})
             collections.save_analysis(transaction, now, KIND, analysis)
     held = trained.guesses >= 0

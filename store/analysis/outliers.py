@@ -9,6 +9,7 @@ from store import runs
 from store.arrays import Array, spans
 from store.collection import Analysis, Collection
 from store.context import Context
+from store.database import statistics
 from store.database.transaction import Transaction
 from store.embedding import vectors
 from store.errors import EmptyError
@@ -63,6 +64,7 @@ def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Ou
                 },
                 ((now.id, id_, score, topic or None) for id_, score, topic in rows),
             )
+            statistics.refresh(transaction, now.id, "outlier_rows")
             collections.save_analysis(transaction, now, KIND, Analysis(seen.version, {}, facts))
             return read_outliers(transaction, now, k)
 

@@ -89,7 +89,9 @@ def fit_basis(
 ) -> sketch.Basis:
     ids = np.unique(documents["vector_id"])
     sample = ids[evenly_spaced(len(ids), sketch.sample_size(collection.dimensions or 1))]
-    return sketch.fit_basis(vectors.read(transaction, collection, sample), threshold)
+    return sketch.fit_basis(
+        vectors.read(transaction, collection, sample), threshold, len(documents)
+    )
 
 
 def fill_sketches(

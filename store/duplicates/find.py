@@ -11,6 +11,7 @@ from store import runs
 from store.arrays import Array, pack, spans
 from store.collection import Analysis, Collection
 from store.context import Context
+from store.database import statistics
 from store.database.transaction import Transaction
 from store.deletion import forget_results
 from store.duplicates import documents as docs
@@ -143,6 +144,7 @@ def _publish(
     transaction.execute(
         "insert into duplicate_rows select %(c)s, * from members on conflict do nothing", c=now.id
     )
+    statistics.refresh(transaction, now.id, "duplicate_rows")
     facts, state = memory.Facts(), None
     if grouped:
         before, documents = grouped.before, grouped.documents

@@ -15,7 +15,7 @@ from store.workers import Executor
 
 Similarities = Callable[[Array, Array], Array]
 NO_KEEPER = -1
-_PAIRS_PER_ROW = 3
+_PAIRS_PER_ROW = 6
 _FEWEST_PAIRS = 5000
 
 

@@ -13,8 +13,8 @@ from store.workers import Executor
 
 Pairs = tuple[Array, Array]
 
-_TILE_ROWS = 128
-_TILE_COLUMNS = 2048
+_TILE_ROWS = 256
+_TILE_COLUMNS = 1024
 _PIECE_PAIRS_PER_UNIT = 8
 # A unit pauses here, so that a dense clump of texts cannot fill the memory.
 _CANDIDATES_PER_UNIT = 50_000
@@ -111,15 +111,18 @@ def _tiles(
     a[:, -2], a[:, -1] = a[:, -1] + radius(points.threshold) ** 2 / 2, 1
     starts = np.arange(first_row, len(ours), _TILE_ROWS)
     ends = np.searchsorted(their_steps[theirs], STEPS - our_steps[ours[starts]], side="right")
+    products, passes = (np.empty(_TILE_ROWS * _TILE_COLUMNS, kind) for kind in (np.float32, bool))
     hits: list[Array] = []
     count = 0
     for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
         block = a[start : start + _TILE_ROWS]
         for column in range(start if left is right else 0, end, _TILE_COLUMNS):
-            tile = block @ b[column : min(end, column + _TILE_COLUMNS)].T
-            places = (tile >= 0).ravel().nonzero()[0]
+            others = b[column : min(end, column + _TILE_COLUMNS)]
+            size = len(block) * len(others)
+            np.matmul(block, others.T, out=products[:size].reshape(len(block), -1))
+            places = np.greater_equal(products[:size], 0, out=passes[:size]).nonzero()[0]
             if len(places):
-                hits.append(np.divmod(places, tile.shape[1]) + np.array([[start], [column]]))
+                hits.append(np.divmod(places, len(others)) + np.array([[start], [column]]))
                 count += len(places)
         if hits and (count > _CANDIDATES_PER_UNIT or start == starts[-1]):
             i, j = np.concatenate(hits, axis=1)

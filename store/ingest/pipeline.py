@@ -13,6 +13,7 @@ from store import deletion, runs
 from store.arrays import batches, evenly_spaced
 from store.collection import SUPPLIED, Collection
 from store.context import Context
+from store.database import statistics
 from store.database.transaction import Transaction, array
 from store.embedding import models
 from store.errors import StoreError, UsageError, require_positive
@@ -25,6 +26,7 @@ from store.ingest.sources import QUERY, Source, named, open_source
 from store.ingest.spool import Spool
 from store.search import index
 
+_LOADED = ("document_rows", "vectors", "assignment_rows")
 _PREVIEWED = 5
 _TIMED = 200
 
@@ -97,16 +99,17 @@ def _store(
         description = "Storing" if target.model == SUPPLIED else "Embedding"
         if len(plan.positions):
             with context.progress.task(description, len(plan.positions)) as advance:
-                for rows in writer.in_batches(plan.rows(spool)):
+                for number, rows in enumerate(writer.in_batches(plan.rows(spool)), 1):
                     target = writer.write_batch(context, target, rows, load, result)
                     advance(len(rows))
+                    if number.bit_count() == 1:  # each time the load has doubled
+                        with context.database.write() as transaction:
+                            statistics.refresh(transaction, target.id, *_LOADED)
         with context.database.write() as transaction:
             if len(plan.to_prune):
                 result.pruned = _prune(transaction, target, plan, names)
-            if len(plan.positions) >= 1000:  # the next command should not wait for autovacuum
-                transaction.execute(
-                    "analyze (skip_locked) document_rows, vectors (collection_id, vector_id, space)"
-                )
+            if len(plan.positions):
+                statistics.refresh(transaction, target.id, *_LOADED)
 
 
 def _prune(transaction: Transaction, target: Collection, plan: Plan, sources: list[str]) -> int:

@@ -13,6 +13,7 @@ from store.workers import Threads
 
 METHODS = ("auto", "kmeans", "hdbscan")
 _RESOLUTIONS = 0.4 * 1.3 ** np.arange(22)
+_LARGEST_WITH_TWO_PASSES = 12_000  # a second pass of Leiden polishes, at twice the time
 _CLOSEST = 4
 _AGREEMENT_POWER = 5
 _PAST_THE_PEAK = 0.9
@@ -50,8 +51,12 @@ def _best_resolution(neighbours: Array, graph: sparse.csr_array, count: int | No
     """
     edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
 
+    passes = 2 if len(neighbours) <= _LARGEST_WITH_TWO_PASSES else 1
+
     def communities(_: None, resolution: float) -> Partition:
-        found = leiden_csr(*edges, len(neighbours), resolution=resolution, iterations=2, seed=1)[1]
+        found = leiden_csr(
+            *edges, len(neighbours), resolution=resolution, iterations=passes, seed=1
+        )[1]
         clusters = np.array([found[node] for node in range(len(neighbours))])
         return Partition(1 + np.unique(clusters, return_inverse=True)[1], resolution)
 

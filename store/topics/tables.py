@@ -8,6 +8,7 @@ import numpy as np
 from store import collection as collections
 from store.arrays import Array
 from store.collection import Analysis, Collection
+from store.database import statistics
 from store.database.transaction import Transaction, array
 from store.embedding import vectors
 from store.topics import placement
@@ -102,8 +103,7 @@ def publish(transaction: Transaction, seen: Collection, run_id: int, outcome: Ou
         is_settled=True,
     )
     placement.place_new(transaction, now, np.setdiff1d(present, outcome.vector_ids))
-    if write.sum() > 1000:
-        transaction.execute("analyze (skip_locked) assignment_rows")
+    statistics.refresh(transaction, now.id, "assignment_rows", "example_rows")
 
 
 def _write_description(
