@@ -83,7 +83,7 @@ def _load(bench: Bench, name: str, start: int, stop: int) -> Cost:
 def _grown_to(bench: Bench, size: int, name: str = "synthetic") -> Store:
     store = Store(collection=name)
     have = next(
-        (entry.documents for entry in store.status().collections if entry.collection == name), 0
+        (entry.documents for entry in Store().status().collections if entry.collection == name), 0
     )
     if have > size:
         store, have = empty(name), 0
