@@ -1,0 +1,93 @@
+"""What release 0.1.0 stored opens whole. format1/build.py made the fixture with that release."""
+
+import gzip
+import json
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import psycopg
+import pytest
+from helpers import column, rows, texts_by_id, topic_of
+
+from store import Store
+from store.database.account import server_account
+
+FIXTURE = Path(__file__).with_name("format1")
+VIEWS = json.loads(gzip.decompress((FIXTURE / "views.json.gz").read_bytes()))
+SOURCES = (
+    "tickets.csv",
+    "survey.csv",
+    "mails.csv",
+    "broken.jsonl",
+    "policies",
+    "letters/README.md",
+)
+COLLECTIONS = ("default", "small")
+
+
+@pytest.fixture
+def folder_url(home):
+    with tarfile.open(FIXTURE / "home.tar.xz") as archive:
+        archive.extractall(home.home, filter="data")
+    account = server_account()
+    for path in (home.data, *home.data.rglob("*")):
+        os.chown(path, account.uid, account.gid)
+    home.data.chmod(0o700)
+    with Store() as store:
+        return store.url()
+
+
+@pytest.fixture
+def backup_url(bare_url):
+    with Store(bare_url) as store:
+        store.restore(FIXTURE / "backup.dump")
+    return bare_url
+
+
+@pytest.fixture
+def files(tmp_path):
+    return Path(shutil.copytree(FIXTURE / "files", tmp_path / "files"))
+
+
+@pytest.mark.parametrize("origin", ["folder_url", "backup_url"])
+def test_every_row_of_every_view_is_kept(request, origin):
+    with psycopg.connect(request.getfixturevalue(origin)) as connection:
+        for view, expected in VIEWS.items():
+            found = connection.execute(f"select to_jsonb(v) from store.{view} v").fetchall()
+            known = [{name: row[name] for name in expected[0]} for (row,) in found]
+            assert sorted(known, key=str) == sorted(expected, key=str), view
+
+
+def test_the_users_own_views_survive(folder_url):
+    with Store(folder_url) as store:
+        assert sorted(rows(store, "select * from public.mine")) == sorted(
+            (topic["collection"], topic["label"], topic["size"]) for topic in VIEWS["topics"]
+        )
+        assert column(store, "select count(*) from public.my_runs") == [len(VIEWS["runs"])]
+
+
+@pytest.mark.parametrize("origin", ["folder_url", "backup_url"])
+def test_the_same_files_add_nothing_and_corrections_hold(request, origin, files):
+    url = request.getfixturevalue(origin)
+    for name in COLLECTIONS:
+        with Store(url, name) as store:
+            texts, topics = texts_by_id(store), topic_of(store)
+            named = next(topic for topic in store.topics() if topic.label == "My own name")
+            for source in SOURCES:
+                result = store.ingest(
+                    files / source, label="kind" if source == "tickets.csv" else None
+                )
+                assert (result.added, result.updated) == (0, 0), source
+            again = store.ingest(
+                [{"text": "Refund please", "customer": "ann", "seen": "2026-11-03"}]
+            )
+            assert again.unchanged == 1
+            assert texts_by_id(store) == texts
+
+            store.run([{"id": "new", "text": "Where is my refund?"}])
+            assert store.topic(named.topic_id).topic.label == "My own name"
+            members = {id_ for id_, topic in topics.items() if topic == named.topic_id}
+            assert {topic_of(store)[id_] for id_ in members} == {named.topic_id}
+            assert "refund" in store.search("refund")[0].text.lower()
