@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.bench import Bench, empty, say
-from store.arrays import positions_by_value
+from store.support.arrays import positions_by_value
 
 
 def classification(bench: Bench) -> None:

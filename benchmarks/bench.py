@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from store import EmptyError, Store
-from store.arrays import Array
-from store.embedding import vectors
+from store.db import vectors
+from store.support.arrays import Array
 
 DEBIAN = "debian_descriptions.csv.gz"
 STORE = str(Path(sys.executable).with_name("store"))

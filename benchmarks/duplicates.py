@@ -8,10 +8,10 @@ import psycopg
 
 from benchmarks.bench import DEBIAN, STORE, Bench, documents, empty, forget, median, process, say
 from benchmarks.ingest import copy_into_plain_table
-from store.arrays import Array, evenly_spaced, spans, unit
-from store.duplicates import sketch
-from store.duplicates.screen import Points, candidates
-from store.workers import Threads
+from store.algorithms.duplicates import sketch
+from store.algorithms.duplicates.screen import Points, candidates
+from store.support.arrays import Array, evenly_spaced, spans, unit
+from store.support.workers import Threads
 
 THRESHOLD = 0.95
 # Pairs this near the threshold fall either way with the order of float32 sums.

@@ -18,7 +18,7 @@ import psycopg
 
 from benchmarks.bench import STORE, Bench, say
 from store import Progress
-from store.database.embedded import EmbeddedServer
+from store.server.embedded import EmbeddedServer
 
 _EXAMPLES = Path(__file__).parents[1] / "examples" / "tickets.csv"
 _STATE = """

@@ -6,8 +6,8 @@ import numpy as np
 import psycopg
 
 from benchmarks.bench import DEBIAN, STORE, Bench, empty, median, process, say
-from store.arrays import Array
-from store.embedding.vectors import to_wire
+from store.db.vectors import to_wire
+from store.support.arrays import Array
 
 
 def copy_into_plain_table(

@@ -22,7 +22,7 @@ from benchmarks.bench import (
 )
 from benchmarks.duplicates import ROUNDING, THRESHOLD
 from store import Store
-from store.arrays import Array, positions_by_value, spans, unit
+from store.support.arrays import Array, positions_by_value, spans, unit
 
 _CLUSTERS = 200
 _PLANTED_SHARE = 0.05

@@ -18,7 +18,7 @@ from benchmarks.bench import (
     say,
 )
 from store import Store
-from store.arrays import Array, unit
+from store.support.arrays import Array, unit
 
 SETS = ("banking77_test.csv", "clinc150_test.csv", "ynat_ko_4000.csv", "sib200_hi_train.csv")
 LEFT_OUT = -1

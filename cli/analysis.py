@@ -74,7 +74,7 @@ def outliers(
     format: Output = Format.table,
 ) -> None:
     """Score every document into store.outliers, and print the strangest."""
-    from store.analysis.outliers import Outlier
+    from store.analyses.outliers import Outlier
 
     print_records(format, Outlier, store.outliers(k, dry_run=dry_run))
 
@@ -95,7 +95,7 @@ def words(
     **chosen: Any,
 ) -> None:
     """Count the words of a collection, a topic or a filter."""
-    from store.analysis.word_counts import DocumentWords, WordCount
+    from store.operations.word_counts import DocumentWords, WordCount
 
     if (k is not None and k < 1) or (matrix and (plot or k)):
         raise UsageError("-k must be above 0, and --matrix goes with neither -k nor --plot.")

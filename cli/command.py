@@ -182,7 +182,7 @@ def confirmed(action: Callable[[bool], T], yes: bool, *, may_ask: bool = True) -
 
 
 def repeat(every: str, one_round: Callable[[], str]) -> None:
-    from store import periodic
+    from store.support import periodic
 
     interval = periodic.seconds("--every", every)
     TerminalProgress.said = set()

@@ -21,7 +21,7 @@ app.add_typer(db, name="db", rich_help_panel="Database")
 @command("status", "Database")
 def status(store: Store, format: Output = Format.table) -> None:
     """Show the server, the collections, and what is out of date."""
-    from store.status import CollectionStatus
+    from store.operations.status import CollectionStatus
 
     result = store.status()
     listed = [
@@ -74,7 +74,7 @@ def sql(
     format: Output = Format.table,
 ) -> None:
     """Run a query, read-only, and print its rows."""
-    from store.ingest.readers.grid import column_names
+    from store.readers.grid import column_names
 
     result = store.sql(text_or_stdin(query), write=write)
     if result.columns:
@@ -97,8 +97,8 @@ def psql(
     ] = None,
 ) -> None:
     """Open psql on the database."""
-    from store.database.programs import program_folder
-    from store.database.url import for_client_program
+    from store.server.programs import program_folder
+    from store.server.url import for_client_program
 
     target, environment = for_client_program(store.url())
     program = str(program_folder(TerminalProgress()) / "psql")

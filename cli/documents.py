@@ -12,7 +12,7 @@ from .rows import Format, print_records
 from .terminal import counted, note, one_line, show
 
 if TYPE_CHECKING:
-    from store.ingest.options import IngestResult
+    from store.readers.options import IngestResult
 
 Sources = Annotated[
     list[str] | None,

@@ -14,7 +14,7 @@ from .rows import Format, print_records, print_rows, print_table
 from .terminal import console, counted, note, one_line, show
 
 if TYPE_CHECKING:
-    from store.duplicates.results import Duplicates, Group
+    from store.analyses.duplicates.results import Duplicates, Group
 
 _GROUPS_SHOWN = 10
 
@@ -61,7 +61,7 @@ def find_dupes(
             print_group(group)
             show()
     else:
-        from store.duplicates.results import Member
+        from store.analyses.duplicates.results import Member
 
         print_records(
             format, Member, (member for group in result.groups for member in group.members)

@@ -33,7 +33,7 @@ class _Output:
 
 
 def print_rows(format: Format, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from store.spreadsheet import to_json, write_csv
+    from store.support.spreadsheet import to_json, write_csv
 
     rest = iter(rows)
     rows = chain(list(islice(rest, 1)), rest)  # an error comes before any output
@@ -103,7 +103,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _cell(value: Any) -> Text:
-    from store.spreadsheet import as_cell
+    from store.support.spreadsheet import as_cell
 
     if isinstance(value, Text):
         return value

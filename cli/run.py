@@ -15,7 +15,7 @@ from .rows import bar, print_table
 from .terminal import show
 
 if TYPE_CHECKING:
-    from store.pipeline import RunResult
+    from store.operations.run import RunResult
 
 _TOPICS_SHOWN = 10
 

@@ -11,7 +11,7 @@ from .rows import Format, print_rows
 from .terminal import note
 
 if TYPE_CHECKING:
-    from store.search.nearest import Match
+    from store.operations.search import Match
 
 Count = Annotated[int, typer.Option("-k", help="How many rows.")]
 Threshold = Annotated[float | None, option("Only rows at least this similar.")]

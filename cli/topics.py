@@ -13,7 +13,7 @@ from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import counted, note, one_line, show
 
 if TYPE_CHECKING:
-    from store.topics.results import Clustering, Topic
+    from store.analyses.topics.results import Clustering, Topic
 
 TopicId = Annotated[int, typer.Argument(metavar="ID")]
 _ONE_SCREEN = 40
@@ -72,7 +72,7 @@ def round_summary(result: "Clustering") -> str:
 
 
 def _print_topics(format: Format, topics: "list[Topic]", lines: int | None) -> None:
-    from store.topics.results import Topic, by_theme
+    from store.analyses.topics.results import Topic, by_theme
 
     if format is not Format.table:
         return print_records(format, Topic, topics)
@@ -158,8 +158,8 @@ def _print_topic(store: Store, topic_id: int, format: Format) -> None:
 
 
 def _print_trending(store: Store, window: str, where: list[str], format: Format) -> None:
-    from store.periodic import seconds
-    from store.topics.trends import Trend
+    from store.operations.trends import Trend
+    from store.support.periodic import seconds
 
     days, rest = divmod(seconds("--window", window + "d" * window.isdecimal()), 86_400)
     if rest:

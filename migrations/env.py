@@ -1,4 +1,4 @@
-"""Runs inside the transaction, and under the lock, of store.database.setup."""
+"""Runs inside the transaction, and under the lock, of store.db.setup."""
 
 from alembic import context
 

@@ -13,22 +13,22 @@ if TYPE_CHECKING:
     from datetime import date
     from os import PathLike
 
-    from store.analysis.classify import Classification, Prediction
-    from store.analysis.outliers import Outlier
-    from store.analysis.word_counts import DocumentWords, WordCount
-    from store.database.user_sql import SqlResult
-    from store.duplicates.calibrate import Band, LabelledCalibration
-    from store.duplicates.pairs import Pair
-    from store.duplicates.results import Duplicates
-    from store.embedding.reembed import ReembedResult
-    from store.export import ExportResult
-    from store.ingest.options import IngestResult
-    from store.ingest.sources import Source
-    from store.pipeline import RunResult
-    from store.search.nearest import Match
-    from store.status import Status
-    from store.topics.results import Clustering, Topic, TopicDetail
-    from store.topics.trends import Trending
+    from store.analyses.duplicates.results import Duplicates
+    from store.analyses.outliers import Outlier
+    from store.analyses.predictions import Classification, Prediction
+    from store.analyses.topics.results import Clustering, Topic, TopicDetail
+    from store.db.user_sql import SqlResult
+    from store.operations.calibrate import Band, LabelledCalibration
+    from store.operations.export import ExportResult
+    from store.operations.pairs import Pair
+    from store.operations.reembed import ReembedResult
+    from store.operations.run import RunResult
+    from store.operations.search import Match
+    from store.operations.status import Status
+    from store.operations.trends import Trending
+    from store.operations.word_counts import DocumentWords, WordCount
+    from store.readers.options import IngestResult
+    from store.readers.sources import Source
 
 
 class Filters(TypedDict, total=False):
@@ -79,15 +79,15 @@ class Store:
         **options: Any,
     ) -> RunResult:
         """Ingests, then brings duplicates, topics and outliers up to date with their last settings."""
-        from store.ingest.options import IngestOptions
-        from store.pipeline import run
+        from store.operations.run import run
+        from store.readers.options import IngestOptions
 
         return run(self._context, sources, IngestOptions(**options), threshold, topics)
 
     def ingest(self, *sources: Source, **options: Any) -> IngestResult:
         """A source is a path, an iterable of dicts or strings, or a data frame. See IngestOptions."""
-        from store.ingest.options import IngestOptions
-        from store.ingest.pipeline import ingest
+        from store.operations.ingest.pipeline import ingest
+        from store.readers.options import IngestOptions
 
         return ingest(self._context, sources, IngestOptions(**options))
 
@@ -101,8 +101,8 @@ class Store:
         one_per_group: bool = False,
         **filters: Unpack[Filters],
     ) -> ExportResult:
-        from store.export import export
-        from store.filters import Filter
+        from store.db.filters import Filter
+        from store.operations.export import export
 
         return export(
             self._context,
@@ -117,13 +117,13 @@ class Store:
     def delete(
         self, *ids: str, where: Sequence[str] = (), block: bool = False, yes: bool = False
     ) -> int:
-        from store.deletion import delete
-        from store.ingest.options import listed
+        from store.operations.deletion import delete
+        from store.readers.options import listed
 
         return delete(self._context, list(map(str, ids)), listed(where), block=block, yes=yes)
 
     def drop(self, collection: str, *, yes: bool = False) -> int:
-        from store.deletion import drop
+        from store.operations.deletion import drop
 
         return drop(self._context, collection, yes=yes)
 
@@ -135,9 +135,9 @@ class Store:
         clean: bool | None = None,
         yes: bool = False,
     ) -> ReembedResult:
-        from store.embedding.reembed import reembed
-        from store.ingest.options import listed
-        from store.search.index import keep_current
+        from store.analyses.index import keep_current
+        from store.operations.reembed import reembed
+        from store.readers.options import listed
 
         result = reembed(
             self._context, model, None if strip is None else listed(strip), clean, yes=yes
@@ -157,8 +157,8 @@ class Store:
         limit: int | None = None,
     ) -> Duplicates:
         """Stores every group. With `limit`, returns only the largest, each with a few members."""
-        from store.duplicates.documents import Settings
-        from store.duplicates.find import find_duplicates
+        from store.analyses.duplicates.documents import Settings
+        from store.analyses.duplicates.find import find_duplicates
 
         return find_duplicates(
             self._context, Settings(threshold, within, within_days), dry_run=dry_run, limit=limit
@@ -172,19 +172,19 @@ class Store:
         within_days: float | None = None,
         against: str | None = None,
     ) -> Iterator[Pair]:
-        from store.duplicates.documents import Settings
-        from store.duplicates.pairs import stream_pairs
+        from store.analyses.duplicates.documents import Settings
+        from store.operations.pairs import stream_pairs
 
         return stream_pairs(self._context, Settings(threshold, within, within_days), against)
 
     def calibrate(self, examples: int = 2) -> list[Band]:
-        from store.duplicates.calibrate import bands
+        from store.operations.calibrate import bands
 
         require_positive("--examples", examples)
         return bands(self._context, examples)
 
     def calibrate_labelled(self, path: str | PathLike[str]) -> LabelledCalibration:
-        from store.duplicates.calibrate import score_labelled
+        from store.operations.calibrate import score_labelled
 
         return score_labelled(self._context, path)
 
@@ -201,8 +201,8 @@ class Store:
         hybrid: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Match]:
-        from store.filters import Filter
-        from store.search.nearest import Query, search
+        from store.db.filters import Filter
+        from store.operations.search import Query, search
 
         return search(
             self._context, text, Query(k, threshold, show, exact, Filter(**filters)), hybrid=hybrid
@@ -218,8 +218,8 @@ class Store:
         exact: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Match]:
-        from store.filters import Filter
-        from store.search.nearest import Query, neighbours
+        from store.db.filters import Filter
+        from store.operations.search import Query, neighbours
 
         return neighbours(
             self._context, str(id), Query(k, threshold, show, exact, Filter(**filters))
@@ -237,28 +237,28 @@ class Store:
         fresh: bool = False,
         dry_run: bool = False,
     ) -> Clustering:
-        from store.topics.cluster import cluster
-        from store.topics.fit import Settings
+        from store.algorithms.topics.fit import Settings
+        from store.analyses.topics.cluster import cluster
 
         return cluster(self._context, Settings(topics, method), fresh=fresh, dry_run=dry_run)
 
     def topics(self) -> list[Topic]:
-        from store.topics.results import read_topics, require_topics
+        from store.analyses.topics.results import read_topics, require_topics
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
             return read_topics(transaction, collection)
 
     def topic(self, topic_id: int) -> TopicDetail:
-        from store.topics.results import read_detail
+        from store.analyses.topics.results import read_detail
 
         with self._context.reading() as (transaction, collection):
             return read_detail(transaction, collection, topic_id)
 
     def trending(self, days: int = 7, *, where: Sequence[str] = ()) -> Trending:
-        from store.filters import Filter
-        from store.topics.results import require_topics
-        from store.topics.trends import trending
+        from store.analyses.topics.results import require_topics
+        from store.db.filters import Filter
+        from store.operations.trends import trending
 
         require_positive("--window", days)
         with self._context.reading() as (transaction, collection):
@@ -266,40 +266,40 @@ class Store:
             return trending(transaction, collection, days, Filter(where))
 
     def rename_topic(self, topic_id: int, name: str) -> None:
-        from store.topics.corrections import rename
+        from store.operations.corrections import rename
 
         rename(self._context, topic_id, name)
 
     def merge_topics(self, kept: int, *others: int) -> None:
-        from store.topics.corrections import merge
+        from store.operations.corrections import merge
 
         merge(self._context, kept, others)
 
     def hide_topic(self, topic_id: int, *, undo: bool = False) -> None:
-        from store.topics.corrections import hide
+        from store.operations.corrections import hide
 
         hide(self._context, topic_id, hidden=not undo)
 
     # Analysis
 
     def label(self, id: str, label: str) -> None:
-        from store.analysis.labels import set_label
+        from store.operations.labels import set_label
 
         set_label(self._context, str(id), label)
 
     def classify(self, text: str, *, method: str = "linear") -> Prediction:
-        from store.analysis.classify import classify_text
+        from store.analyses.predictions import classify_text
 
         return classify_text(self._context, text, method)
 
     def classify_all(self, *, method: str = "linear", dry_run: bool = False) -> Classification:
         """Fills `store.predictions`."""
-        from store.analysis.classify import classify_all
+        from store.analyses.predictions import classify_all
 
         return classify_all(self._context, method, dry_run=dry_run)
 
     def outliers(self, k: int = 10, *, dry_run: bool = False) -> list[Outlier]:
-        from store.analysis.outliers import find_outliers
+        from store.analyses.outliers import find_outliers
 
         require_positive("-k", k)
         return find_outliers(self._context, k, dry_run=dry_run)
@@ -307,8 +307,8 @@ class Store:
     def word_matrix(
         self, *, keep_stop_words: bool = False, **filters: Unpack[Filters]
     ) -> Iterator[DocumentWords]:
-        from store.analysis.word_counts import matrix
-        from store.filters import Filter
+        from store.db.filters import Filter
+        from store.operations.word_counts import matrix
 
         with self._context.reading() as (transaction, collection):
             yield from matrix(transaction, collection, Filter(**filters), keep_stop_words)
@@ -316,14 +316,14 @@ class Store:
     def words(
         self, *, keep_stop_words: bool = False, **filters: Unpack[Filters]
     ) -> list[WordCount]:
-        from store.analysis.word_counts import frequencies
+        from store.operations.word_counts import frequencies
 
         return frequencies(
             row.counts for row in self.word_matrix(keep_stop_words=keep_stop_words, **filters)
         )
 
     def plot_words(self, counts: Sequence[WordCount], path: str | PathLike[str]) -> None:
-        from store.analysis.word_plot import plot
+        from store.operations.word_plot import plot
 
         plot(counts, Path(path), self._context.progress)
 
@@ -331,19 +331,19 @@ class Store:
         self, *texts: str, metric: str = "embedding", model: str | None = None
     ) -> list[list[float]]:
         """The similarity matrix. Needs no database."""
-        from store.analysis.compare import compare
+        from store.operations.compare import compare
 
         return compare(self._context, texts, metric, model)
 
     def report(self, path: str | PathLike[str]) -> Path:
-        from store.report.page import write_report
+        from store.operations.report.page import write_report
 
         return write_report(self._context, Path(path))
 
     # The database
 
     def status(self) -> Status:
-        from store.status import status
+        from store.operations.status import status
 
         return status(self._context)
 
@@ -355,7 +355,7 @@ class Store:
         write: bool = False,
     ) -> SqlResult:
         """`parameters` fill psycopg placeholders: %s or %(name)s."""
-        from store.database.user_sql import run_sql
+        from store.db.user_sql import run_sql
 
         return run_sql(self._context.database, query, parameters, write=write)
 
@@ -380,11 +380,11 @@ class Store:
         self._context.database.prepare(upgrade=True)
 
     def backup(self, path: str | PathLike[str]) -> None:
-        from store.database.backup import backup
+        from store.operations.backup import backup
 
         backup(self._context, Path(path))
 
     def restore(self, path: str | PathLike[str]) -> None:
-        from store.database.backup import restore
+        from store.operations.backup import restore
 
         restore(self._context, Path(path))

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from store.collection import Collection, require
-from store.database.connection import Database
-from store.database.transaction import Transaction
+from store.db.collections import Collection, require
+from store.db.connection import Database
+from store.db.transaction import Transaction
 from store.progress import Progress
-from store.workers import DaskCluster, Executor, Threads
+from store.support.workers import DaskCluster, Executor, Threads
 
 if TYPE_CHECKING:
-    from store.embedding.models import Encoder
+    from store.encoders.models import Encoder
 
 
 @dataclass

@@ -11,7 +11,7 @@ from store.cli.main import app
 from typer.testing import CliRunner
 
 from store import Progress, Store
-from store.database.embedded import EmbeddedServer
+from store.server.embedded import EmbeddedServer
 
 
 @pytest.fixture(scope="session", autouse=True)

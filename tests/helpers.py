@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from store.arrays import unit
+from store.support.arrays import unit
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"

@@ -7,9 +7,10 @@ import pytest
 from helpers import CASES, STORE, as_rows, blob, column, groups, rows
 
 from store import Store, StoreError
-from store.arrays import unit
-from store.duplicates import cells, documents, find, screen
-from store.duplicates import groups as grouping
+from store.algorithms.duplicates import cells, screen
+from store.algorithms.duplicates import groups as grouping
+from store.analyses.duplicates import documents, find
+from store.support.arrays import unit
 
 
 def clumps(random, count, width):

@@ -23,7 +23,7 @@ from helpers import (
 
 from benchmarks.faults import kill_server
 from store import Progress, Store, StoreError
-from store.database.programs import program_folder
+from store.server.programs import program_folder
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acts as another user, which takes root")
 
@@ -94,15 +94,15 @@ def test_a_socket_folder_of_another_user_is_refused(home):
 @pytest.mark.slow
 def test_it_runs_as_an_ordinary_user(home, server):
     """The server's own account stands in for one, since it can already reach the programs."""
-    from store.database.account import server_account
+    from store.server.account import server_account
 
     account = server_account()
     home.home.mkdir(parents=True)
     os.chown(home.home, account.uid, account.gid)
     account.let_reach(home.home)
     script = f"""
-import os, filelock, pathlib, psycopg, encodings.idna, store.database.account
-from store.database.embedded import EmbeddedServer, Progress
+import os, filelock, pathlib, psycopg, encodings.idna, store.server.account
+from store.server.embedded import EmbeddedServer, Progress
 os.setgid({account.gid}); os.setuid({account.uid})
 server = EmbeddedServer(pathlib.Path(os.environ["STORE_HOME"]), Progress())
 server.start()

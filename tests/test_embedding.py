@@ -7,10 +7,10 @@ import pytest
 from helpers import CASES, column, groups, http_server, rows, texts_by_id, ticket_rows, topic_of
 
 from store import Progress, Store, StoreError
-from store.embedding import hub
-from store.embedding.models import DEFAULT_MODEL
-from store.embedding.transformer import TransformerEncoder
-from store.workers import Threads
+from store.encoders import hub
+from store.encoders.models import DEFAULT_MODEL
+from store.encoders.transformer import TransformerEncoder
+from store.support.workers import Threads
 
 REFERENCE = json.loads((CASES / "reference_vectors.json").read_text())
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -31,7 +31,7 @@ def model_folder(tmp_path):
             file.read_bytes()
         )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("store.embedding.transformer.cache_home", lambda: tmp_path)
+        patch.setattr("store.encoders.transformer.cache_home", lambda: tmp_path)
         yield folder
 
 
@@ -163,7 +163,7 @@ def test_model2vec(store, tmp_path):
     from model2vec import StaticModel
     from tokenizers import Tokenizer
 
-    from store.embedding.checkpoint import Weights
+    from store.encoders.checkpoint import Weights
 
     original = hub.model_folder(SMALL, Progress())
     table = Weights(original / "model.safetensors").get("embeddings.word_embeddings.weight")
@@ -197,7 +197,7 @@ def test_an_endpoint(store, monkeypatch):
         return 200, {}, json.dumps({"data": data[::-1]}).encode()
 
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    monkeypatch.setattr("store.embedding.endpoint.time", type("Clock", (), {"sleep": waits.append}))
+    monkeypatch.setattr("store.encoders.endpoint.time", type("Clock", (), {"sleep": waits.append}))
     with http_server(answer) as address:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{address}/v1")
         store.ingest(["x" * n for n in range(1, 101)], model="openai:tiny")
@@ -226,7 +226,7 @@ def test_an_endpoint_error_never_shows_or_forwards_the_key(cli, write, monkeypat
 
 
 def test_reembed_resumes_and_switches_at_once(tickets, monkeypatch):
-    from store.embedding import reembed
+    from store.operations import reembed
 
     before, widths = (
         topic_of(tickets),

@@ -25,7 +25,7 @@ from helpers import (
 
 from benchmarks.faults import Trials
 from store import Progress, Store, StoreError
-from store.embedding import hub
+from store.encoders import hub
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +39,10 @@ def test_kills_at_seeded_moments(tmp_path):
 
 
 def test_a_killed_run_does_not_stay_running(tickets, url):
-    before, status = tickets.topics(), "select status from store.runs order by run_id desc limit 1"
+    before, status = (
+        tickets.topics(),
+        "select status from store.runs order by run_id desc limit 1",
+    )
     with psycopg.connect(url) as blocker:
         blocker.execute("select from store.collections for update")
         with running(STORE, "cluster", "--topics", 3, "--db", url):
@@ -49,7 +52,7 @@ def test_a_killed_run_does_not_stay_running(tickets, url):
 
 
 def test_writers_and_readers_all_at_once(store, url, monkeypatch):
-    monkeypatch.setattr("store.ingest.writer._BATCH_ROWS", 50)
+    monkeypatch.setattr("store.operations.ingest.writer._BATCH_ROWS", 50)
     made = subjects(0, 8, 200, spread=0.35)
     store.run(made[:400], vector="v")
     doomed, done = [row["id"] for row in made[:100]], threading.Event()

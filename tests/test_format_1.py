@@ -12,7 +12,7 @@ import pytest
 from helpers import column, rows, texts_by_id, topic_of
 
 from store import Store
-from store.database.account import server_account
+from store.server.account import server_account
 
 FIXTURE = Path(__file__).with_name("format1")
 VIEWS = json.loads(gzip.decompress((FIXTURE / "views.json.gz").read_bytes()))

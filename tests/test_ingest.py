@@ -7,8 +7,8 @@ import pytest
 from helpers import CASES, TICKETS, column, groups, rows, texts_by_id, ticket_rows
 
 from store import ConfirmationRequired, Store, StoreError
-from store.embedding import models
-from store.ingest import writer
+from store.encoders import models
+from store.operations.ingest import writer
 
 
 def test_columns_are_found_and_reported(cli, store):
@@ -114,7 +114,10 @@ def test_an_interrupted_ingest_is_finished_without_embedding_twice(store, monkey
         store.ingest(texts)
     result = store.ingest(texts)
     assert (result.unchanged, result.added, result.embedded) == (20, 15, 15)
-    assert column(store, "select status from store.runs order by run_id") == ["interrupted", "done"]
+    assert column(store, "select status from store.runs order by run_id") == [
+        "interrupted",
+        "done",
+    ]
 
 
 def test_a_broken_line_is_set_aside(cli, store, write):

@@ -14,9 +14,9 @@ from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
 from store import Progress, Store, StoreError
-from store.database.account import server_account
-from store.database.embedded import EmbeddedServer
-from store.database.programs import install
+from store.server.account import server_account
+from store.server.embedded import EmbeddedServer
+from store.server.programs import install
 
 
 def main_job(url):

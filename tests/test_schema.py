@@ -10,8 +10,8 @@ from alembic.migration import MigrationContext
 from helpers import ROOT, column, command, rows, texts_by_id
 
 from store import Store, StoreError
-from store.database.schema import metadata
-from store.database.setup import known_revisions
+from store.db.setup import known_revisions
+from store.db.tables import metadata
 
 NEXT_REVISION = """
 from alembic import op

@@ -4,7 +4,7 @@ import pytest
 from helpers import as_rows, column, rows, ticket_rows
 
 from store import Store, StoreError
-from store.arrays import unit
+from store.support.arrays import unit
 
 
 def test_search_crosses_languages(tickets):

@@ -1,0 +1,1 @@
+"""Finds every pair that may reach a threshold, and builds groups."""

@@ -1,0 +1,80 @@
+"""Short stand-ins for vectors, whose distances never exceed the true ones.
+
+A sketch is a vector's coordinates on the first principal axes, then the length of what is left.
+Two sketches further apart than the threshold allows cannot be a pair, so screening loses none.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from store.support.arrays import Array, principal_axes
+
+_WIDTHS = (16, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512)
+_MANY_ROWS = 200_000
+# In units of one multiply-add in a tile, what a candidate costs to look at again.
+_CANDIDATE_COST = 12_000
+_TILE_OVERHEAD = 8
+
+
+def radius(threshold: float) -> float:
+    """The largest distance of a pair, with slack for float32 sums and 16-bit storage."""
+    return math.sqrt(2 * (1 - threshold) + 1e-4) + 0.004
+
+
+def shorten(sketches: Array, width: int) -> Array:
+    rest = sketches[:, width:]
+    return np.column_stack([sketches[:, :width], np.sqrt(np.einsum("ij,ij->i", rest, rest))])
+
+
+@dataclass(frozen=True)
+class Basis:
+    mean: Array
+    axes: Array
+    # Tiles use this many axes; what passes them is checked again on all.
+    narrow: int
+
+    @property
+    def width(self) -> int:
+        return int(self.axes.shape[1]) + 1
+
+    def sketch(self, vectors: Array) -> Array:
+        centred = vectors - self.mean
+        coordinates = centred @ self.axes
+        rest = np.einsum("ij,ij->i", centred, centred) - np.einsum(
+            "ij,ij->i", coordinates, coordinates
+        )
+        return np.column_stack([coordinates, np.sqrt(np.maximum(rest, 0))])
+
+
+def sample_size(dimensions: int) -> int:
+    return min(4096, max(256, 2_000_000 // dimensions))
+
+
+def fit_basis(sample: Array, threshold: float, rows: int) -> Basis:
+    """The sample only affects speed: any orthonormal axes give a true bound."""
+    mean = sample.mean(axis=0)
+    axes = principal_axes(sample - mean)[:, : _WIDTHS[-1]].astype(np.float32)
+    trial = Basis(mean, axes, 0).sketch(sample[:: max(1, len(sample) // 1400)])
+    # Candidates grow with the square of the rows, while cells skip ever more of the tiles.
+    wide, candidate_cost = (
+        (192, 3 * _CANDIDATE_COST) if rows > _MANY_ROWS else (128, _CANDIDATE_COST)
+    )
+    narrow = _cheapest_width(trial[0::2], trial[1::2], radius(threshold), candidate_cost)
+    return Basis(mean, np.ascontiguousarray(axes[:, : max(wide, 3 * narrow)]), narrow)
+
+
+def _cheapest_width(left: Array, right: Array, reach: float, candidate_cost: int) -> int:
+    available: int = left.shape[1] - 1
+    best, lowest = available, math.inf
+    for width in sorted({min(width, available) for width in _WIDTHS}):
+        if width > lowest:
+            break
+        a, b = shorten(left, width), shorten(right, width)
+        squared = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+        passing = np.count_nonzero(squared <= reach**2) / max(1, squared.size)
+        cost = width + _TILE_OVERHEAD + passing * candidate_cost
+        if cost < lowest:
+            best, lowest = width, cost
+    return best

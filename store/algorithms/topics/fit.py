@@ -1,0 +1,155 @@
+"""Gives each text of a sample its topic: afresh, or carrying on from the last run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from store.algorithms.topics import identity
+from store.algorithms.topics.describe import TopicRecord
+from store.algorithms.topics.evolve import Budget, Evolution
+from store.algorithms.topics.partition import METHODS, Partition, partition
+from store.algorithms.topics.space import NO_TOPIC, Centres, Space, fit_among, script_of
+from store.errors import StoreError, UsageError, require_choice, require_positive
+from store.support.arrays import Array, positions_by_value
+
+_MOST_WITHOUT_TOPIC = 0.08
+
+
+@dataclass(frozen=True)
+class Settings:
+    topics: int | None = None
+    method: str = "auto"
+
+    def __post_init__(self) -> None:
+        require_positive("--topics", self.topics)
+        require_choice("--method", self.method, METHODS)
+        if self.topics and self.method == "hdbscan":
+            raise UsageError("hdbscan finds the number of topics itself. Leave out --topics.")
+
+
+@dataclass(frozen=True)
+class Past:
+    """What the last run, and people since, said of the sample."""
+
+    topics: Array
+    is_settled: Array
+    is_recent: Array
+    first_free_id: int
+    records: Mapping[int, TopicRecord]
+    # None for a fresh run.
+    budget: Budget | None
+
+    @property
+    def pinned(self) -> list[int]:
+        return [topic for topic, record in self.records.items() if record.is_pinned]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    points: Array
+    topics: Array
+    centres: Centres
+
+
+def fit_topics(
+    vectors: Array, texts: Sequence[str], weights: Array, settings: Settings, past: Past
+) -> Fitted:
+    """`weights` are documents per text."""
+    space = Space.fit(vectors, np.array([script_of(text) for text in texts]))
+    points = space.project(vectors)
+    previous = np.where(past.is_settled, past.topics, NO_TOPIC)
+    is_pinned = np.isin(previous, past.pinned)
+    votes = _votes(previous, texts, past.records)
+    if settings.topics and not past.budget:
+        found = _around_pinned(points, texts, settings, past)
+    else:
+        found = partition(points, texts, settings.method, settings.topics)
+    fresh = identity.match(previous, found.clusters, past.first_free_id, past.pinned, votes)
+
+    if past.budget and found.graph is not None:
+        evolution = Evolution(
+            found.graph, found.resolution, previous, weights * past.is_settled, is_pinned
+        )
+        topics = evolution.run(fresh, past.budget, past.is_recent, keep_count=bool(settings.topics))
+        is_free = ~past.is_settled | (topics != previous)
+    else:
+        stays = is_pinned | ((found.clusters == NO_TOPIC) & np.isin(past.topics, past.pinned))
+        topics, is_free = np.where(stays, past.topics, fresh), ~stays
+
+    if not settings.topics:
+        topics = _dissolve_small(topics, weights, is_free)
+    is_homeless = is_free & (topics == NO_TOPIC)
+    topics[is_homeless] = Centres.fit(space, points, topics).place(points[is_homeless])[0]
+    topics = _release_strays(space, points, topics, weights, is_free & ~is_homeless)
+    topics = identity.number_new(topics, weights, past.first_free_id)
+    merged = [topic for topic, record in past.records.items() if record.is_merged]
+    parts = np.where(np.isin(topics, merged), _large_parts(topics, found.clusters), 0)
+    return Fitted(points, topics, Centres.fit(space, points, topics, parts))
+
+
+def _around_pinned(
+    points: Array, texts: Sequence[str], settings: Settings, past: Past
+) -> Partition:
+    """Exactly N topics: the pinned ones as they are, and the remaining number from the other texts."""
+    shown = sum(
+        not past.records[topic].is_hidden for topic in set(past.pinned) & set(past.topics.tolist())
+    )
+    rest, wanted = (
+        np.flatnonzero(~np.isin(past.topics, past.pinned)),
+        (settings.topics or 0) - shown,
+    )
+    if not min(1, len(rest)) <= wanted <= len(rest):
+        raise StoreError(
+            f"Beside the topics that were renamed, merged or hidden, which stay as they are, --topics "
+            f"can be from {shown + min(1, len(rest))} to {shown + len(rest):,}."
+        )
+    clusters = np.full(len(points), NO_TOPIC)
+    if wanted:
+        clusters[rest] = partition(
+            points[rest], [texts[row] for row in rest.tolist()], settings.method, wanted
+        ).clusters
+    return Partition(clusters)
+
+
+def _votes(previous: Array, texts: Sequence[str], records: Mapping[int, TopicRecord]) -> Array:
+    """When a topic splits, its id goes with the part that its label describes."""
+    terms = {topic: record.label.lower().split(", ") for topic, record in records.items()}
+    return np.array(
+        [
+            1 + 2 * sum(term in text for term in terms.get(topic, ()))
+            for topic, text in zip(previous.tolist(), texts, strict=True)
+        ]
+    )
+
+
+def _dissolve_small(topics: Array, weights: Array, is_free: Array) -> Array:
+    sizes = np.bincount(topics, weights)
+    is_small = sizes < min(3 if weights.sum() < 1000 else 5, sizes[1:].max(initial=0))
+    is_small[topics[~is_free]] = False
+    return np.where(is_small[topics], NO_TOPIC, topics)
+
+
+def _release_strays(
+    space: Space, points: Array, topics: Array, weights: Array, is_free: Array
+) -> Array:
+    """A graph gives every text a home, however poorly it fits there."""
+    centres = Centres.fit(space, points, topics)
+    members = positions_by_value(topics)
+    shortfall = np.zeros(len(points))
+    for topic, floor in zip(centres.topic_ids.tolist(), centres.floors, strict=True):
+        if len(members[topic]) >= 4 and floor > 0:
+            shortfall[members[topic]] = floor - fit_among(points[members[topic]])
+    strays = np.flatnonzero(is_free & (shortfall > 0))
+    strays = strays[np.argsort(-shortfall[strays], kind="stable")]
+    room = _MOST_WITHOUT_TOPIC * weights.sum() - weights[topics == NO_TOPIC].sum()
+    released = topics.copy()
+    released[strays[np.cumsum(weights[strays]) <= room]] = NO_TOPIC
+    return released
+
+
+def _large_parts(topics: Array, clusters: Array) -> Array:
+    _, inverse, sizes = np.unique(
+        topics * (clusters.max() + 1) + clusters, return_inverse=True, return_counts=True
+    )
+    return np.where(sizes[inverse] >= 5, clusters, 0)

@@ -1,0 +1,87 @@
+"""Each text's nearest neighbours, by meaning and by spelling."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from store.support.arrays import Array, spans
+from store.support.workers import Threads
+
+_MOST_NEIGHBOURS = 30
+_SPELLING_WEIGHT = 0.5
+_SPELLED_CHARACTERS = 300
+_BUCKETS = 1 << 16
+
+
+def top_columns(scores: Array, count: int) -> Array:
+    """The columns of each row's `count` highest scores, highest first."""
+    columns = np.argpartition(scores, -count, axis=1)[:, -count:]
+    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
+
+
+def nearest_neighbours(points: Array, texts: Sequence[str]) -> Array:
+    """Vectors propose twice as many as are kept; shared spelling then helps to order them.
+
+    Product names and jargon mean little to a model, but much to a topic.
+    """
+    count = min(_MOST_NEIGHBOURS, int(len(points) ** 0.5), len(points) - 1)
+    proposed = min(2 * _MOST_NEIGHBOURS, len(points) - 1)
+    spelling = _spelling(texts)
+
+    def for_block(_: None, span: slice) -> Array:
+        scores = points[span] @ points.T
+        np.fill_diagonal(scores[:, span], -2)
+        near = top_columns(scores, proposed)
+        closeness = np.take_along_axis(scores, near, axis=1)
+        closeness += _SPELLING_WEIGHT * _products(spelling, span, near)
+        return np.take_along_axis(near, top_columns(closeness, count), axis=1)
+
+    return np.concatenate(list(Threads().map(for_block, None, spans(len(points), 128))))
+
+
+def _products(rows: sparse.csr_array, span: slice, near: Array) -> Array:
+    own = rows[span].toarray()
+    others = rows[near.ravel()]
+    # Shifting each row's columns into its owner's stretch makes all the products one.
+    shift = np.repeat(np.arange(len(near)) * _BUCKETS, np.diff(others.indptr[:: near.shape[1]]))
+    shifted = sparse.csr_array(
+        (others.data, others.indices + shift, others.indptr), (near.size, own.size)
+    )
+    products: Array = (shifted @ own.ravel()).reshape(near.shape)
+    return products
+
+
+def _spelling(texts: Sequence[str]) -> sparse.csr_array:
+    """TF-IDF of hashed runs of three and four characters."""
+    padded = [f" {' '.join(text[:_SPELLED_CHARACTERS].split())} " for text in texts]
+    codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
+    owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in padded])
+    rows, columns, mixed = [], [], np.zeros(len(codes) + 1, np.uint64)
+    for size in range(1, 5):
+        mixed = (mixed[:-1] + codes[size - 1 :]) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+        if size >= 3:
+            inside = owners[: len(mixed)] == owners[size - 1 :]
+            rows.append(owners[: len(mixed)][inside])
+            columns.append((mixed[inside] >> np.uint64(48)).astype(np.int32))
+    places = np.concatenate(rows), np.concatenate(columns)
+    counts = sparse.csr_array((np.ones(len(places[0]), np.float32), places), (len(texts), _BUCKETS))
+    rarity = 1 + np.log((1 + len(texts)) / (1 + np.bincount(counts.indices, minlength=_BUCKETS)))
+    counts.data = ((1 + np.log(counts.data)) * rarity[counts.indices]).astype(np.float32)
+    lengths = np.sqrt(counts.multiply(counts).sum(axis=1))
+    counts.data /= np.repeat(lengths, np.diff(counts.indptr))
+    return counts
+
+
+def neighbour_graph(neighbours: Array) -> sparse.csr_array:
+    """Symmetric, with more weight on nearer neighbours."""
+    size, count = neighbours.shape
+    weights = np.tile(1 / (np.arange(count) + 3.0), size)
+    one_way = sparse.csr_array(
+        (weights, neighbours.ravel(), np.arange(size + 1) * count), (size, size)
+    )
+    graph = sparse.csr_array(one_way + one_way.T)
+    graph.sort_indices()
+    return graph

@@ -1,0 +1,122 @@
+"""The space in which topics are compared, and the centres that place a document in one."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from store.support.arrays import Array, pack, positions_by_value, unit, unpack
+
+NO_TOPIC = 0
+_SCRIPTS = [
+    re.compile(f"[{letters}]")
+    for letters in (
+        "가-힣",
+        "\u0900-\u097f",
+        "ぁ-ヺ",
+        "\u4e00-\u9fff",
+        "а-я",
+        "\u0620-\u064a",
+        "\u0980-\u0e7f",
+    )
+]
+_FEWEST_OF_A_LANGUAGE = 8
+_FIT_FLOOR = 0.5  # of a topic's median score
+
+
+def script_of(text: str) -> int:
+    opening = text[:200]
+    if not opening.isascii():
+        for number, letters in enumerate(_SCRIPTS, 1):
+            if 5 * len(letters.findall(opening)) >= len(opening):
+                return number
+    return 0
+
+
+@dataclass(frozen=True)
+class Space:
+    """Removes what all texts share, and what only tells their languages apart."""
+
+    mean: Array
+    language_axes: Array
+
+    @classmethod
+    def fit(cls, vectors: Array, scripts: Array) -> "Space":
+        groups = [
+            rows
+            for rows in positions_by_value(scripts).values()
+            if len(rows) >= _FEWEST_OF_A_LANGUAGE
+        ]
+        axes = np.empty((0, vectors.shape[1]), np.float32)
+        if len(groups) > 1 and vectors.shape[1] >= 32:
+            means = np.array([vectors[rows].mean(axis=0) for rows in groups])
+            axes = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)[2][
+                : len(groups) - 1
+            ]
+        # The mean of a few texts is mostly those texts, and removing it would leave nothing.
+        return cls(vectors.sum(axis=0) / (len(vectors) + 1), axes)
+
+    def project(self, vectors: Array) -> Array:
+        centred = vectors - self.mean
+        return unit(centred - centred @ self.language_axes.T @ self.language_axes)
+
+
+@dataclass(frozen=True)
+class Centres:
+    space: Space
+    directions: Array
+    # A topic that someone merged has a centre for each of its parts.
+    topic_ids: Array
+    floors: Array
+
+    @classmethod
+    def fit(
+        cls, space: Space, points: Array, topics: Array, parts: Array | None = None
+    ) -> "Centres":
+        keys = topics if parts is None else topics * (parts.max() + 1) + parts
+        groups = [rows for rows in positions_by_value(keys).values() if topics[rows[0]] != NO_TOPIC]
+        directions = np.array([unit(points[rows].sum(axis=0)) for rows in groups], np.float32)
+        floors = [_FIT_FLOOR * np.median(fit_among(points[rows])) for rows in groups]
+        ids = np.array([topics[rows[0]] for rows in groups], np.int64)
+        return cls(space, directions.reshape(len(groups), points.shape[1]), ids, np.array(floors))
+
+    def nearest(self, points: Array) -> tuple[Array, Array, Array]:
+        """The nearest topic, the score there, and whether that is enough to belong to it."""
+        if not len(self.topic_ids):
+            return (
+                np.full(len(points), NO_TOPIC),
+                np.zeros(len(points)),
+                np.zeros(len(points), bool),
+            )
+        scores = points @ self.directions.T
+        best, top = scores.argmax(axis=1), scores.max(axis=1)
+        return self.topic_ids[best], top, top >= self.floors[best]
+
+    def place(self, points: Array) -> tuple[Array, Array]:
+        topics, scores, fits = self.nearest(points)
+        return np.where(fits, topics, NO_TOPIC), scores
+
+    def scores_in(self, points: Array, topics: Array) -> Array:
+        """Each point's score in the given topic; for one without a topic, in the nearest."""
+        counts = (topics[:, None] == self.topic_ids) | (topics[:, None] == NO_TOPIC)
+        scores: Array = np.where(counts, points @ self.directions.T, -1).max(axis=1, initial=-1)
+        return np.minimum(scores, 1)
+
+    def to_bytes(self) -> bytes:
+        return pack(
+            **vars(self.space), directions=self.directions, ids=self.topic_ids, floors=self.floors
+        )
+
+    @classmethod
+    def from_bytes(cls, state: bytes) -> "Centres":
+        saved = unpack(state)
+        space = Space(saved["mean"], saved["language_axes"])
+        return cls(space, saved["directions"], saved["ids"], saved["floors"])
+
+
+def fit_among(points: Array) -> Array:
+    """Each point's cosine to the others' centre, as a newcomer would score."""
+    if len(points) == 1:
+        return np.full(1, 1.5, np.float32)  # one text and its copies: only near-copies belong
+    scores: Array = np.einsum("ij,ij->i", points, unit(points.sum(axis=0) - points))
+    return scores

@@ -1,0 +1,1 @@
+"""Results that are computed from the documents and stored beside them."""

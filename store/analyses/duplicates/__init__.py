@@ -1,0 +1,1 @@
+"""Duplicate groups: screened in NumPy, decided by pgvector."""

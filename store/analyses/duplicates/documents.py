@@ -1,0 +1,152 @@
+"""The documents to compare, as arrays, and pgvector's verdict on pairs of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from store.algorithms.duplicates import sketch
+from store.algorithms.duplicates.screen import Points
+from store.db import vectors
+from store.db.collections import Collection
+from store.db.filters import field_sql
+from store.db.transaction import Transaction, array
+from store.errors import StoreError, UsageError, require_threshold
+from store.support.arrays import Array, evenly_spaced, spans
+
+DEFAULT_THRESHOLD = 0.95
+UNDATED = 2**62
+DOCUMENT = np.dtype([(name, "<i8") for name in ("seq", "vector_id", "time", "key")])
+_MICROSECONDS_PER_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Settings:
+    threshold: float = DEFAULT_THRESHOLD
+    within: str | None = None
+    within_days: float | None = None
+
+    def __post_init__(self) -> None:
+        require_threshold(self.threshold)
+        if self.within_days is not None and not 0 <= self.within_days < 1e7:
+            raise UsageError(
+                f"--within-days takes a number of days from 0 up, not {self.within_days}."
+            )
+
+    def __str__(self) -> str:
+        within = f", within the same {self.within}" if self.within else ""
+        days = "" if self.within_days is None else f", within {self.within_days:g} days"
+        return f"threshold {self.threshold:g}{within}{days}"
+
+    def check(self, transaction: Transaction, collection: Collection) -> None:
+        """A key or dates that no document has would pass for "no duplicates"."""
+        if self.within:
+            field_sql(transaction, collection, self.within)
+        if self.within_days is not None and not transaction.value(
+            "select count(created_at) from document_rows where collection_id = %(c)s",
+            c=collection.id,
+        ):
+            raise StoreError(
+                f"--within-days needs dates, and '{collection.name}' has none. Ingest with --date COLUMN."
+            )
+
+    def points(self, documents: Array, sketches: Array, narrow: int) -> Points:
+        return Points(
+            sketches,
+            narrow,
+            self.threshold,
+            keys=documents["key"].copy() if self.within else None,
+            times=None if self.within_days is None else documents["time"].copy(),
+            window=(self.within_days or 0) * _MICROSECONDS_PER_DAY,
+        )
+
+
+def read_documents(
+    transaction: Transaction, collection: Collection, settings: Settings, after_seq: int = 0
+) -> Array:
+    """Oldest first. One that lacks the key or date that the settings need pairs with none."""
+    condition, key = (
+        "d.collection_id = %(c)s and d.vector_id is not null and d.seq > %(after)s",
+        "0",
+    )
+    if settings.within:
+        field = field_sql(transaction, collection, settings.within)
+        condition, key = f"{condition} and {field} <> ''", f"hashtextextended({field}, 0)"
+    if settings.within_days is not None:
+        condition += " and d.created_at is not null"
+    time = f"coalesce((extract(epoch from d.created_at) * 1000000)::bigint, {UNDATED})"
+    columns = transaction.integers(
+        ["d.seq", "d.vector_id", time, key],
+        f"from document_rows d where {condition}",
+        c=collection.id,
+        after=after_seq,
+    )
+    documents = np.rec.fromarrays(columns, dtype=DOCUMENT).view(DOCUMENT, np.ndarray)
+    return documents[np.lexsort((documents["seq"], documents["time"]))]
+
+
+def fit_basis(
+    transaction: Transaction, collection: Collection, documents: Array, threshold: float
+) -> sketch.Basis:
+    ids = np.unique(documents["vector_id"])
+    sample = ids[evenly_spaced(len(ids), sketch.sample_size(collection.dimensions or 1))]
+    return sketch.fit_basis(
+        vectors.read(transaction, collection, sample), threshold, len(documents)
+    )
+
+
+def fill_sketches(
+    transaction: Transaction,
+    collection: Collection,
+    documents: Array,
+    basis: sketch.Basis,
+    out: Array,
+) -> None:
+    """The whole vectors are never held at once."""
+    for rows, chunk in vectors.read_chunks(transaction, collection, documents["vector_id"]):
+        out[rows] = basis.sketch(chunk)
+
+
+@dataclass(frozen=True)
+class Verifier:
+    """Scores pairs of rows with pgvector's cosine operator."""
+
+    transaction: Transaction
+    vector_ids: Array
+    first: Collection
+    second: Collection
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        # Copies share a vector, so many pairs of documents can be one pair of vectors.
+        firsts, a = np.unique(self.vector_ids[a], return_inverse=True)
+        seconds, b = np.unique(self.vector_ids[b], return_inverse=True)
+        distinct, inverse = np.unique(a * len(seconds) + b, return_inverse=True)
+        scores = np.empty(len(distinct))
+        for span in spans(len(distinct), 50_000):
+            a, b = np.divmod(distinct[span], len(seconds))
+            scores[span] = np.frombuffer(self._score(array(firsts[a]), array(seconds[b])), ">f8")
+        return scores[inverse]
+
+    def _score(self, a: str, b: str) -> bytes:
+        return self.transaction.packed(
+            """select string_agg(float8send(1 - (
+                   (select embedding from vectors where (collection_id, vector_id) = (%(first)s, a))
+                   <=>
+                   (select embedding from vectors where (collection_id, vector_id) = (%(second)s, b))
+               )), '' order by place)
+               from unnest(%(a)s::bigint[], %(b)s::bigint[]) with ordinality pair (a, b, place)""",
+            first=self.first.id,
+            second=self.second.id,
+            a=a,
+            b=b,
+        )
+
+
+def column_of(
+    transaction: Transaction, collection: Collection, column: str, seqs: Array
+) -> dict[int, str]:
+    rows = transaction.driver.execute(
+        f"""select wanted, (select {column} from document_rows where (collection_id, seq) = (%s, wanted))
+            from unnest(%s::bigint[]) wanted""",
+        (collection.id, array(np.unique(seqs))),
+    )
+    return dict(rows.fetchall())

@@ -1,0 +1,1 @@
+"""Topics and themes in the database."""

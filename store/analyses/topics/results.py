@@ -1,0 +1,126 @@
+"""Reads the stored topics."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from store.algorithms.topics.identity import Event
+from store.analyses.topics.placement import KIND
+from store.db import collections
+from store.db.collections import Collection
+from store.db.filters import require_topic
+from store.db.transaction import Transaction
+from store.errors import EmptyError, StoreError
+
+
+@dataclass(frozen=True)
+class Topic:
+    topic_id: int
+    label: str
+    keywords: list[str]
+    size: int
+    theme_id: int
+    theme: str
+
+
+@dataclass(frozen=True)
+class Theme:
+    theme_id: int
+    label: str
+    size: int
+    topics: list[Topic]
+
+
+def by_theme(topics: list[Topic]) -> list[Theme]:
+    """The largest first."""
+    grouped = defaultdict(list)
+    for topic in topics:
+        grouped[topic.theme_id, topic.theme].append(topic)
+    themes = (Theme(*key, sum(topic.size for topic in own), own) for key, own in grouped.items())
+    return sorted(themes, key=lambda theme: -theme.size)
+
+
+@dataclass(frozen=True)
+class Clustering:
+    topics: list[Topic]
+    documents: int
+    without_topic: int
+    # False where nothing had changed since the last run.
+    ran: bool = False
+    events: list[Event] = field(default_factory=list)
+    # Documents that the last run had seen, and whose topic is now another.
+    moved: int = 0
+
+
+@dataclass(frozen=True)
+class Example:
+    topic_id: int
+    rank: int
+    document_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    at: datetime
+    topic_id: int
+    event: str
+    other_topic_id: int | None
+
+
+@dataclass(frozen=True)
+class TopicDetail:
+    topic: Topic
+    examples: list[Example]
+    history: list[HistoryEntry]
+
+
+def require_topics(transaction: Transaction, collection: Collection) -> None:
+    if not collections.last_analysis(transaction, collection, KIND):
+        raise EmptyError(f"'{collection.name}' has no topics yet. Run `store cluster`.")
+
+
+def read_topics(transaction: Transaction, collection: Collection) -> list[Topic]:
+    rows = transaction.rows(
+        """select topic_id, label, keywords, size, theme_id, theme from topics
+           where collection = %(name)s order by size desc, topic_id""",
+        name=collection.name,
+    )
+    return [Topic(**row) for row in rows]
+
+
+def read_clustering(transaction: Transaction, collection: Collection) -> Clustering:
+    topics = read_topics(transaction, collection)
+    documents = transaction.value(
+        "select count(vector_id) from document_rows where collection_id = %(c)s", c=collection.id
+    )
+    return Clustering(topics, documents, documents - sum(topic.size for topic in topics))
+
+
+def read_details(transaction: Transaction, collection: Collection) -> dict[int, TopicDetail]:
+    details = {
+        topic.topic_id: TopicDetail(topic, [], []) for topic in read_topics(transaction, collection)
+    }
+    for row in transaction.rows(
+        "select topic_id, rank, document_id, text from topic_examples where collection = %(name)s order by rank",
+        name=collection.name,
+    ):
+        details[row["topic_id"]].examples.append(Example(**row))
+    for row in transaction.rows(
+        """select at, topic_id, event, other_topic_id from topic_events
+           where collection = %(name)s order by run_id, topic_id""",
+        name=collection.name,
+    ):
+        for topic_id in {row["topic_id"], row["other_topic_id"]} & details.keys():
+            details[topic_id].history.append(HistoryEntry(**row))
+    return details
+
+
+def read_detail(transaction: Transaction, collection: Collection, topic_id: int) -> TopicDetail:
+    require_topic(transaction, collection, topic_id)
+    detail = read_details(transaction, collection).get(topic_id)
+    if detail is None:
+        raise StoreError(
+            f"Topic {topic_id} is hidden. Show it with `store hide-topic {topic_id} --undo`."
+        )
+    return detail

@@ -1,1 +1,0 @@
-"""Classification, outliers, word counts and comparison."""

@@ -1,1 +1,0 @@
-"""Connections, the schema, and the embedded server."""

@@ -1,0 +1,105 @@
+"""Checks a database, and brings its schema to this release's through Alembic."""
+
+from importlib.resources import files
+
+from psycopg import errors
+
+from store.db.transaction import Transaction
+from store.errors import StoreError
+
+_SETUP_LOCK = 0x73746F7265
+_OLDEST_POSTGRES = 15
+_OLDEST_PGVECTOR = (0, 5)
+
+
+def known_revisions() -> list[str]:
+    """Oldest first. Read from the file names, because importing Alembic is slow."""
+    names = (file.name for file in (files("store.migrations") / "versions").iterdir())
+    return sorted(name.partition("_")[0] for name in names if name.endswith(".py"))
+
+
+def stored_revision(transaction: Transaction) -> str | None:
+    # A catalogue query sees a table that was committed while this transaction awaited the lock.
+    if not transaction.value(
+        "select count(*) from pg_tables where (schemaname, tablename) = ('store', 'alembic_version')"
+    ):
+        return None
+    revision: str | None = transaction.value("select version_num from store.alembic_version")
+    return revision
+
+
+def prepare(transaction: Transaction, *, may_upgrade: bool) -> None:
+    revisions = known_revisions()
+    stored = stored_revision(transaction)
+    if stored == revisions[-1]:
+        return
+    if stored is not None and stored not in revisions:
+        raise StoreError(
+            f"This database was written by a newer release of store (schema {stored}). "
+            "Upgrade store; the database was not touched."
+        )
+    if stored is not None and not may_upgrade:
+        raise StoreError(
+            f"This database has an older schema ({stored}). Back it up, then run `store db upgrade`."
+        )
+    migrate(transaction, revisions[-1])
+
+
+def migrate(transaction: Transaction, revision: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    transaction.execute("select pg_advisory_xact_lock(%(key)s)", key=_SETUP_LOCK)
+    _check_server(transaction)
+    transaction.set("search_path", f"store, {_pgvector_schema(transaction)}")
+    if not transaction.value("select count(*) from pg_namespace where nspname = 'store'"):
+        transaction.execute("create schema store")
+    config = Config(attributes={"connection": transaction.connection})
+    config.set_main_option("script_location", "store.migrations:.")
+    command.upgrade(config, revision)
+
+
+def _check_server(transaction: Transaction) -> None:
+    major = transaction.driver.info.server_version // 10_000
+    if major < _OLDEST_POSTGRES:
+        raise StoreError(f"This is PostgreSQL {major}; store needs {_OLDEST_POSTGRES} or newer.")
+    encoding = transaction.value("show server_encoding")
+    if encoding != "UTF8":
+        raise StoreError(
+            f"This database's encoding is {encoding}, which cannot hold every language. "
+            "Use one created with ENCODING 'UTF8'."
+        )
+
+
+def _pgvector_schema(transaction: Transaction) -> str:
+    found = transaction.row(
+        "select installed_version, default_version from pg_available_extensions where name = 'vector'"
+    )
+    if found is None:
+        raise StoreError(
+            "This server does not have the pgvector extension. Install pgvector on it, "
+            "or leave out --db and STORE_DATABASE_URL to use the embedded server."
+        )
+    version = found["installed_version"] or found["default_version"]
+    if tuple(int(part) for part in version.split(".")[:2]) < _OLDEST_PGVECTOR:
+        raise StoreError(
+            f"pgvector {version} is too old; store needs 0.5 or newer. Install a newer one on the "
+            "server and run `ALTER EXTENSION vector UPDATE`."
+        )
+    if not found["installed_version"]:
+        try:
+            transaction.driver.execute("create extension if not exists vector schema public")
+        except errors.InsufficientPrivilege:
+            raise StoreError(
+                "This role may not create the pgvector extension. Ask an administrator to run "
+                "`CREATE EXTENSION vector;` in this database, then try again."
+            ) from None
+    schema: str = transaction.value(
+        "select extnamespace::regnamespace::text from pg_extension where extname = 'vector'"
+    )
+    if not transaction.value("select has_schema_privilege(%(s)s::regnamespace, 'usage')", s=schema):
+        raise StoreError(
+            f"This role may not use the schema {schema}, where pgvector is. Ask an administrator "
+            f"to run `GRANT USAGE ON SCHEMA {schema} TO` your role."
+        )
+    return schema

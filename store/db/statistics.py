@@ -1,0 +1,24 @@
+"""Keeps the planner's idea of a collection's size near the truth.
+
+To the planner, a collection that is newer than the statistics has one row. It then reads the whole
+collection for each look-up, and a load takes quadratic time. Autovacuum is too late for that.
+"""
+
+from store.db.transaction import Transaction
+
+_TOO_SMALL_TO_MATTER = 300
+_KEYS = {
+    "document_rows": "collection_id, seq, id, vector_id",
+    "vectors": "collection_id, vector_id, space, input_hash",
+}
+
+
+def refresh(transaction: Transaction, collection_id: int, *tables: str) -> None:
+    for table in tables:
+        rows = f"select from {table} where collection_id = {collection_id}"
+        believed = transaction.value(f"explain (format json) {rows}")[0]["Plan"]["Plan Rows"]
+        if transaction.value(
+            f"select exists ({rows} offset {2 * believed + _TOO_SMALL_TO_MATTER})"
+        ):
+            columns = f"({_KEYS[table]})" if table in _KEYS else ""
+            transaction.execute(f"analyze (skip_locked) {table} {columns}")

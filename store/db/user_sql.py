@@ -1,0 +1,54 @@
+"""Runs a statement that the user wrote."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from store.db.connection import Database
+from store.db.transaction import translated_errors
+from store.errors import StoreError
+from store.server.url import open_connection
+
+# The user's own schemas come first, so that a new table lands where psql would put it.
+_SEARCH_PATH = """
+    select set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), 'store', (
+        select extnamespace::regnamespace::text from pg_extension where extname = 'vector')), true)
+"""
+
+
+@dataclass(frozen=True)
+class SqlResult:
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+    status: str
+
+
+def run_sql(
+    database: Database,
+    query: str,
+    parameters: Sequence[Any] | Mapping[str, Any] | None,
+    *,
+    write: bool,
+) -> SqlResult:
+    if not query.strip(" \t\r\n;"):
+        raise StoreError("Give a query, such as 'select * from store.topics'.")
+    if re.match(r"\s*copy\b.*\bstd(?:in|out)\b", query, re.I | re.S):
+        raise StoreError(
+            "COPY needs psql: `store db psql`. For CSV, give a SELECT and --format csv."
+        )
+    database.prepare()
+    with translated_errors(), closing(open_connection(database.url())) as connection:
+        connection.read_only = not write
+        connection.execute(_SEARCH_PATH)
+        # A pipeline takes single statements only, so a COMMIT cannot end the read-only transaction.
+        with nullcontext() if write else connection.pipeline():
+            cursor = connection.execute(query.encode(), parameters)
+        while cursor.nextset():
+            pass
+        columns = [column.name for column in cursor.description or ()]
+        rows = [] if cursor.description is None else cursor.fetchall()
+        result = SqlResult(columns, rows, cursor.statusmessage or "")
+        connection.commit()
+        return result

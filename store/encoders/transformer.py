@@ -1,0 +1,177 @@
+"""BERT and XLM-R sentence models on ONNX Runtime."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from store.encoders import hub
+from store.encoders.checkpoint import Settings, Weights, read_settings
+from store.encoders.whole_text import combine_windows, seeded_vector
+from store.errors import StoreError
+from store.progress import Progress
+from store.support.arrays import Array, positions_by_value, spans, unit
+from store.support.files import replacing
+from store.support.paths import cache_home
+from store.support.workers import Executor
+
+_GRAPH_VERSION = 1
+_BATCH_TOKENS = 512  # a batch's activations stay in one core's cache
+_loading = threading.Lock()
+
+
+class TransformerEncoder:
+    state = None
+
+    def __init__(self, name: str, executor: Executor, progress: Progress) -> None:
+        self.name, self._executor = name, executor
+        self._model = _compiled(name, progress)
+        self.fingerprint = self._model.fingerprint
+        self._tokenizer = _tokenizer(self._model)
+        self._first, self._last = self._tokenizer.encode("").ids
+        self._unknown = {self._tokenizer.token_to_id(token) for token in ("<unk>", "[UNK]")}
+
+    def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
+        settings = self._model.settings
+        prefix = settings.query_prefix if queries else settings.document_prefix
+        opening = [
+            self._first,
+            *self._tokenizer.encode(prefix.strip(), add_special_tokens=False).ids,
+        ]
+        room = settings.longest - len(opening) - 1
+        encodings = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        tokens = [encoding.ids for encoding in encodings]
+
+        vectors = np.empty((len(texts), settings.width), np.float32)
+        windows: list[list[int]] = []
+        owners: list[int] = []
+        for index, ids in enumerate(tokens):
+            if not self._is_readable(ids):
+                vectors[index] = seeded_vector(texts[index], settings.width)
+                continue
+            count = -(-len(ids) // room)
+            for part in range(count):
+                window = ids[len(ids) * part // count : len(ids) * (part + 1) // count]
+                windows.append([*opening, *window, self._last])
+                owners.append(index)
+
+        embedded = self._embed(windows)
+        for index, rows in positions_by_value(np.array(owners)).items():
+            if len(rows) == 1:
+                vectors[index] = embedded[rows[0]]
+            else:
+                vectors[index] = combine_windows(embedded[rows], np.array(tokens[index]))
+        return vectors
+
+    def _is_readable(self, ids: list[int]) -> bool:
+        if self._unknown.isdisjoint(ids):
+            return bool(ids)
+        known = self._tokenizer.decode([token for token in ids if token not in self._unknown])
+        return any(character.isalnum() for character in known)
+
+    def _embed(self, windows: list[list[int]]) -> Array:
+        lengths = np.array([len(window) for window in windows])
+        groups = [
+            rows[span]
+            for length, rows in reversed(positions_by_value(lengths).items())
+            for span in spans(len(rows), max(1, _BATCH_TOKENS // length))
+        ]
+        batches = (np.array([windows[row] for row in rows]) for rows in groups)
+        embedded = np.empty((len(windows), self._model.settings.width), np.float32)
+        results = self._executor.map(_run_batch, (self.name, self.fingerprint), batches)
+        for rows, result in zip(groups, results, strict=True):
+            embedded[rows] = result
+        return unit(embedded)
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    folder: Path
+    settings: Settings
+    graph: Path
+    fingerprint: str
+
+
+def _compiled(name: str, progress: Progress) -> _Compiled:
+    """The model's graph and fingerprint, computed once per version of its files."""
+    folder = hub.model_folder(name, progress)
+    settings = read_settings(name, folder)
+    files = [folder / "model.safetensors", folder / "tokenizer.json"]
+    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    key = hashlib.sha256(repr((_GRAPH_VERSION, settings, stamps)).encode()).hexdigest()[:32]
+    graph, digest = (cache_home() / "models" / f"{key}.{kind}" for kind in ("onnx", "sha256"))
+    if not (graph.exists() and digest.exists()):
+        from store.encoders.graph import build_graph
+
+        try:
+            built = build_graph(settings, Weights(files[0]))
+        except (KeyError, ValueError) as error:
+            raise StoreError(
+                f"The weights in {files[0]} are damaged or incomplete. Delete them and fetch the "
+                "model again."
+            ) from error
+        usage = (
+            settings.pooling,
+            settings.longest,
+            settings.query_prefix,
+            settings.document_prefix,
+        )
+        identity = hashlib.sha256(f"{hub.fingerprint(files)}{usage}".encode())
+        graph.parent.mkdir(parents=True, exist_ok=True)
+        for path, content in ((graph, built), (digest, identity.hexdigest().encode())):
+            with replacing(path) as partial:
+                partial.write_bytes(content)
+    return _Compiled(folder, settings, graph, digest.read_text())
+
+
+@cache
+def _tokenizer(model: _Compiled) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(model.folder / "tokenizer.json"))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # "</s>" typed in a ticket is text, not a separator
+    return tokenizer
+
+
+class _Network:
+    def __init__(self, model: _Compiled) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        # The graph is fused already, so optimising it would only slow the start.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self._session = onnxruntime.InferenceSession(
+            str(model.graph), options, providers=["CPUExecutionProvider"]
+        )
+        self._weights = Weights(model.folder / "model.safetensors")
+        positions = self._weights.get("embeddings.position_embeddings.weight")
+        token_type = self._weights.get("embeddings.token_type_embeddings.weight")[0]
+        self._positions = positions[model.settings.first_position :] + token_type
+
+    def run(self, ids: Array) -> Array:
+        tokens = self._weights.get("embeddings.word_embeddings.weight", ids)
+        tokens += self._positions[: ids.shape[1]]
+        pooled: Array = self._session.run(None, {"tokens": tokens})[0]
+        return pooled
+
+
+@cache
+def _network(name: str, fingerprint: str) -> _Network:
+    model = _compiled(name, Progress())
+    if model.fingerprint != fingerprint:
+        raise StoreError(f"A worker has other weights for '{name}'. Give every machine the same.")
+    return _Network(model)
+
+
+def _run_batch(model: tuple[str, str], ids: Array) -> Array:
+    with _loading:
+        network = _network(*model)
+    return network.run(ids)

@@ -1,0 +1,36 @@
+"""Vectors for the texts that a model cannot tell apart by itself: very long, or all unknown."""
+
+import hashlib
+
+import numpy as np
+
+from store.support.arrays import Array, unit
+
+
+def seeded_vector(text: str, width: int) -> Array:
+    # Bits of a hash rather than a random generator, whose stream may change between releases.
+    digest = hashlib.shake_256(text.encode()).digest(width)
+    return unit(np.frombuffer(digest, np.uint8).astype(np.float32) - 127.5)
+
+
+def combine_windows(windows: Array, tokens: Array) -> Array:
+    """One unit vector from the unit vectors of a text's windows.
+
+    A normalised mean drifts towards the model's average, where all long texts look alike.
+    So the length that averaging lost is filled with a signature of the text's own wording.
+    """
+    mean = windows.mean(axis=0)
+    direction = unit(mean)
+    signature = _bigram_signature(tokens, len(mean))
+    signature = unit(signature - (signature @ direction) * direction)
+    return unit(mean + np.sqrt(max(0.0, 1 - mean @ mean)) * signature)
+
+
+def _bigram_signature(tokens: Array, width: int) -> Array:
+    ids = tokens.astype(np.uint64)
+    mixed = np.unique((ids[:-1] << np.uint64(32)) | ids[1:])
+    for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(multiplier)
+    buckets = ((mixed >> np.uint64(24)) % np.uint64(width)).astype(np.int64)
+    signs = 1.0 - 2.0 * (mixed >> np.uint64(63))
+    return np.bincount(buckets, signs, width).astype(np.float32)

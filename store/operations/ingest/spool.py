@@ -1,0 +1,249 @@
+"""Reads every source to its end into a temporary file, so that refusals come before any change."""
+
+import hashlib
+import marshal
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from store.db.vectors import to_wire
+from store.errors import StoreError
+from store.progress import Advance
+from store.readers.columns import Columns, choose_columns, unknown_column
+from store.readers.dates import DateColumn
+from store.readers.options import LONGEST_ID, LONGEST_TEXT, IngestOptions, IngestResult
+from store.readers.table import Record, Reject, Table, reject
+from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
+from store.text.storable import storable
+
+
+class Incoming(NamedTuple):
+    position: int
+    input: int
+    line: int
+    source: str
+    id: str
+    is_id_made: bool
+    text: str
+    created_at: datetime | None
+    label: str | None
+    metadata: str
+    vector: bytes | None
+    text_hash: bytes
+    has_unreadable_date: bool
+
+    @property
+    def content_hash(self) -> bytes:
+        content = f"{self.created_at}\0{self.metadata}\0".encode() + (self.vector or b"")
+        return _hash(self.text_hash + content)
+
+
+@dataclass
+class Input:
+    name: str
+    columns: Columns
+    dates: DateColumn
+
+
+def _hash(content: bytes) -> bytes:
+    return hashlib.blake2b(content, digest_size=16).digest()
+
+
+class _File:
+    """Plain tuples on disk. The file has no name, so it goes with the process."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()
+        self.count = 0
+
+    def add(self, row: tuple[Any, ...]) -> None:
+        packed = marshal.dumps(row)
+        self._file.write(len(packed).to_bytes(4) + packed)
+        self.count += 1
+
+    def read(self, wanted: Iterator[int]) -> Iterator[tuple[int, Any]]:
+        self._file.seek(0)
+        at = 0
+        for position in wanted:
+            for _ in range(position - at):
+                self._file.seek(int.from_bytes(self._file.read(4)), 1)
+            yield position, marshal.loads(self._file.read(int.from_bytes(self._file.read(4))))
+            at = position + 1
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Spool:
+    def __init__(self, options: IngestOptions, result: IngestResult, width: int | None) -> None:
+        self._options, self._result = options, result
+        self._rows, self._rejects = _File(), _File()
+        self._cleaner = JsonCleaner()
+        self.inputs: list[Input] = []
+        self.width = width  # of supplied vectors
+
+    def __len__(self) -> int:
+        return self._rows.count
+
+    def close(self) -> None:
+        self._rows.close()
+        self._rejects.close()
+
+    def add(self, name: str, table: Table, advance: Advance) -> None:
+        options = self._options
+        top = list(islice(table.records, 100))
+        if not top and not (options.query and table.columns):
+            raise StoreError(f"{name} has no rows. Check that it was exported completely.")
+        if not table.columns and isinstance(top[0], Reject):
+            raise StoreError(f"No row of {name} can be read: line {top[0].line} {top[0].reason}.")
+        columns = choose_columns(
+            name, table.columns, options, more_may_follow=not table.has_fixed_columns
+        )
+        dates = DateColumn(f"The column '{columns.date}' of {name}", options.date_format)
+        self.inputs.append(Input(name, columns, dates))
+        self._result.columns[name] = columns.describe()
+        if columns.vector and self.width is None:
+            self.width = _usual_width(top, columns.vector)
+
+        unseen = {columns.id, columns.date, columns.label, columns.vector} - {None, *table.columns}
+        unseen |= {name for name in columns.excluded if not _covers(name, table.columns)}
+        for record in chain(top, table.records):
+            if isinstance(record, Record):
+                unseen = unseen and {name for name in unseen if not _covers(name, record.values)}
+                try:
+                    self._rows.add(self._row(record))
+                except ValueError as error:
+                    self._set_aside(name, reject(record.line, str(error), _raw(record, columns)))
+            elif columns.excluded:  # there is no telling where in it their values are
+                self._set_aside(name, record._replace(raw="(left out because of --exclude)"))
+            else:
+                self._set_aside(name, record)
+            self._result.read += 1
+            advance(1)
+        if unseen:
+            raise unknown_column(name, min(map(str, unseen)), table.columns)
+        dates.decide()
+        self._result.replaced_characters = self._cleaner.replaced
+
+    def _set_aside(self, name: str, row: Reject) -> None:
+        self._rejects.add((name, row.line, storable(row.reason)[0], storable(row.raw)[0]))
+        self._result.set_aside += 1
+        if len(self._result.first_rejects) < 3:
+            self._result.first_rejects.append(f"{name}, line {row.line}: {row.reason}")
+
+    def _row(self, record: Record) -> tuple[Any, ...]:
+        origin, values = self.inputs[-1], record.values
+        columns = origin.columns
+
+        def cell(name: str | None) -> str:
+            return self._cleaner.text(as_text(values.get(name))) if name else ""
+
+        parts = [cell(name) for name in columns.text]
+        text = parts[0] if len(parts) == 1 else "\n".join(part for part in parts if part.strip())
+        given_id, date, label = (
+            cell(name).strip() for name in (columns.id, columns.date, columns.label)
+        )
+        if len(text) > LONGEST_TEXT:
+            raise ValueError(f"its text is over the limit of {LONGEST_TEXT:,} characters")
+        if len((self._options.id_prefix + given_id).encode()) > LONGEST_ID:
+            raise ValueError(f"its id is over the limit of {LONGEST_ID:,} bytes")
+        vector = as_vector(values.get(columns.vector)) if columns.vector else None
+        if vector is not None:
+            self.width = self.width or len(vector)
+            if len(vector) != self.width:
+                raise ValueError(
+                    f"its vector has {len(vector)} numbers, but the others have {self.width}"
+                )
+
+        source = origin.name
+        if columns.is_export:
+            source = self._options.source or cell("source") or source
+            values = _exported_metadata(values)
+        else:
+            used = (*columns.text, columns.id, columns.date, columns.label, columns.vector)
+            values = {key: value for key, value in values.items() if key not in used}
+        metadata = self._cleaner.encode(_without(values, columns.excluded))
+        if len(metadata) > LONGEST_TEXT:
+            raise ValueError(f"its metadata is over the limit of {LONGEST_TEXT:,} characters")
+        origin.dates.observe(record.line, date)
+        wire = None if vector is None else to_wire(vector)
+        return (
+            len(self.inputs) - 1,
+            record.line,
+            source,
+            given_id,
+            text,
+            date,
+            label,
+            metadata,
+            wire,
+        )
+
+    def rows(self, positions: Iterator[int] | None = None) -> Iterator[Incoming]:
+        """`positions` ascend. A made id still lacks the number of its occurrence."""
+        for position, row in self._rows.read(positions or iter(range(len(self)))):
+            number, line, source, id_, text, date, label, metadata, vector = row
+            origin = self.inputs[number]
+            created_at = origin.dates.parse(date) if date else None
+            is_unreadable = bool(date) and created_at is None
+            if is_unreadable:  # the document stays, undated, and so does what was typed
+                typed = {str(origin.columns.date): date}
+                metadata = JsonCleaner().encode(parse_json(metadata) | typed)
+            text_hash = _hash(text.encode())
+            made = not id_
+            id_ = id_ or _hash(f"{source}\0{created_at or date}\0".encode() + text_hash).hex()[:16]
+            yield Incoming(
+                *(position, number, line, source, self._options.id_prefix + id_, made, text),
+                *(created_at, label or None, metadata, vector, text_hash, is_unreadable),
+            )
+
+    def rejects(self) -> Iterator[tuple[str, int, str, str]]:
+        return (row for _, row in self._rejects.read(iter(range(self._rejects.count))))
+
+
+def _covers(name: str | None, columns: Any) -> bool:
+    return any(column == name or column.startswith(f"{name}.") for column in columns)
+
+
+def _without(values: dict[str, Any], excluded: tuple[str, ...]) -> dict[str, Any]:
+    """Excluding `user` also excludes `user.email`."""
+    if not excluded:
+        return values
+    return {
+        key: value for key, value in values.items() if not any(_covers(n, [key]) for n in excluded)
+    }
+
+
+def _raw(record: Record, columns: Columns) -> str:
+    kept = _without(record.values, columns.excluded)
+    shown = {
+        key: as_text(value)[:2000] for key, value in kept.items() if not isinstance(value, list)
+    }
+    return msgspec.json.encode(JsonCleaner().clean(shown)).decode()
+
+
+def _exported_metadata(values: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(values.get("metadata"), str):  # Parquet holds it as JSON text
+        parsed = parse_json(values["metadata"] or "{}")
+        return parsed if isinstance(parsed, dict) else {"metadata": parsed}
+    prefix = "metadata."
+    return {
+        key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)
+    }
+
+
+def _usual_width(records: list[Record | Reject], column: str) -> int | None:
+    """The first row may be the faulty one."""
+    widths: Counter[int] = Counter()
+    for record in records:
+        if isinstance(record, Record):
+            with suppress(ValueError):
+                widths[len(as_vector(record.values.get(column)))] += 1
+    return widths.most_common(1)[0][0] if widths else None

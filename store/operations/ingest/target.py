@@ -1,0 +1,135 @@
+"""The collection that an ingest writes to: checked against the options, or created."""
+
+import hashlib
+import heapq
+from collections.abc import Iterator
+from dataclasses import replace
+
+from psycopg.types.json import Jsonb
+
+from store.context import Context
+from store.db import collections, runs
+from store.db.collections import SUPPLIED, Collection
+from store.encoders import models
+from store.errors import StoreError, UsageError
+from store.operations import reembed
+from store.operations.ingest.spool import Spool
+from store.readers.options import IngestOptions, listed
+from store.text.preparation import FOOTER_SAMPLE, Preparation
+
+UNSAVED = 0  # the id of a collection that does not exist yet
+
+
+def find_target(context: Context, options: IngestOptions) -> Collection:
+    if options.vector and options.model:
+        raise UsageError("--vector brings its own vectors, so it does not go with --model.")
+    model = SUPPLIED if options.vector else options.model and models.full_name(options.model)
+    rules = Preparation(clean=not options.no_clean, strip=listed(options.strip))
+    with context.database.read() as transaction:
+        found = collections.find(transaction, context.collection)
+    if found is None:
+        model = model or models.DEFAULT_MODEL
+        return Collection(UNSAVED, context.collection, model, "", None, rules, 0, 0, 0, 0, None)
+    if found.model == SUPPLIED and not options.vector:
+        raise StoreError(
+            f"'{found.name}' holds your own vectors. Name their column with --vector, or use "
+            "another collection with -c."
+        )
+    if model and model != found.model:
+        raise StoreError(
+            f"'{found.name}' was embedded with {found.model}, and a collection never mixes two "
+            "models. Use another with -c, or switch with `store reembed --model NAME`."
+        )
+    models.require_current_rules(found)
+    stored = found.preparation
+    if (rules.strip and rules.strip != stored.strip) or (stored.clean and not rules.clean):
+        raise StoreError(
+            f"'{found.name}' was prepared with other --strip or --no-clean options. Leave them out "
+            "to use the collection's, or change them with `store reembed`."
+        )
+    return found
+
+
+def with_model(context: Context, target: Collection, spool: Spool) -> Collection:
+    """A new collection's fingerprint and width. An unknown model fails here, before any change."""
+    if target.model == SUPPLIED:
+        fingerprint = hashlib.sha256(SUPPLIED.encode()).hexdigest()
+        return replace(target, fingerprint=fingerprint, dimensions=spool.width)
+
+    def corpus() -> Iterator[str]:
+        from store.encoders.lsa import FIT_TEXTS
+
+        return map(target.preparation.prepare, _sample(spool, FIT_TEXTS))
+
+    encoder = models.new_encoder(context, target.model, corpus)
+    context.encoders[target.model, encoder.fingerprint] = encoder
+    width = encoder.encode(["width"]).shape[1]
+    return replace(target, fingerprint=encoder.fingerprint, dimensions=width)
+
+
+def create(context: Context, target: Collection) -> Collection:
+    encoder = context.encoders.get((target.model, target.fingerprint))
+    with context.database.write() as transaction:
+        transaction.execute(
+            """insert into collections (name, model, fingerprint, dimensions, preparation, model_state)
+               values (%(name)s, %(model)s, %(fingerprint)s, %(dimensions)s, %(rules)s, %(state)s)
+               on conflict do nothing""",
+            name=target.name,
+            model=target.model,
+            fingerprint=target.fingerprint,
+            dimensions=target.dimensions,
+            rules=Jsonb(target.preparation.to_json()),
+            state=encoder.state if encoder else None,
+        )
+        created = collections.require(transaction, target.name)
+    if (created.model, created.dimensions) != (target.model, target.dimensions):
+        raise StoreError(f"Another command has just created '{target.name}' with another model.")
+    return created
+
+
+def with_new_footers(context: Context, target: Collection, spool: Spool) -> Preparation:
+    """The collection's rules, plus the footers that recur in the input and the stored texts."""
+
+    def texts() -> Iterator[str]:
+        yield from _sample(spool, FOOTER_SAMPLE)
+        if target.id != UNSAVED and len(spool) < FOOTER_SAMPLE:
+            # Mail that arrives a few at a time shows its footer only beside the latest ones.
+            with context.database.read() as transaction:
+                for row in transaction.stream(
+                    "select text from document_rows where collection_id = %(c)s order by seq desc limit 1000",
+                    c=target.id,
+                ):
+                    yield row["text"]
+
+    rules, wordings = target.preparation.with_footers_of(texts())
+    if wordings:
+        example = " ".join(wordings[0].split())
+        context.progress.message(
+            f'Ignoring recurring closing text, such as "{example[:70]}{"…" * (len(example) > 70)}".'
+        )
+    return rules
+
+
+def adopt_footers(context: Context, target: Collection, rules: Preparation) -> Collection:
+    """Stored documents under a new footer are embedded again, so that all follow the same rules."""
+    if rules.footers <= target.preparation.footers:
+        return target
+    with runs.exclusive(context, "vectors"):
+        with context.database.write() as transaction:
+            old = collections.lock_unchanged(transaction, target)
+        merged = replace(old.preparation, footers=old.preparation.footers | rules.footers)
+        new = replace(old, preparation=merged)
+        if old.model == SUPPLIED:  # the rules only shape its labels
+            with context.database.write() as transaction:
+                reembed.record_model(transaction, new, None, is_new_model=False)
+        else:
+            reembed.switch(context, old, new, lambda: models.encoder_of(context, old))
+    return new
+
+
+def _sample(spool: Spool, most: int) -> Iterator[str]:
+    """The texts with the lowest hashes: the same ones in whatever order the rows come."""
+    if len(spool) <= most:
+        return (row.text for row in spool.rows())
+    lowest = heapq.nsmallest(most, ((row.text_hash, row.position) for row in spool.rows()))
+    return (row.text for row in spool.rows(iter(sorted(position for _, position in lowest))))

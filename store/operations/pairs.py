@@ -1,0 +1,56 @@
+"""Streams every pair, within a collection or across two."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from store.algorithms.duplicates.screen import candidates
+from store.analyses.duplicates import documents as docs
+from store.context import Context
+from store.db import collections
+from store.errors import StoreError, UsageError
+
+
+class Pair(NamedTuple):
+    id_a: str
+    id_b: str
+    similarity: float
+
+
+def stream_pairs(context: Context, settings: docs.Settings, against: str | None) -> Iterator[Pair]:
+    if against == context.collection:
+        raise UsageError("--against takes another collection. For pairs within one, use --pairs.")
+    with context.reading() as (transaction, first):
+        second = collections.require(transaction, against) if against else first
+        if (first.fingerprint, first.dimensions) != (second.fingerprint, second.dimensions):
+            raise StoreError(
+                f"'{first.name}' and '{second.name}' were embedded with different models, so their "
+                "vectors cannot be compared. `store reembed` both with one that is not lsa."
+            )
+        settings.check(transaction, first)
+        settings.check(transaction, second)
+        ours = docs.read_documents(transaction, first, settings)
+        theirs = docs.read_documents(transaction, second, settings) if against else ours[:0]
+        if not len(ours):
+            return
+        both = np.concatenate([ours, theirs])
+        basis = docs.fit_basis(transaction, first, ours, settings.threshold)
+        sketches = np.empty((len(both), basis.width), np.float32)
+        docs.fill_sketches(transaction, first, ours, basis, sketches[: len(ours)])
+        docs.fill_sketches(transaction, second, theirs, basis, sketches[len(ours) :])
+        verify = docs.Verifier(transaction, both["vector_id"], first, second)
+        points = settings.points(both, sketches, basis.narrow)
+        right = np.arange(len(ours), len(both)) if against else None
+        with closing(candidates(context.executor, points, np.arange(len(ours)), right)) as chunks:
+            for a, b in chunks:
+                scores = verify(a, b)
+                reached = scores >= settings.threshold
+                seqs_a, seqs_b = both["seq"][a[reached]], both["seq"][b[reached]]
+                ids_a = docs.column_of(transaction, first, "id", seqs_a)
+                ids_b = docs.column_of(transaction, second, "id", seqs_b)
+                for x, y, score in zip(
+                    seqs_a.tolist(), seqs_b.tolist(), scores[reached].tolist(), strict=True
+                ):
+                    yield Pair(ids_a[x], ids_b[y], score)

@@ -1,0 +1,55 @@
+"""`run`: the whole job in one go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from store.algorithms.topics.fit import Settings
+from store.analyses.duplicates.find import find_duplicates, remembered_settings
+from store.analyses.duplicates.results import Duplicates
+from store.analyses.outliers import Outlier, find_outliers
+from store.analyses.topics.cluster import cluster
+from store.analyses.topics.results import Clustering
+from store.context import Context
+from store.db import collections
+from store.errors import EmptyError, require_threshold
+from store.operations.ingest.pipeline import ingest
+from store.readers.options import IngestOptions, IngestResult
+from store.readers.sources import Source
+
+_GROUPS_SHOWN = 3
+_OUTLIERS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class RunResult:
+    ingested: IngestResult | None
+    # None in a dry run of an ingest, which stores nothing to analyse.
+    duplicates: Duplicates | None
+    clustering: Clustering | None
+    outliers: list[Outlier]
+
+
+def run(
+    context: Context,
+    sources: Sequence[Source],
+    options: IngestOptions,
+    threshold: float | None,
+    topics: int | None,
+) -> RunResult:
+    require_threshold(threshold)
+    topic_settings = None if topics is None else Settings(topics)
+    ingested = ingest(context, sources, options) if sources or options.query else None
+    if ingested and options.dry_run:
+        return RunResult(ingested, None, None, [])
+    with context.database.read() as transaction:
+        settings = remembered_settings(
+            transaction, collections.require(transaction, context.collection)
+        )
+    settings = replace(settings, threshold=threshold or settings.threshold)
+    duplicates = find_duplicates(context, settings, dry_run=options.dry_run, limit=_GROUPS_SHOWN)
+    clustering = cluster(context, topic_settings, dry_run=options.dry_run)
+    try:
+        outliers = find_outliers(context, _OUTLIERS_SHOWN, dry_run=options.dry_run)
+    except EmptyError:
+        outliers = []
+    return RunResult(ingested, duplicates, clustering, outliers)

@@ -1,0 +1,53 @@
+"""The bag of words of a collection, a topic or a filter."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+from store.db.collections import Collection
+from store.db.filters import Filter
+from store.db.transaction import Transaction
+from store.text.words import words
+
+
+@dataclass(frozen=True)
+class WordCount:
+    word: str
+    count: int
+    documents: int
+
+
+@dataclass(frozen=True)
+class DocumentWords:
+    """One row of the document-term matrix, without its zeros."""
+
+    id: str
+    counts: dict[str, int]
+
+
+def matrix(
+    transaction: Transaction,
+    collection: Collection,
+    chosen: Filter,
+    keep_stop_words: bool,
+    step: int = 1,
+) -> Iterator[DocumentWords]:
+    """With `step`, only one document in so many."""
+    condition, values = chosen.sql(transaction, collection)
+    rows = transaction.stream(
+        f"select id, text from document_rows d where {condition} order by seq", **values
+    )
+    for row in islice(rows, 0, None, step):
+        found = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
+        yield DocumentWords(row["id"], dict(sorted(Counter(found).items())))
+
+
+def frequencies(rows: Iterable[Mapping[str, int]]) -> list[WordCount]:
+    counts: Counter[str] = Counter()
+    documents: Counter[str] = Counter()
+    for row in rows:
+        counts.update(row)
+        documents.update(row.keys())
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return [WordCount(word, count, documents[word]) for word, count in ranked]

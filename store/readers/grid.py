@@ -1,0 +1,77 @@
+"""Finds the header of a CSV file or a sheet, and names the cells below it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from store.readers.columns import is_date_name, is_id_name, is_text_name
+from store.readers.options import IngestOptions
+from store.readers.table import Record, Reject, Table, reject
+
+ROWS_TO_FIND_HEADER = 40
+Cells = tuple[int, list[str]]
+
+
+def is_filled(cells: Sequence[str]) -> bool:
+    return any(cell.strip() for cell in cells)
+
+
+def header_position(rows: Sequence[Sequence[str]], options: IngestOptions) -> int:
+    """Exports put titles and notes above the header. `rows` has no blank row.
+
+    A cell that reads "Question" may as well be data, so names alone never skip a full row.
+    """
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    has_text = [any(is_text_name(cell, options) for cell in row) for row in rows]
+    usual = Counter(reversed(filled)).most_common(1)[0][0]
+    first_full = next(at for at in range(len(rows)) if filled[at] >= usual)
+    if has_text[first_full]:
+        return first_full
+    is_grid = len({len(row) for row in rows[first_full:]}) == 1 and usual > 2
+    for at in filter(has_text.__getitem__, range(len(rows))):
+        has_key = any(is_id_name(cell) or is_date_name(cell) for cell in rows[at])
+        # Above the first full row: a header with a blank cell, or a lone one over texts with commas.
+        is_narrow_header = at < first_full and (filled[at] >= max(2, usual - 1) or not is_grid)
+        if options.text or has_key or is_narrow_header:
+            return at
+    above = first_full - 1
+    has_blank_corner = above >= 0 and not rows[above][0].strip() and filled[above] == usual - 1
+    return above if has_blank_corner else first_full
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for place, cell in enumerate(header, 1):
+        base = name = " ".join(cell.split()) or f"column {place}"
+        repeat = 1
+        while name in names:
+            repeat += 1
+            name = f"{base} ({repeat})"
+        names[name] = None
+    return list(names)
+
+
+def table_of_cells(header: Sequence[str], line: int, rows: Iterable[Cells | Reject]) -> Table:
+    names = column_names(header)
+    unnamed = [name for name, cell in zip(names, header, strict=True) if not cell.strip()]
+
+    def records() -> Iterator[Record | Reject]:
+        for row in rows:
+            if isinstance(row, Reject):
+                yield row
+                continue
+            line, cells = row
+            if is_filled(cells[len(names) :]):
+                reason = (
+                    f"has {len(cells)} cells, but the header has {len(names)} (unquoted delimiter?)"
+                )
+                yield reject(line, reason, ",".join(cells))
+            elif cells != header:  # joined exports repeat it
+                values = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
+                for name in unnamed:
+                    if not values[name]:
+                        del values[name]
+                yield Record(line, values)
+
+    note = f"took line {line} as the header, and left out what is above it" if line > 1 else None
+    return Table([name for name in names if name not in unnamed] or names, records(), note=note)

@@ -1,0 +1,117 @@
+"""JSON Lines and JSON arrays."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+from store.errors import StoreError
+from store.readers.columns import is_id_name, is_text_name
+from store.readers.decoding import UNDECODABLE
+from store.readers.lines import LONGEST_LINE, numbered_lines
+from store.readers.options import DEEPEST_NESTING, IngestOptions, listed
+from store.readers.table import Reject, Table, is_list_of_objects, reject, table_of_objects
+from store.readers.values import Number
+
+_DECODER = json.JSONDecoder(parse_float=Number, strict=False)
+_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+_CHUNK = 1 << 20
+_TOO_DEEP = f"nested more than {DEEPEST_NESTING} deep"
+
+
+def read_json(text: IO[str], name: str, options: IngestOptions, *, by_line: bool) -> Table:
+    """Goes by the content, since either kind is saved under either extension."""
+    start = text.read(_CHUNK).lstrip()
+    text.seek(0)
+    first, _, rest = (part.strip() for part in start.partition("\n"))
+    is_one_of_many = first.endswith(("}", "]", '"')) and rest[:1] in ("{", "[", '"') and bool(rest)
+    if start.startswith("[") and not (by_line and is_one_of_many):
+        return table_of_objects(enumerate(_values(text, name, in_array=True), 1))
+    if first == "{" or not (by_line or is_one_of_many):
+        return _table_of_values(_values(text, name, in_array=False), name, options)
+    return table_of_objects(_line_objects(text))
+
+
+def _line_objects(text: IO[str]) -> Iterator[tuple[int, Any] | Reject]:
+    for line in numbered_lines(text):
+        if isinstance(line, Reject):
+            yield line
+            continue
+        number, raw = line
+        try:
+            yield number, _DECODER.decode(raw.lstrip("\ufeff"))
+        except RecursionError:
+            yield reject(number, _TOO_DEEP, raw)
+        except ValueError as error:
+            yield reject(number, f"is not valid JSON: {str(error).partition(': line')[0]}", raw)
+
+
+def _table_of_values(values: Iterator[Any], name: str, options: IngestOptions) -> Table:
+    """APIs wrap their records: {"status": "ok", "data": {"tickets": [...]}}."""
+    first = list(islice(values, 2))
+    outer = first[0] if len(first) == 1 and isinstance(first[0], dict) else {}
+    lists = dict(_lists_of_objects(outer, "", 0))
+    is_document = any(is_id_name(key) or key in listed(options.text) for key in outer)
+    if is_document or not lists:
+        return table_of_objects(enumerate(chain(first, values), 1))
+    with_text = [
+        key
+        for key, items in lists.items()
+        if any(is_text_name(field, options) for field in items[0])
+    ]
+    key, *others = with_text or lists
+    if others:
+        raise StoreError(
+            f"{name} has several lists ({key}, {', '.join(others)}). Save the one you mean as a file of its own."
+        )
+    table = table_of_objects(enumerate(lists[key], 1))
+    table.note = f"reading the list under '{key}'"
+    return table
+
+
+def _lists_of_objects(
+    fields: dict[str, Any], prefix: str, depth: int
+) -> Iterator[tuple[str, list[Any]]]:
+    for key, value in fields.items():
+        if is_list_of_objects(value):
+            yield prefix + key, value
+        elif isinstance(value, dict) and depth < 3:
+            yield from _lists_of_objects(value, f"{prefix}{key}.", depth + 1)
+
+
+def _values(text: IO[str], name: str, *, in_array: bool) -> Iterator[Any]:
+    """One value at a time. Unlike with lines, there is no way to go on after an error."""
+
+    def unreadable(reason: str, position: int) -> StoreError:
+        line = lines_before + buffer.count("\n", 0, position) + 1
+        return StoreError(f"{name} cannot be read at line {line}: {reason}. Nothing was stored.")
+
+    buffer, lines_before = text.read(_CHUNK), 0
+    at = buffer.index("[") + 1 if in_array else 0
+    while True:
+        at = _BETWEEN_ITEMS.match(buffer, at).end()  # type: ignore[union-attr]
+        if in_array and buffer.startswith("]", at):
+            if (buffer[at + 1 :] + text.read(_CHUNK)).strip():
+                raise unreadable("more follows the end of the array", at)
+            return
+        try:
+            value, end = _DECODER.raw_decode(buffer, at)
+        except RecursionError:
+            raise unreadable(_TOO_DEEP, at) from None
+        except ValueError as error:
+            if len(buffer) - at > LONGEST_LINE:
+                raise unreadable("it is not valid JSON, or one value is over 40 MB", at) from None
+            more = text.read(max(_CHUNK, len(buffer) - at))
+            if not more and at == len(buffer) and not in_array:
+                return
+            if not more:
+                reason = f"it is not valid JSON ({str(error).partition(': line')[0]})"
+                raise unreadable(reason, getattr(error, "pos", at)) from None
+            lines_before += buffer.count("\n", 0, at)
+            buffer, at = buffer[at:] + more, 0
+            continue
+        if UNDECODABLE.search(buffer, at, end):
+            raise unreadable("its bytes do not fit the encoding (name it with --encoding)", at)
+        at = end
+        yield value

@@ -1,0 +1,37 @@
+"""Plain text, a document per line."""
+
+from collections.abc import Iterator
+from typing import IO
+
+from store.readers.decoding import UNDECODABLE, UNDECODABLE_REASON
+from store.readers.options import LONGEST_TEXT
+from store.readers.table import Record, Reject, Table, reject
+
+LONGEST_LINE = 8 * LONGEST_TEXT  # JSON spells a character with up to six
+
+
+def bounded_lines(text: IO[str]) -> Iterator[str]:
+    """An endless line is cut at a length that every reader refuses, and never held whole."""
+    while line := text.readline(LONGEST_LINE):
+        rest = line
+        while len(rest) == LONGEST_LINE and not rest.endswith(("\n", "\r")):
+            rest = text.readline(LONGEST_LINE)
+        yield line
+
+
+def numbered_lines(text: IO[str]) -> Iterator[tuple[int, str] | Reject]:
+    for number, line in enumerate(bounded_lines(text), 1):
+        if len(line) == LONGEST_LINE:
+            yield reject(number, f"is over the limit of {LONGEST_TEXT:,} characters", line)
+        elif not line.isascii() and UNDECODABLE.search(line):
+            yield reject(number, UNDECODABLE_REASON, line)
+        elif not line.isspace():
+            yield number, line.rstrip("\r\n")
+
+
+def read_lines(text: IO[str]) -> Table:
+    records = (
+        line if isinstance(line, Reject) else Record(line[0], {"text": line[1]})
+        for line in numbered_lines(text)
+    )
+    return Table(["text"], records)

@@ -1,0 +1,41 @@
+"""The rows of a query, through a server-side cursor in a read-only transaction."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import psycopg
+from psycopg.types.json import set_json_loads
+from psycopg.types.string import TextLoader
+
+from store.errors import StoreError
+from store.readers.grid import column_names
+from store.readers.table import Table, table_of_objects
+from store.readers.values import parse_json
+from store.server.url import open_connection
+
+
+@contextmanager
+def read_query(url: str, query: str) -> Iterator[Table]:
+    with closing(open_connection(url)) as connection:
+        connection.read_only = True
+        set_json_loads(parse_json, connection)
+        # As text, because Python has no 'infinity' and no interval of a month.
+        for kind in ("date", "timestamp", "timestamptz", "interval"):
+            connection.adapters.register_loader(kind, TextLoader)
+        try:
+            connection.execute(
+                "select set_config('timezone', 'UTC', true), set_config('datestyle', 'ISO', true)"
+            )
+            with connection.cursor("source") as cursor:
+                cursor.itersize = 1000
+                cursor.execute(query.strip().rstrip(";").encode())
+                names = column_names([column.name for column in cursor.description or ()])
+                rows = (dict(zip(names, row, strict=True)) for row in cursor)
+                table = table_of_objects(enumerate(rows, 1))
+                table.columns = table.columns or names
+                yield table
+        except psycopg.Error as error:
+            raise StoreError(
+                f"The query failed: {str(error).splitlines()[0]}. --query takes one SELECT. "
+                "Nothing was stored or pruned."
+            ) from error

@@ -1,0 +1,80 @@
+"""What every reader gives."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from store.readers.options import DEEPEST_NESTING
+
+_RAW_KEPT = 10_000
+_RECORDS_TO_NAME_COLUMNS = 200
+
+
+class Record(NamedTuple):
+    line: int
+    values: dict[str, Any]
+
+
+class Reject(NamedTuple):
+    line: int
+    reason: str
+    raw: str
+
+
+def reject(line: int, reason: str, raw: object) -> Reject:
+    return Reject(line, reason, str(raw)[:_RAW_KEPT].rstrip("\r\n"))
+
+
+@dataclass
+class Table:
+    columns: list[str]
+    records: Iterator[Record | Reject]
+    # False where later records may have more fields, as in JSON.
+    has_fixed_columns: bool = True
+    # A choice that the reader made, for the user to check.
+    note: str | None = None
+
+
+def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:
+    """From numbered dicts or strings. Nested fields are named with dots."""
+    records = (item if isinstance(item, Reject) else _record(*item) for item in objects)
+    first = list(islice(records, _RECORDS_TO_NAME_COLUMNS))
+    fields = (
+        field for record in first if isinstance(record, Record) for field in record.values.items()
+    )
+    # A list of objects, such as "comments", is metadata whatever it is called.
+    names = (name for name, value in fields if "." in name or not is_list_of_objects(value))
+    return Table(list(dict.fromkeys(names)), chain(first, records), has_fixed_columns=False)
+
+
+def is_list_of_objects(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _record(line: int, value: Any) -> Record | Reject:
+    if isinstance(value, str):
+        return Record(line, {"text": value})
+    if not isinstance(value, Mapping):
+        return reject(
+            line, "not an object or a text", "null" if value is None else type(value).__name__
+        )
+    flat: dict[str, Any] = {}
+    try:
+        _flatten(value, "", flat, 0)
+    except ValueError as error:
+        return reject(line, str(error), ", ".join(map(str, value)))
+    return Record(line, flat)
+
+
+def _flatten(nested: Mapping[Any, Any], prefix: str, flat: dict[str, Any], depth: int) -> None:
+    if depth >= DEEPEST_NESTING:
+        raise ValueError(f"nested more than {DEEPEST_NESTING} deep")
+    for key, value in nested.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, dict) and value:
+            _flatten(value, f"{name}.", flat, depth + 1)
+        elif name in flat:
+            raise ValueError(f"two fields are both named {name}")
+        else:
+            flat[name] = value

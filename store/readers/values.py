@@ -1,0 +1,101 @@
+"""Cell values as text, as JSON and as vectors, without changing what was typed."""
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from store.db.vectors import WIDEST
+from store.readers.options import DEEPEST_NESTING
+from store.support.arrays import Array
+from store.text.storable import storable
+
+# A JSON number as it was spelled. A float would turn 1.10 into 1.1, and round long ones.
+Number = msgspec.Raw
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Number):
+        return bytes(value).decode()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))  # a data frame turns whole numbers into floats beside a gap
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    plain = JsonCleaner().clean(value)
+    if plain is None or isinstance(plain, str):
+        return plain or ""
+    return msgspec.json.encode(plain).decode()
+
+
+class JsonCleaner:
+    """Makes values that jsonb accepts, and counts the characters that it had to replace."""
+
+    def __init__(self) -> None:
+        self.replaced = 0
+
+    def text(self, text: str) -> str:
+        text, count = storable(text)
+        self.replaced += count
+        return text
+
+    def encode(self, values: Mapping[str, Any]) -> str:
+        return msgspec.json.encode(self.clean(values), order="sorted").decode()
+
+    def clean(self, value: Any, depth: int = 0) -> Any:
+        if isinstance(value, str):
+            return self.text(value)
+        if value is None or isinstance(value, int):
+            return value
+        if depth > DEEPEST_NESTING:
+            raise ValueError(f"nested more than {DEEPEST_NESTING} deep")
+        if isinstance(value, Mapping):
+            return {self.text(str(key)): self.clean(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.clean(item, depth + 1) for item in value]
+        if isinstance(value, np.generic | np.ndarray):
+            return self.clean(value.tolist(), depth)
+        if isinstance(value, float | Decimal | Number):
+            return _number(as_text(value) if isinstance(value, Number) else str(value))
+        if isinstance(value, date | time):
+            return value.isoformat()
+        return value.hex() if isinstance(value, bytes) else self.text(str(value))
+
+
+def _number(spelling: str) -> Number | str | None:
+    if math.isnan(float(spelling)):
+        return None
+    exponent = spelling.lower().partition("e")[2]
+    fits = math.isfinite(float(spelling)) and len(spelling) < 1000 and len(exponent) <= 4
+    return Number(spelling) if fits else spelling
+
+
+def as_vector(value: Any) -> Array:
+    """Takes a list, or its spelling in a cell: "[1, 2]", "{1,2}" or "1 2"."""
+    if isinstance(value, str):
+        value = value.strip("[]{}() \t\r\n").replace(",", " ").split()
+    try:
+        with np.errstate(all="ignore"):
+            vector = np.array(list(map(float, value)), np.float32)
+            squared_length = float(vector @ vector)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("its vector is missing, or is not a list of numbers") from None
+    if not 0 < len(vector) <= WIDEST:
+        raise ValueError(f"its vector has {len(vector):,} numbers; pgvector stores 1 to {WIDEST:,}")
+    if not np.isfinite(vector).all():
+        raise ValueError("its vector has NaN or infinity")
+    if not vector.any():
+        raise ValueError("its vector is all zeros, which has no direction")
+    if not 1e-30 < squared_length < 1e30:
+        raise ValueError("its vector is too short or too long for a cosine in float32")
+    return vector
+
+
+def parse_json(text: str | bytes) -> Any:
+    return json.loads(text, parse_float=Number)

@@ -1,1 +1,0 @@
-"""Nearest documents to a text or to a document."""

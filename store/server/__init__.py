@@ -1,0 +1,1 @@
+"""The embedded PostgreSQL server, and how to reach any server."""
