@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from store import Store, UsageError
+from store.results import DocumentWords, Outlier, WordCount
 
 from .command import DryRun, Output, command, filters, option, text_or_stdin
 from .rows import Format, bar, print_records, print_rows, print_table
@@ -74,7 +75,6 @@ def outliers(
     format: Output = Format.table,
 ) -> None:
     """Score every document into store.outliers, and print the strangest."""
-    from store.analyses.outliers import Outlier
 
     print_records(format, Outlier, store.outliers(k, dry_run=dry_run))
 
@@ -95,7 +95,6 @@ def words(
     **chosen: Any,
 ) -> None:
     """Count the words of a collection, a topic or a filter."""
-    from store.operations.word_counts import DocumentWords, WordCount
 
     if (k is not None and k < 1) or (matrix and (plot or k)):
         raise UsageError("-k must be above 0, and --matrix goes with neither -k nor --plot.")

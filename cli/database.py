@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from store import Store
+from store.results import CollectionStatus
 
 from .command import Output, app, command, option, text_or_stdin
 from .rows import Format, print_records, print_rows
@@ -21,7 +22,6 @@ app.add_typer(db, name="db", rich_help_panel="Database")
 @command("status", "Database")
 def status(store: Store, format: Output = Format.table) -> None:
     """Show the server, the collections, and what is out of date."""
-    from store.operations.status import CollectionStatus
 
     result = store.status()
     listed = [

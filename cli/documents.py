@@ -1,18 +1,16 @@
 """Commands that bring documents in, and take them out."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from store import Store
+from store.results import IngestResult
 
 from .command import Output, Yes, command, confirmed, filters, option
 from .rows import Format, print_records
 from .terminal import counted, note, one_line, show
-
-if TYPE_CHECKING:
-    from store.readers.options import IngestResult
 
 Sources = Annotated[
     list[str] | None,
@@ -123,7 +121,7 @@ def ingest(
         raise typer.Exit(SOME_ROWS_SET_ASIDE)
 
 
-def ingest_counts(result: "IngestResult") -> str:
+def ingest_counts(result: IngestResult) -> str:
     counts = {"added": result.added, "updated": result.updated, "unchanged": result.unchanged}
     rare = {
         "blank": result.blank,
@@ -139,7 +137,7 @@ def ingest_counts(result: "IngestResult") -> str:
     )
 
 
-def print_ingest(result: "IngestResult", *, dry_run: bool) -> None:
+def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
     embedded = f" Embedded {counted(result.embedded, 'text')}." if result.embedded else ""
     show(f"{'Dry run, nothing stored. ' * dry_run}Read {ingest_counts(result)}.{embedded}")
     for reject in result.first_rejects:

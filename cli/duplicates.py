@@ -2,19 +2,17 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from rich.text import Text
 
 from store import Store
+from store.results import Duplicates, Group, Member
 
 from .command import DryRun, Output, command, option
 from .rows import Format, print_records, print_rows, print_table
 from .terminal import console, counted, note, one_line, show
-
-if TYPE_CHECKING:
-    from store.analyses.duplicates.results import Duplicates, Group
 
 _GROUPS_SHOWN = 10
 
@@ -61,8 +59,6 @@ def find_dupes(
             print_group(group)
             show()
     else:
-        from store.analyses.duplicates.results import Member
-
         print_records(
             format, Member, (member for group in result.groups for member in group.members)
         )
@@ -87,7 +83,7 @@ def find_dupes(
     return None
 
 
-def summary(result: "Duplicates") -> str:
+def summary(result: Duplicates) -> str:
     return (
         f"{counted(result.duplicates, 'duplicate')} in {counted(result.group_count, 'group')} among "
         f"{counted(result.documents, 'document')} ({result.settings})."
@@ -108,7 +104,7 @@ def highlighted(text: str, other: str, most: int) -> Text:
     )
 
 
-def print_group(group: "Group", most_members: int = 6) -> None:
+def print_group(group: Group, most_members: int = 6) -> None:
     keeper, *members = group.members[:most_members]
     room = max(30, console().width - 30 - max(len(member.document_id) for member in group.members))
     unlike = next((member for member in members if member.difference != "none"), keeper)

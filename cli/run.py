@@ -2,20 +2,18 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from store import Store, UsageError
+from store.results import RunResult
 
 from . import duplicates, topics
 from .command import Every, command, confirmed, option, repeat
 from .documents import SOME_ROWS_SET_ASIDE, Sources, ingest_counts, ingest_options, print_ingest
 from .rows import bar, print_table
 from .terminal import show
-
-if TYPE_CHECKING:
-    from store.operations.run import RunResult
 
 _TOPICS_SHOWN = 10
 
@@ -35,7 +33,7 @@ def run(
 ) -> None:
     """Ingest, find duplicates and topics, and sum it up on one screen."""
 
-    def once(yes: bool) -> "RunResult":
+    def once(yes: bool) -> RunResult:
         return store.run(
             *sources or (), threshold=threshold, topics=topics, **options | {"yes": yes}
         )
@@ -53,7 +51,7 @@ def run(
     return None
 
 
-def _round_summary(result: "RunResult") -> str:
+def _round_summary(result: RunResult) -> str:
     ingested, groups, clustering = result.ingested, result.duplicates, result.clustering
     parts = (
         [f"Read {ingest_counts(ingested)}."]
@@ -65,7 +63,7 @@ def _round_summary(result: "RunResult") -> str:
     return " ".join(parts) or "skipped: nothing changed"
 
 
-def _print_analyses(store: Store, result: "RunResult") -> None:
+def _print_analyses(store: Store, result: RunResult) -> None:
     if not (result.clustering and result.duplicates):
         return
     found = result.clustering.topics

@@ -1,17 +1,15 @@
 """`search` and `neighbours`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from store import Store
+from store.results import Match
 
 from .command import Output, command, filters, option, text_or_stdin
 from .rows import Format, print_rows
 from .terminal import note
-
-if TYPE_CHECKING:
-    from store.operations.search import Match
 
 Count = Annotated[int, typer.Option("-k", help="How many rows.")]
 Threshold = Annotated[float | None, option("Only rows at least this similar.")]
@@ -65,7 +63,7 @@ def neighbours(
     )
 
 
-def _print(format: Format, matches: "list[Match]", shown: list[str]) -> None:
+def _print(format: Format, matches: list[Match], shown: list[str]) -> None:
     keys = [key for key in dict.fromkeys(shown) if key != "id"]
     names = [f"metadata.{key}" if key in ("similarity", "text") else key for key in keys]
     rows = (

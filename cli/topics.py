@@ -1,19 +1,17 @@
 """Commands that find, show and correct topics."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from rich.text import Text
 
 from store import Store, UsageError
+from store.results import Clustering, Topic, Trend, by_theme
 
 from .command import DryRun, Every, Output, command, option, repeat
 from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import counted, note, one_line, show
-
-if TYPE_CHECKING:
-    from store.analyses.topics.results import Clustering, Topic
 
 TopicId = Annotated[int, typer.Argument(metavar="ID")]
 _ONE_SCREEN = 40
@@ -45,7 +43,7 @@ def cluster(
     return None
 
 
-def summary(result: "Clustering") -> str:
+def summary(result: Clustering) -> str:
     if not result.documents:
         return "There is no text to find topics in."
     themes = len({topic.theme_id for topic in result.topics})
@@ -55,7 +53,7 @@ def summary(result: "Clustering") -> str:
     )
 
 
-def changes(result: "Clustering") -> str:
+def changes(result: Clustering) -> str:
     if not result.ran:
         return "Nothing has changed since the last run."
     events = Counter(event.event for event in result.events)
@@ -65,14 +63,13 @@ def changes(result: "Clustering") -> str:
     return f"Since the last run: {listed}{counted(result.moved, 'earlier document')} moved."
 
 
-def round_summary(result: "Clustering") -> str:
+def round_summary(result: Clustering) -> str:
     return (
         f"{summary(result)} {changes(result)}".strip() if result.ran else "skipped: nothing changed"
     )
 
 
-def _print_topics(format: Format, topics: "list[Topic]", lines: int | None) -> None:
-    from store.analyses.topics.results import Topic, by_theme
+def _print_topics(format: Format, topics: list[Topic], lines: int | None) -> None:
 
     if format is not Format.table:
         return print_records(format, Topic, topics)
@@ -158,7 +155,6 @@ def _print_topic(store: Store, topic_id: int, format: Format) -> None:
 
 
 def _print_trending(store: Store, window: str, where: list[str], format: Format) -> None:
-    from store.operations.trends import Trend
     from store.support.periodic import seconds
 
     days, rest = divmod(seconds("--window", window + "d" * window.isdecimal()), 86_400)

@@ -7,27 +7,35 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from store.errors import StoreError, UsageError, require_positive
 from store.progress import Progress
+from store.results import (
+    Band,
+    Classification,
+    Clustering,
+    DocumentWords,
+    Duplicates,
+    DuplicateSettings,
+    ExportResult,
+    IngestResult,
+    LabelledCalibration,
+    Match,
+    Outlier,
+    Pair,
+    Prediction,
+    ReembedResult,
+    RunResult,
+    SqlResult,
+    Status,
+    Topic,
+    TopicDetail,
+    Trending,
+    WordCount,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
     from datetime import date
     from os import PathLike
 
-    from store.analyses.duplicates.results import Duplicates
-    from store.analyses.outliers import Outlier
-    from store.analyses.predictions import Classification, Prediction
-    from store.analyses.topics.results import Clustering, Topic, TopicDetail
-    from store.db.user_sql import SqlResult
-    from store.operations.calibrate import Band, LabelledCalibration
-    from store.operations.export import ExportResult
-    from store.operations.pairs import Pair
-    from store.operations.reembed import ReembedResult
-    from store.operations.run import RunResult
-    from store.operations.search import Match
-    from store.operations.status import Status
-    from store.operations.trends import Trending
-    from store.operations.word_counts import DocumentWords, WordCount
-    from store.readers.options import IngestResult
     from store.readers.sources import Source
 
 
@@ -157,11 +165,13 @@ class Store:
         limit: int | None = None,
     ) -> Duplicates:
         """Stores every group. With `limit`, returns only the largest, each with a few members."""
-        from store.analyses.duplicates.documents import Settings
         from store.analyses.duplicates.find import find_duplicates
 
         return find_duplicates(
-            self._context, Settings(threshold, within, within_days), dry_run=dry_run, limit=limit
+            self._context,
+            DuplicateSettings(threshold, within, within_days),
+            dry_run=dry_run,
+            limit=limit,
         )
 
     def pairs(
@@ -172,10 +182,11 @@ class Store:
         within_days: float | None = None,
         against: str | None = None,
     ) -> Iterator[Pair]:
-        from store.analyses.duplicates.documents import Settings
         from store.operations.pairs import stream_pairs
 
-        return stream_pairs(self._context, Settings(threshold, within, within_days), against)
+        return stream_pairs(
+            self._context, DuplicateSettings(threshold, within, within_days), against
+        )
 
     def calibrate(self, examples: int = 2) -> list[Band]:
         from store.operations.calibrate import bands

@@ -14,8 +14,9 @@ from helpers import texts_by_id
 from store import Progress, StoreError
 from store.context import Context
 from store.operations.ingest.spool import Spool
-from store.readers.options import IngestOptions, IngestResult
+from store.readers.options import IngestOptions
 from store.readers.sources import open_source
+from store.results import IngestResult
 
 CLEAN = 'id,text,created_at\n007,"Paid £20, got ""nothing""\nat the café",2026-01-31\n8,Late; again,2026-02-01\n'
 RECORDS = [

@@ -1,7 +1,5 @@
 """Documents that are far from their neighbours and from every topic."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space
@@ -11,6 +9,7 @@ from store.db import collections, runs, statistics, vectors
 from store.db.collections import Analysis, Collection
 from store.db.transaction import Transaction
 from store.errors import EmptyError
+from store.results import Outlier
 from store.support.arrays import Array, spans
 from store.support.workers import Threads
 
@@ -20,15 +19,6 @@ _NEIGHBOURS = 5
 _NEAR_COPIES = 5
 _NEAR_COPY = 0.95
 _TOPIC_WEIGHT = 0.25
-
-
-@dataclass(frozen=True)
-class Outlier:
-    document_id: str
-    score: float
-    nearest_topic_id: int | None
-    nearest_topic: str | None
-    text: str
 
 
 def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Outlier]:

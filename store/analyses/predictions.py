@@ -12,6 +12,7 @@ from store.db.collections import Analysis, Collection
 from store.db.transaction import Transaction
 from store.encoders import models
 from store.errors import EmptyError, StoreError, UsageError, require_choice
+from store.results import Classification, Confusion, Prediction, Reason
 from store.support.arrays import Array, pack, unpack
 from store.text.preparation import is_blank
 
@@ -21,41 +22,6 @@ _MOST_LABELS = 1000
 _MOST_LABELLED = 50_000
 _MOST_UNLABELLED = 10_000
 _CHARACTERS_READ = 600
-
-
-@dataclass(frozen=True)
-class Confusion:
-    label: str
-    predicted: str
-    count: int
-
-
-@dataclass(frozen=True)
-class Classification:
-    method: str
-    labels: int
-    examples: int
-    held_out: int
-    # On texts that the model had not seen; None if there were too few to hold any out.
-    accuracy: float | None
-    confusions: list[Confusion]
-    predicted: int
-
-
-@dataclass(frozen=True)
-class Reason:
-    id: str
-    label: str
-    similarity: float
-    text: str
-
-
-@dataclass(frozen=True)
-class Prediction:
-    label: str
-    confidence: float
-    # With the method `nearest`, the labelled examples that decided.
-    reasons: list[Reason]
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 from store.db.connection import Database
 from store.db.transaction import translated_errors
 from store.errors import StoreError
+from store.results import SqlResult
 from store.server.url import open_connection
 
 # The user's own schemas come first, so that a new table lands where psql would put it.
@@ -16,13 +16,6 @@ _SEARCH_PATH = """
     select set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), 'store', (
         select extnamespace::regnamespace::text from pg_extension where extname = 'vector')), true)
 """
-
-
-@dataclass(frozen=True)
-class SqlResult:
-    columns: list[str]
-    rows: list[tuple[Any, ...]]
-    status: str
 
 
 def run_sql(

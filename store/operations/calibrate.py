@@ -1,7 +1,6 @@
 """Evidence for choosing a threshold: real pairs from each band, or precision and recall."""
 
 import os
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.encoders import models
 from store.errors import EmptyError, StoreError
+from store.results import Band, DuplicateSettings, ExamplePair, LabelledCalibration, Score
 from store.support.arrays import Array, evenly_spaced
 from store.text.difference import difference
 
@@ -21,45 +21,6 @@ EXACT_UP_TO = 20_000
 _SAMPLE = 1500
 _SAFE_PRECISION = 0.95
 _ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-
-
-@dataclass(frozen=True)
-class ExamplePair:
-    id_a: str
-    id_b: str
-    similarity: float
-    difference: str
-    text_a: str
-    text_b: str
-
-
-@dataclass(frozen=True)
-class Band:
-    threshold: float
-    up_to: float
-    # Documents that would be members of a group, not keepers, at this threshold.
-    duplicates: int
-    share: float
-    # An estimate counts documents that are this close to any older one, so it errs high.
-    is_estimate: bool
-    examples: list[ExamplePair]
-
-
-@dataclass(frozen=True)
-class Score:
-    threshold: float
-    precision: float | None
-    recall: float
-    f1: float
-
-
-@dataclass(frozen=True)
-class LabelledCalibration:
-    pairs: int
-    scores: list[Score]
-    recommended: Score
-    # The lowest threshold with a precision of 95%, for when duplicates are dropped unread.
-    cautious: Score | None
 
 
 def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) -> list[Band]:
@@ -76,7 +37,7 @@ def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) ->
             for low, high in zip(EDGES, (*EDGES[1:], 1.0), strict=True):
                 count = round(np.mean(similarity >= low) * len(documents))
                 if not is_estimate:
-                    at_edge = docs.Settings(low, settings.within, settings.within_days)
+                    at_edge = DuplicateSettings(low, settings.within, settings.within_days)
                     grouped = group(context, transaction, collection, at_edge)
                     count = len(documents) - len(grouped.new_keepers) if grouped else 0
                 inside = np.flatnonzero(
@@ -102,12 +63,12 @@ def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) ->
 def _nearest_older(
     transaction: Transaction,
     collection: Collection,
-    settings: docs.Settings,
+    settings: DuplicateSettings,
     documents: Array,
     sample: Array,
 ) -> tuple[Array, Array]:
     queries = vectors.read(transaction, collection, documents["vector_id"][sample])
-    points = settings.points(documents, np.empty(0), 0)
+    points = docs.points(settings, documents, np.empty(0), 0)
     nearest, best = np.zeros(len(sample), np.int64), np.full(len(sample), -1.0)
     for rows, chunk in vectors.read_chunks(transaction, collection, documents["vector_id"]):
         scores = queries @ chunk.T

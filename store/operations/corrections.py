@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from store.algorithms.topics.identity import Event
 from store.analyses.topics import placement, storage
 from store.context import Context
 from store.db import collections, runs
@@ -14,6 +13,7 @@ from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
 from store.errors import StoreError, UsageError
+from store.results import Event
 
 _ONE_TOPIC = "where (collection_id, topic_id) = (%(c)s, %(topic)s)"
 

@@ -3,16 +3,13 @@
 import io
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 
-from store.analyses.duplicates.documents import Settings
 from store.analyses.duplicates.find import find_duplicates
 from store.context import Context
 from store.db.collections import SUPPLIED, Collection
@@ -20,6 +17,7 @@ from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError, require_choice
 from store.readers.columns import EXPORTED
+from store.results import ExportResult
 from store.support.arrays import batches
 from store.support.files import replacing
 from store.support.spreadsheet import to_json, write_csv
@@ -34,14 +32,6 @@ _COLUMNS = {name: f"d.{name}" for name in ("id", "text", "created_at", "source",
     "metadata": "d.metadata::text",
     "embedding": "(select embedding::real[] from vectors where (collection_id, vector_id) = (%(c)s, d.vector_id))",
 }
-
-
-@dataclass
-class ExportResult:
-    documents: int = 0
-    # By how they differ from their group's keeper.
-    left_out: Counter[str] = field(default_factory=Counter)
-    duplicate_settings: Settings | None = None
 
 
 def export(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +10,12 @@ from store.analyses.duplicates import documents as docs
 from store.context import Context
 from store.db import collections
 from store.errors import StoreError, UsageError
+from store.results import DuplicateSettings, Pair
 
 
-class Pair(NamedTuple):
-    id_a: str
-    id_b: str
-    similarity: float
-
-
-def stream_pairs(context: Context, settings: docs.Settings, against: str | None) -> Iterator[Pair]:
+def stream_pairs(
+    context: Context, settings: DuplicateSettings, against: str | None
+) -> Iterator[Pair]:
     if against == context.collection:
         raise UsageError("--against takes another collection. For pairs within one, use --pairs.")
     with context.reading() as (transaction, first):
@@ -29,8 +25,8 @@ def stream_pairs(context: Context, settings: docs.Settings, against: str | None)
                 f"'{first.name}' and '{second.name}' were embedded with different models, so their "
                 "vectors cannot be compared. `store reembed` both with one that is not lsa."
             )
-        settings.check(transaction, first)
-        settings.check(transaction, second)
+        docs.check(transaction, first, settings)
+        docs.check(transaction, second, settings)
         ours = docs.read_documents(transaction, first, settings)
         theirs = docs.read_documents(transaction, second, settings) if against else ours[:0]
         if not len(ours):
@@ -41,7 +37,7 @@ def stream_pairs(context: Context, settings: docs.Settings, against: str | None)
         docs.fill_sketches(transaction, first, ours, basis, sketches[: len(ours)])
         docs.fill_sketches(transaction, second, theirs, basis, sketches[len(ours) :])
         verify = docs.Verifier(transaction, both["vector_id"], first, second)
-        points = settings.points(both, sketches, basis.narrow)
+        points = docs.points(settings, both, sketches, basis.narrow)
         right = np.arange(len(ours), len(both)) if against else None
         with closing(candidates(context.executor, points, np.arange(len(ours)), right)) as chunks:
             for a, b in chunks:

@@ -1,7 +1,7 @@
 """Moves a collection to another model or other cleaning rules."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from psycopg.types.json import Jsonb
@@ -16,17 +16,10 @@ from store.encoders import models
 from store.encoders.models import Encoder
 from store.errors import ConfirmationRequired, UsageError
 from store.operations.deletion import forget_results
+from store.results import ReembedResult
 from store.text.preparation import FOOTER_SAMPLE, Preparation
 
 _PAGE = 1000
-
-
-@dataclass(frozen=True)
-class ReembedResult:
-    model: str
-    documents: int
-    embedded: int
-    without_vector: int
 
 
 def reembed(

@@ -1,32 +1,22 @@
 """`run`: the whole job in one go."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from store.algorithms.topics.fit import Settings
 from store.analyses.duplicates.find import find_duplicates, remembered_settings
-from store.analyses.duplicates.results import Duplicates
-from store.analyses.outliers import Outlier, find_outliers
+from store.analyses.outliers import find_outliers
 from store.analyses.topics.cluster import cluster
-from store.analyses.topics.results import Clustering
 from store.context import Context
 from store.db import collections
 from store.errors import EmptyError, require_threshold
 from store.operations.ingest.pipeline import ingest
-from store.readers.options import IngestOptions, IngestResult
+from store.readers.options import IngestOptions
 from store.readers.sources import Source
+from store.results import RunResult
 
 _GROUPS_SHOWN = 3
 _OUTLIERS_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class RunResult:
-    ingested: IngestResult | None
-    # None in a dry run of an ingest, which stores nothing to analyse.
-    duplicates: Duplicates | None
-    clustering: Clustering | None
-    outliers: list[Outlier]
 
 
 def run(

@@ -13,6 +13,7 @@ from store.db.filters import Filter, field_sql
 from store.db.transaction import Row, Transaction
 from store.encoders import models
 from store.errors import StoreError, UsageError, require_positive, require_threshold
+from store.results import Match
 from store.text.preparation import is_blank
 from store.text.search_terms import search_terms
 from store.text.storable import storable
@@ -21,15 +22,6 @@ _HYBRID_CANDIDATES = 100
 _MOST_QUERY_TERMS = 64
 _COMMON = 2000  # documents; a term in more than these adds no candidates
 _TEXT_WEIGHT = 0.5
-
-
-@dataclass(frozen=True)
-class Match:
-    id: str
-    similarity: float
-    text: str
-    # The values asked for with `show`.
-    shown: dict[str, Any]
 
 
 @dataclass(frozen=True)

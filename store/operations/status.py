@@ -1,48 +1,11 @@
 """What the store holds, and what is out of date."""
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
-
 from store.analyses.outliers import topic_facts
 from store.context import Context
 from store.db import collections
 from store.db.collections import Collection
 from store.db.transaction import Transaction
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    kind: str
-    status: str
-    started_at: datetime
-    error: str | None
-
-
-@dataclass(frozen=True)
-class CollectionStatus:
-    collection: str
-    documents: int
-    vectors: int
-    rejects: int
-    labelled: int
-    duplicates: int
-    topics: int
-    model: str
-    dimensions: int | None
-    is_indexed: bool
-    # By command: the options of its last stored run.
-    settings: dict[str, dict[str, Any]]
-    out_of_date: list[str]
-    last_runs: list[RunRecord]
-
-
-@dataclass(frozen=True)
-class Status:
-    server: str
-    postgres_version: str
-    pgvector_version: str
-    collections: list[CollectionStatus]
+from store.results import CollectionStatus, RunRecord, Status
 
 
 def status(context: Context) -> Status:

@@ -1,39 +1,17 @@
 """What is new or rising, as a share of all documents."""
 
 import math
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction
 from store.errors import EmptyError
+from store.results import Trend, Trending
 
 _FEWEST_DOCUMENTS = 5
 _LEAST_LIFT = 1.25
 _LEAST_Z = 2.0
-
-
-@dataclass(frozen=True)
-class Trend:
-    topic_id: int
-    topic: str
-    count: int
-    share: float
-    previous_count: int
-    previous_share: float
-    # None for a topic that the earlier period did not have.
-    lift: float | None
-
-
-@dataclass(frozen=True)
-class Trending:
-    since: date
-    # The first day that is left out.
-    until: date
-    documents: int
-    previous_documents: int
-    topics: list[Trend]
 
 
 def trending(

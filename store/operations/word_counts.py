@@ -2,28 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
 
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction
+from store.results import DocumentWords, WordCount
 from store.text.words import words
-
-
-@dataclass(frozen=True)
-class WordCount:
-    word: str
-    count: int
-    documents: int
-
-
-@dataclass(frozen=True)
-class DocumentWords:
-    """One row of the document-term matrix, without its zeros."""
-
-    id: str
-    counts: dict[str, int]
 
 
 def matrix(

@@ -10,8 +10,8 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import MaxNLocator
 
 from store.errors import EmptyError, require_choice
-from store.operations.word_counts import WordCount
 from store.progress import Progress
+from store.results import WordCount
 from store.server.programs import install
 from store.support.files import replacing
 

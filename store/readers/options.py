@@ -40,29 +40,3 @@ class IngestOptions:
 
 def listed(value: str | Sequence[str] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
-
-
-@dataclass
-class IngestResult:
-    """From `added` to `not_sampled`, the counts add up to `read`."""
-
-    collection: str
-    model: str = ""
-    read: int = 0
-    added: int = 0
-    updated: int = 0
-    unchanged: int = 0
-    blank: int = 0
-    set_aside: int = 0
-    blocked: int = 0
-    not_sampled: int = 0
-    pruned: int = 0
-    embedded: int = 0
-    without_vector: int = 0
-    replaced_characters: int = 0
-    unreadable_dates: int = 0
-    changed_anything: bool = False
-    columns: dict[str, str] = field(default_factory=dict)
-    first_rejects: list[str] = field(default_factory=list)
-    preview: list[str] = field(default_factory=list)
-    estimated_seconds: float | None = None

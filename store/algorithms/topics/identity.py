@@ -2,19 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
 from store.algorithms.topics.space import NO_TOPIC
+from store.results import Event
 from store.support.arrays import Array, positions_by_value
-
-
-@dataclass(frozen=True)
-class Event:
-    topic_id: int
-    event: str
-    other_topic_id: int | None = None
 
 
 def _most_common(keys: Array, values: Array, votes: Array | int = 1) -> dict[int, tuple[int, int]]:

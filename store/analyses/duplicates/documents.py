@@ -10,58 +10,20 @@ from store.db import vectors
 from store.db.collections import Collection
 from store.db.filters import field_sql
 from store.db.transaction import Transaction, array
-from store.errors import StoreError, UsageError, require_threshold
+from store.errors import StoreError
+from store.results import DuplicateSettings
 from store.support.arrays import Array, evenly_spaced, spans
 
-DEFAULT_THRESHOLD = 0.95
 UNDATED = 2**62
 DOCUMENT = np.dtype([(name, "<i8") for name in ("seq", "vector_id", "time", "key")])
 _MICROSECONDS_PER_DAY = 86_400e6
 
 
-@dataclass(frozen=True)
-class Settings:
-    threshold: float = DEFAULT_THRESHOLD
-    within: str | None = None
-    within_days: float | None = None
-
-    def __post_init__(self) -> None:
-        require_threshold(self.threshold)
-        if self.within_days is not None and not 0 <= self.within_days < 1e7:
-            raise UsageError(
-                f"--within-days takes a number of days from 0 up, not {self.within_days}."
-            )
-
-    def __str__(self) -> str:
-        within = f", within the same {self.within}" if self.within else ""
-        days = "" if self.within_days is None else f", within {self.within_days:g} days"
-        return f"threshold {self.threshold:g}{within}{days}"
-
-    def check(self, transaction: Transaction, collection: Collection) -> None:
-        """A key or dates that no document has would pass for "no duplicates"."""
-        if self.within:
-            field_sql(transaction, collection, self.within)
-        if self.within_days is not None and not transaction.value(
-            "select count(created_at) from document_rows where collection_id = %(c)s",
-            c=collection.id,
-        ):
-            raise StoreError(
-                f"--within-days needs dates, and '{collection.name}' has none. Ingest with --date COLUMN."
-            )
-
-    def points(self, documents: Array, sketches: Array, narrow: int) -> Points:
-        return Points(
-            sketches,
-            narrow,
-            self.threshold,
-            keys=documents["key"].copy() if self.within else None,
-            times=None if self.within_days is None else documents["time"].copy(),
-            window=(self.within_days or 0) * _MICROSECONDS_PER_DAY,
-        )
-
-
 def read_documents(
-    transaction: Transaction, collection: Collection, settings: Settings, after_seq: int = 0
+    transaction: Transaction,
+    collection: Collection,
+    settings: DuplicateSettings,
+    after_seq: int = 0,
 ) -> Array:
     """Oldest first. One that lacks the key or date that the settings need pairs with none."""
     condition, key = (
@@ -150,3 +112,26 @@ def column_of(
         (collection.id, array(np.unique(seqs))),
     )
     return dict(rows.fetchall())
+
+
+def points(settings: DuplicateSettings, documents: Array, sketches: Array, narrow: int) -> Points:
+    return Points(
+        sketches,
+        narrow,
+        settings.threshold,
+        keys=documents["key"].copy() if settings.within else None,
+        times=None if settings.within_days is None else documents["time"].copy(),
+        window=(settings.within_days or 0) * _MICROSECONDS_PER_DAY,
+    )
+
+
+def check(transaction: Transaction, collection: Collection, settings: DuplicateSettings) -> None:
+    """A key or dates that no document has would pass for "no duplicates"."""
+    if settings.within:
+        field_sql(transaction, collection, settings.within)
+    if settings.within_days is not None and not transaction.value(
+        "select count(created_at) from document_rows where collection_id = %(c)s", c=collection.id
+    ):
+        raise StoreError(
+            f"--within-days needs dates, and '{collection.name}' has none. Ingest with --date COLUMN."
+        )

@@ -10,12 +10,13 @@ from store.algorithms.duplicates.groups import NO_KEEPER, Grouping
 from store.algorithms.duplicates.sketch import Basis
 from store.analyses.duplicates import documents as docs
 from store.analyses.duplicates import memory
-from store.analyses.duplicates.results import Duplicates, read_duplicates
+from store.analyses.duplicates.results import read_duplicates
 from store.context import Context
 from store.db import collections, runs, statistics
 from store.db.collections import Analysis, Collection
 from store.db.transaction import Transaction
 from store.operations.deletion import forget_results
+from store.results import Duplicates, DuplicateSettings
 from store.support.arrays import Array, pack, spans
 from store.text.difference import difference, words_hash
 from store.text.preparation import is_blank
@@ -44,14 +45,14 @@ class Grouped:
         return len(self.documents) - self.before.keepers
 
 
-def remembered_settings(transaction: Transaction, collection: Collection) -> docs.Settings:
+def remembered_settings(transaction: Transaction, collection: Collection) -> DuplicateSettings:
     last = collections.last_analysis(transaction, collection, memory.KIND)
-    return docs.Settings(**last.settings) if last else docs.Settings()
+    return DuplicateSettings(**last.settings) if last else DuplicateSettings()
 
 
 def find_duplicates(
     context: Context,
-    settings: docs.Settings | None,
+    settings: DuplicateSettings | None,
     *,
     dry_run: bool = False,
     limit: int | None = None,
@@ -62,7 +63,7 @@ def find_duplicates(
         last = collections.last_analysis(snapshot, seen, memory.KIND)
         if last and (last.version, last.settings) == (seen.version, asdict(settings)):
             return read_duplicates(snapshot, seen, limit)
-        settings.check(snapshot, seen)
+        docs.check(snapshot, seen, settings)
         if not dry_run:
             run.begin("find-dupes", asdict(settings))
         with context.progress.task("Comparing"):
@@ -82,7 +83,7 @@ def group(
     context: Context,
     snapshot: Transaction,
     collection: Collection,
-    settings: docs.Settings,
+    settings: DuplicateSettings,
     last: Analysis | None = None,
 ) -> Grouped | None:
     start = memory.resume(snapshot, collection, settings, last)
@@ -99,7 +100,7 @@ def group(
     docs.fill_sketches(snapshot, collection, documents[old:], start.basis, sketches[old:])
     verify = docs.Verifier(snapshot, documents["vector_id"], collection, collection)
     grouping = Grouping(
-        context.executor, settings.points(documents, sketches, start.basis.narrow), verify
+        context.executor, docs.points(settings, documents, sketches, start.basis.narrow), verify
     )
     new = grouping.add(np.arange(old), np.arange(old, len(documents)), documents["vector_id"])
     return Grouped(start.facts, start.basis, documents, sketches, grouping, np.sort(new))
@@ -134,7 +135,7 @@ def _wording(seq: int, texts: dict[int, str]) -> bytes:
 
 
 def _publish(
-    transaction: Transaction, seen: Collection, settings: docs.Settings, grouped: Grouped | None
+    transaction: Transaction, seen: Collection, settings: DuplicateSettings, grouped: Grouped | None
 ) -> None:
     now = collections.lock_unchanged(transaction, seen)
     if not grouped or not grouped.before.documents:

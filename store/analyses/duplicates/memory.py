@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from store.algorithms.duplicates.sketch import Basis
-from store.analyses.duplicates.documents import DOCUMENT, Settings, read_documents
+from store.analyses.duplicates.documents import DOCUMENT, read_documents
 from store.db import collections
 from store.db.collections import Analysis, Collection
 from store.db.transaction import Transaction
+from store.results import DuplicateSettings
 from store.support.arrays import Array, spans, unpack
 
 KIND = "duplicates"
@@ -35,7 +36,10 @@ class Resumed:
 
 
 def resume(
-    transaction: Transaction, collection: Collection, settings: Settings, last: Analysis | None
+    transaction: Transaction,
+    collection: Collection,
+    settings: DuplicateSettings,
+    last: Analysis | None,
 ) -> Resumed | None:
     """None unless the only change since the last run is that newer documents were added."""
     if not last or last.settings != asdict(settings) or collection.rewritten_version > last.version:

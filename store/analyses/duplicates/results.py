@@ -1,51 +1,12 @@
 """Reads the stored groups."""
 
-from dataclasses import dataclass
 from itertools import groupby
 
-from store.analyses.duplicates.documents import Settings
 from store.analyses.duplicates.memory import KIND
 from store.db import collections
 from store.db.collections import Collection
 from store.db.transaction import Transaction
-
-
-@dataclass(frozen=True)
-class Member:
-    """A row of `store.duplicates`."""
-
-    collection: str
-    document_id: str
-    keeper_id: str
-    text: str
-    similarity: float
-    difference: str
-    threshold: float
-
-
-@dataclass(frozen=True)
-class Group:
-    size: int
-    # The keeper comes first.
-    members: list[Member]
-
-
-@dataclass(frozen=True)
-class Duplicates:
-    settings: Settings
-    documents: int
-    group_count: int
-    # Members other than keepers, by how they differ from theirs.
-    differences: dict[str, int]
-    # Members that repeat an older one word for word, which `unique_documents` leaves out.
-    copies: int
-    groups: list[Group]
-    # How many documents this run had to compare: fewer than `documents` if it was incremental.
-    compared: int = 0
-
-    @property
-    def duplicates(self) -> int:
-        return sum(self.differences.values())
+from store.results import Duplicates, DuplicateSettings, Group, Member
 
 
 def read_duplicates(
@@ -53,7 +14,7 @@ def read_duplicates(
 ) -> Duplicates:
     """The largest groups first. With `limit`, that many groups, each with at most six members."""
     last = collections.last_analysis(transaction, collection, KIND)
-    settings = Settings(**last.settings) if last else Settings()
+    settings = DuplicateSettings(**last.settings) if last else DuplicateSettings()
     own = "from duplicate_rows where collection_id = %(c)s"
     counts = transaction.rows(
         f"select seq = keeper_seq as is_keeper, difference, count(*) {own} group by 1, 2",

@@ -11,12 +11,13 @@ from store.algorithms.topics.fit import Fitted, Past, Settings, fit_topics
 from store.algorithms.topics.space import NO_TOPIC, Centres
 from store.analyses.topics import placement, storage
 from store.analyses.topics.placement import KIND
-from store.analyses.topics.results import Clustering, read_clustering
+from store.analyses.topics.results import read_clustering
 from store.context import Context
 from store.db import collections, runs, vectors
 from store.db.collections import Analysis, Collection
 from store.db.transaction import Transaction
 from store.errors import StoreError
+from store.results import Clustering, Event
 from store.support.arrays import Array, positions_by_value
 
 SAMPLE = 16_000
@@ -136,7 +137,7 @@ def _compute(
         topic: texts.ids[sample[rows]].tolist() for topic, rows in description.examples.items()
     }
     events += [
-        identity.Event(topic.topic_id, "renamed")
+        Event(topic.topic_id, "renamed")
         for topic in description.topics
         if topic.topic_id in live and topic.label != live[topic.topic_id].label
     ]
@@ -206,7 +207,7 @@ def _extend(
     texts: _Texts,
     sample: Array,
     fitted: Fitted,
-    events: list[identity.Event],
+    events: list[Event],
     stays: Array,
     pinned: list[int],
 ) -> tuple[Array, Array]:

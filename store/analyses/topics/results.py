@@ -1,78 +1,12 @@
 """Reads the stored topics."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from datetime import datetime
-
-from store.algorithms.topics.identity import Event
 from store.analyses.topics.placement import KIND
 from store.db import collections
 from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
 from store.errors import EmptyError, StoreError
-
-
-@dataclass(frozen=True)
-class Topic:
-    topic_id: int
-    label: str
-    keywords: list[str]
-    size: int
-    theme_id: int
-    theme: str
-
-
-@dataclass(frozen=True)
-class Theme:
-    theme_id: int
-    label: str
-    size: int
-    topics: list[Topic]
-
-
-def by_theme(topics: list[Topic]) -> list[Theme]:
-    """The largest first."""
-    grouped = defaultdict(list)
-    for topic in topics:
-        grouped[topic.theme_id, topic.theme].append(topic)
-    themes = (Theme(*key, sum(topic.size for topic in own), own) for key, own in grouped.items())
-    return sorted(themes, key=lambda theme: -theme.size)
-
-
-@dataclass(frozen=True)
-class Clustering:
-    topics: list[Topic]
-    documents: int
-    without_topic: int
-    # False where nothing had changed since the last run.
-    ran: bool = False
-    events: list[Event] = field(default_factory=list)
-    # Documents that the last run had seen, and whose topic is now another.
-    moved: int = 0
-
-
-@dataclass(frozen=True)
-class Example:
-    topic_id: int
-    rank: int
-    document_id: str
-    text: str
-
-
-@dataclass(frozen=True)
-class HistoryEntry:
-    at: datetime
-    topic_id: int
-    event: str
-    other_topic_id: int | None
-
-
-@dataclass(frozen=True)
-class TopicDetail:
-    topic: Topic
-    examples: list[Example]
-    history: list[HistoryEntry]
+from store.results import Clustering, Example, HistoryEntry, Topic, TopicDetail
 
 
 def require_topics(transaction: Transaction, collection: Collection) -> None:

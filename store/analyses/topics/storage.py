@@ -6,12 +6,12 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from store.algorithms.topics.describe import Description, TopicRecord
-from store.algorithms.topics.identity import Event
 from store.algorithms.topics.space import Centres
 from store.analyses.topics import placement
 from store.db import collections, statistics, vectors
 from store.db.collections import Analysis, Collection
 from store.db.transaction import Transaction, array
+from store.results import Event
 from store.support.arrays import Array
 
 _TOPIC_COLUMNS = {

@@ -21,8 +21,9 @@ from store.operations.ingest import writer
 from store.operations.ingest.plan import Plan, make_plan
 from store.operations.ingest.spool import Spool
 from store.readers.dates import ORDERS
-from store.readers.options import IngestOptions, IngestResult
+from store.readers.options import IngestOptions
 from store.readers.sources import QUERY, Source, named, open_source
+from store.results import IngestResult
 from store.support.arrays import batches, evenly_spaced
 
 _LOADED = ("document_rows", "vectors", "assignment_rows")

@@ -11,7 +11,8 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.errors import ConfirmationRequired, StoreError
 from store.operations.ingest.spool import Incoming, Spool
-from store.readers.options import IngestOptions, IngestResult
+from store.readers.options import IngestOptions
+from store.results import IngestResult
 from store.support.arrays import Array
 from store.text.preparation import is_blank
 

@@ -18,9 +18,10 @@ from store.errors import StoreError
 from store.progress import Advance
 from store.readers.columns import Columns, choose_columns, unknown_column
 from store.readers.dates import DateColumn
-from store.readers.options import LONGEST_ID, LONGEST_TEXT, IngestOptions, IngestResult
+from store.readers.options import LONGEST_ID, LONGEST_TEXT, IngestOptions
 from store.readers.table import Record, Reject, Table, reject
 from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
+from store.results import IngestResult
 from store.text.storable import storable
 
 

@@ -12,7 +12,7 @@ from store.db.transaction import Row, Transaction
 from store.encoders.models import Encoder
 from store.operations.deletion import forget_results
 from store.operations.ingest.spool import Incoming
-from store.readers.options import IngestResult
+from store.results import IngestResult
 from store.text.preparation import is_blank
 from store.text.search_terms import search_terms
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from store.analyses.duplicates.results import Duplicates, read_duplicates
-from store.analyses.outliers import Outlier, read_outliers
-from store.analyses.topics.results import TopicDetail, read_details
+from store.analyses.duplicates.results import read_duplicates
+from store.analyses.outliers import read_outliers
+from store.analyses.topics.results import read_details
 from store.context import Context
 from store.db import collections
 from store.db.collections import Collection
@@ -16,7 +16,16 @@ from store.db.transaction import Transaction
 from store.errors import EmptyError
 from store.operations import calibrate, status, word_counts
 from store.operations.report.layout import Map, draw_map
-from store.operations.trends import Trending, trending
+from store.operations.trends import trending
+from store.results import (
+    Band,
+    CollectionStatus,
+    Duplicates,
+    Outlier,
+    TopicDetail,
+    Trending,
+    WordCount,
+)
 
 _GROUPS = 12
 _OUTLIERS = 15
@@ -35,15 +44,15 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Content:
-    status: status.CollectionStatus
+    status: CollectionStatus
     topics: list[TopicDetail]
     map: Map | None
     timeline: Timeline | None
     trending: Trending | None
     duplicates: Duplicates | None
-    bands: list[calibrate.Band]
+    bands: list[Band]
     outliers: list[Outlier]
-    words: list[word_counts.WordCount]
+    words: list[WordCount]
     documents_for_words: int
 
 

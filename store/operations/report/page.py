@@ -11,9 +11,9 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from store.analyses.topics.results import by_theme
 from store.context import Context
 from store.operations.report.content import Content, gather
+from store.results import by_theme
 from store.support.files import replacing
 from store.text.difference import highlight
 
