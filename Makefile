@@ -36,6 +36,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # make benchmarks DATA=folder [ONLY='duplicates search']
 benchmarks: $(INSTALLED) .venv-peers/installed

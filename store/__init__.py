@@ -1,7 +1,7 @@
 """A semantic store on PostgreSQL: duplicates, topics and search for piles of text."""
 
 from store.api import Store
-from store.errors import ConfirmationRequired, EmptyError, StoreError, UsageError
+from store.errors import ConfirmationRequired, EmptyError, NotFound, StoreError, UsageError
 from store.progress import Progress
 from store.results import (
     Band,
@@ -9,6 +9,7 @@ from store.results import (
     Clustering,
     CollectionStatus,
     Confusion,
+    Document,
     DocumentWords,
     Duplicates,
     DuplicateSettings,
@@ -47,6 +48,7 @@ __all__ = [
     "CollectionStatus",
     "ConfirmationRequired",
     "Confusion",
+    "Document",
     "DocumentWords",
     "DuplicateSettings",
     "Duplicates",
@@ -61,6 +63,7 @@ __all__ = [
     "LabelledCalibration",
     "Match",
     "Member",
+    "NotFound",
     "Outlier",
     "Pair",
     "Prediction",

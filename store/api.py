@@ -143,15 +143,12 @@ class Store:
         clean: bool | None = None,
         yes: bool = False,
     ) -> ReembedResult:
-        from store.analyses.index import keep_current
         from store.operations.reembed import reembed
         from store.readers.options import listed
 
-        result = reembed(
+        return reembed(
             self._context, model, None if strip is None else listed(strip), clean, yes=yes
         )
-        keep_current(self._context)
-        return result
 
     # Duplicates
 
@@ -165,11 +162,11 @@ class Store:
         limit: int | None = None,
     ) -> Duplicates:
         """Stores every group. With `limit`, returns only the largest, each with a few members."""
-        from store.analyses.duplicates.find import find_duplicates
+        from store.operations.analyse import checked_settings, find_duplicates
 
         return find_duplicates(
             self._context,
-            DuplicateSettings(threshold, within, within_days),
+            checked_settings(self._context, DuplicateSettings(threshold, within, within_days)),
             dry_run=dry_run,
             limit=limit,
         )
@@ -249,7 +246,7 @@ class Store:
         dry_run: bool = False,
     ) -> Clustering:
         from store.algorithms.topics.fit import Settings
-        from store.analyses.topics.cluster import cluster
+        from store.operations.analyse import cluster
 
         return cluster(self._context, Settings(topics, method), fresh=fresh, dry_run=dry_run)
 
@@ -299,18 +296,18 @@ class Store:
         set_label(self._context, str(id), label)
 
     def classify(self, text: str, *, method: str = "linear") -> Prediction:
-        from store.analyses.predictions import classify_text
+        from store.operations.classify import classify_text
 
         return classify_text(self._context, text, method)
 
     def classify_all(self, *, method: str = "linear", dry_run: bool = False) -> Classification:
         """Fills `store.predictions`."""
-        from store.analyses.predictions import classify_all
+        from store.operations.classify import classify_all
 
         return classify_all(self._context, method, dry_run=dry_run)
 
     def outliers(self, k: int = 10, *, dry_run: bool = False) -> list[Outlier]:
-        from store.analyses.outliers import find_outliers
+        from store.operations.analyse import find_outliers
 
         require_positive("-k", k)
         return find_outliers(self._context, k, dry_run=dry_run)

@@ -1,43 +1,124 @@
-"""What every operation works with."""
+"""What every operation works with: the database, the collection's name, and the loaded models."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
-from store.db.collections import Collection, require
+from store.db import collections
+from store.db.collections import SUPPLIED, Collection
 from store.db.connection import Database
+from store.db.leases import Lease
 from store.db.transaction import Transaction
+from store.encoders import models
+from store.encoders.models import Encoder
+from store.errors import StoreError
 from store.progress import Progress
+from store.support.arrays import Array
 from store.support.workers import DaskCluster, Executor, Threads
-
-if TYPE_CHECKING:
-    from store.encoders.models import Encoder
+from store.text.preparation import RULES_VERSION, Preparation
 
 
-@dataclass
 class Context:
-    url: str | None = field(repr=False)
-    collection: str
-    progress: Progress
-    scheduler: str | None = None
-    encoders: dict[tuple[str, str], "Encoder"] = field(default_factory=dict)
+    def __init__(
+        self, url: str | None, collection: str, progress: Progress, scheduler: str | None = None
+    ) -> None:
+        self.url, self.collection, self.progress = url, collection, progress
+        self._scheduler = scheduler
+        self._database: Database | None = None
+        self._executor: Executor | None = None
+        self._encoders: dict[tuple[str, str], Encoder] = {}
+        # Threads that share a Store must also share its one pool of connections.
+        self._opening = threading.Lock()
 
-    @cached_property
+    @property
     def database(self) -> Database:
-        return Database(self.url, self.progress)
+        with self._opening:
+            self._database = self._database or Database(self.url, self.progress)
+            return self._database
 
-    @cached_property
+    @property
     def executor(self) -> Executor:
-        return DaskCluster(self.scheduler) if self.scheduler else Threads()
+        with self._opening:
+            self._executor = self._executor or (
+                DaskCluster(self._scheduler) if self._scheduler else Threads()
+            )
+            return self._executor
+
+    def close(self) -> None:
+        for opened in (self._database, self._executor):
+            if opened:
+                opened.close()
+        self._database = self._executor = None
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Transaction, Collection]]:
         with self.database.read() as transaction:
-            yield transaction, require(transaction, self.collection)
+            yield transaction, collections.require(transaction, self.collection)
 
-    def close(self) -> None:
-        for opened in ("database", "executor"):
-            if opened in vars(self):
-                vars(self).pop(opened).close()
+    @contextmanager
+    def snapshot(self) -> Iterator[tuple[Transaction, Collection]]:
+        """As `reading`, for work that computes for a long time between its statements."""
+        with self.database.snapshot() as transaction:
+            yield transaction, collections.require(transaction, self.collection)
+
+    def current(self) -> Collection:
+        with self.reading() as (_, collection):
+            return collection
+
+    def exclusive(self, collection: Collection, subject: str) -> AbstractContextManager[Lease]:
+        """Waits until no other command works on this subject of the collection."""
+        waiting = f"Waiting for another command that is working on {subject}."
+        return self.database.leases.hold(
+            collection.id, subject, lambda: self.progress.message(waiting)
+        )
+
+    def new_encoder(self, name: str, corpus: Callable[[], Iterable[str]] = list) -> Encoder:
+        encoder = models.new_encoder(name, self.executor, self.progress, corpus)
+        self._encoders[name, encoder.fingerprint] = encoder
+        return encoder
+
+    def encoder_of(self, collection: Collection) -> Encoder:
+        """The very model that made the collection's vectors, loaded once."""
+        key = (collection.model, collection.fingerprint)
+        if key not in self._encoders:
+            encoder = self._load(collection)
+            if encoder.fingerprint != collection.fingerprint:
+                raise StoreError(
+                    f"The weights of {collection.model} are not those that embedded '{collection.name}'.",
+                    "Restore them, or run `store reembed`.",
+                )
+            self._encoders[key] = encoder
+        return self._encoders[key]
+
+    def _load(self, collection: Collection) -> Encoder:
+        if collection.model == SUPPLIED:
+            raise StoreError(
+                f"'{collection.name}' holds your own vectors, so it has no model to embed text with.",
+                "Use `store neighbours ID`, or give it one with `store reembed --model default`.",
+            )
+        if collection.model.partition(":")[0] != "lsa":
+            return self.new_encoder(collection.model)
+        from store.encoders.lsa import LsaEncoder
+
+        with self.database.read() as transaction:
+            return LsaEncoder(collections.model_state(transaction, collection))
+
+    def embed(
+        self, collection: Collection | None, texts: Sequence[str], *, queries: bool = False
+    ) -> Array:
+        """As the collection would embed them; without one, as a new collection would."""
+        if collection is None:
+            return self.new_encoder(models.DEFAULT_MODEL).encode(
+                list(map(Preparation().prepare, texts))
+            )
+        require_current_rules(collection)
+        prepared = list(map(collection.preparation.prepare, texts))
+        return self.encoder_of(collection).encode(prepared, queries=queries)
+
+
+def require_current_rules(collection: Collection) -> None:
+    if collection.preparation.version != RULES_VERSION:
+        raise StoreError(
+            f"Another release of store prepared the text of '{collection.name}'.",
+            "Run `store reembed`.",
+        )

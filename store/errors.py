@@ -2,19 +2,46 @@
 
 
 class StoreError(Exception):
-    """The operation failed for a reason the user can act on."""
+    """The operation failed for a reason the user can act on.
+
+    `kind` says which sort of failure it is, `cause` what went wrong, and `advice` what to do at
+    the command line. An application can show the cause and give advice of its own.
+    """
+
+    kind = "failed"
+
+    def __init__(self, cause: str, advice: str = "", *, for_log: str | None = None) -> None:
+        """A cause that quotes another program may hold a document, so it needs a `for_log`."""
+        super().__init__(f"{cause} {advice}".rstrip())
+        self.cause, self.advice, self.for_log = cause, advice, for_log or cause
 
 
 class UsageError(StoreError):
     """An option's value, or a combination of options, makes no sense."""
 
+    kind = "usage"
+
 
 class EmptyError(StoreError):
     """There is nothing to work on yet."""
 
+    kind = "empty"
+
+
+class NotFound(StoreError):
+    """There is no such document, topic or collection."""
+
+    kind = "not found"
+
+
+class NoCollection(NotFound, EmptyError):
+    """A collection exists only once it has been given documents, so this is both."""
+
 
 class ConfirmationRequired(StoreError):
     """A destructive step needs `yes=True`. Nothing has changed."""
+
+    kind = "confirmation required"
 
 
 def missing_extra(purpose: str, extra: str) -> StoreError:

@@ -14,6 +14,20 @@ DEFAULT_THRESHOLD = 0.95
 # Documents
 
 
+@dataclass(frozen=True)
+class Document:
+    """A stored document, with its topic if it has one that is shown."""
+
+    id: str
+    text: str
+    source: str
+    metadata: dict[str, Any]
+    created_at: datetime | None
+    label: str | None
+    topic_id: int | None
+    topic: str | None
+
+
 @dataclass
 class IngestResult:
     """From `added` to `not_sampled`, the counts add up to `read`."""

@@ -9,7 +9,8 @@ from helpers import CASES, STORE, as_rows, blob, column, groups, rows
 from store import Store, StoreError
 from store.algorithms.duplicates import cells, screen
 from store.algorithms.duplicates import groups as grouping
-from store.analyses.duplicates import documents, find
+from store.analyses.duplicates import analysis as find
+from store.analyses.duplicates import documents
 from store.support.arrays import unit
 
 

@@ -7,6 +7,7 @@ import pytest
 from helpers import CASES, column, groups, http_server, rows, texts_by_id, ticket_rows, topic_of
 
 from store import Progress, Store, StoreError
+from store.db.documents import Writer
 from store.encoders import hub
 from store.encoders.models import DEFAULT_MODEL
 from store.encoders.transformer import TransformerEncoder
@@ -226,14 +227,12 @@ def test_an_endpoint_error_never_shows_or_forwards_the_key(cli, write, monkeypat
 
 
 def test_reembed_resumes_and_switches_at_once(tickets, monkeypatch):
-    from store.operations import reembed
-
     before, widths = (
         topic_of(tickets),
         "select distinct vector_dims(embedding) from store.documents",
     )
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(reembed, "record_model", lambda *arguments: 1 / 0)
+        patch.setattr(Writer, "switch_model", lambda *arguments: 1 / 0)
         tickets.reembed("lsa:24")
     assert column(tickets, widths) == [384]
     assert len(tickets.search("refund", 300)) == 200

@@ -12,7 +12,6 @@ import pytest
 from helpers import texts_by_id
 
 from store import Progress, StoreError
-from store.context import Context
 from store.operations.ingest.spool import Spool
 from store.readers.options import IngestOptions
 from store.readers.sources import open_source
@@ -34,7 +33,7 @@ def read(path, **options):
     """The documents, and the lines that were set aside."""
     options = IngestOptions(**options)
     with closing(Spool(options, IngestResult(""), None)) as spool:
-        with open_source(Context(None, "", Progress()), path, options) as table:
+        with open_source(path, options, Progress()) as table:
             spool.add(path.name, table, lambda amount: None)
         documents = [
             (row.id, row.text, row.created_at, json.loads(row.metadata)) for row in spool.rows()

@@ -5,7 +5,7 @@ import pytest
 from helpers import column, rows, subjects, texts_by_id, ticket_rows, topic_of
 
 from store import Store, StoreError
-from store.analyses.topics import cluster
+from store.analyses.topics import analysis as cluster
 from store.text.words import words
 
 POLICIES = {

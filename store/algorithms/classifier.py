@@ -15,7 +15,6 @@ from store.algorithms.topics.neighbours import top_columns
 from store.support.arrays import Array, spans, unit
 from store.support.workers import Threads
 
-METHODS = ("linear", "nearest")
 _HASHER = HashingVectorizer(
     analyzer="char_wb", ngram_range=(2, 5), n_features=1 << 20, alternate_sign=False, norm=None
 )

@@ -6,55 +6,22 @@ HNSW indexes before pgvector 0.8.3. Vectors newer than the copy are scanned exac
 """
 
 import os
+from collections.abc import Set
+from dataclasses import replace
 
 from psycopg import errors
 
-from store.context import Context
-from store.db import collections, runs
+from store.analyses.base import Analysis, Job, NoSettings, Outcome
+from store.db import changes, collections
+from store.db.changes import Changes
 from store.db.collections import Collection
-from store.db.transaction import Transaction
+from store.db.stored_results import StoredResult
+from store.db.transaction import Transaction, array
 from store.errors import UsageError
 
-INDEX_FROM = 100_000  # distinct vectors
-_WIDEST = 4000
-_DRIFT = 0.1
-
-
-def keep_current(context: Context) -> bool:
-    """Builds the index if the collection has outgrown scans, or has drifted by a tenth."""
-    with context.database.read() as transaction:
-        if not _is_due(transaction, collections.require(transaction, context.collection)):
-            return False
-    with runs.exclusive(context, "the search index") as run:
-        with context.reading() as (transaction, seen):
-            if not _is_due(transaction, seen):
-                return False
-            count, last = _extent(transaction, seen)
-        run.begin("index", {"vectors": count})
-        context.progress.message(
-            f"Building the search index over {count:,} vectors. The documents are stored and "
-            "searchable already; stopping now loses nothing."
-        )
-        with context.progress.task("Indexing"), context.database.write() as transaction:
-            table = _build(transaction, seen, count, last)
-            now = collections.lock_unchanged(transaction, seen)
-            discard(transaction, now)
-            transaction.execute(f"alter table {table} rename to search_index_{now.id}_{last}")
-            transaction.execute(
-                "update collections set indexed_up_to = %(last)s where collection_id = %(c)s",
-                c=now.id,
-                last=last,
-            )
-            collections.save_analysis(
-                transaction, now, "index", collections.Analysis(now.version, {}, {"vectors": count})
-            )
-            if now.rewritten_version != seen.rewritten_version:
-                transaction.execute(
-                    f"""delete from search_index_{now.id}_{last} i where not exists (
-                            select from vectors v
-                            where (v.collection_id, v.vector_id) = (i.collection_id, i.vector_id))"""
-                )
-    return True
+INDEX_FROM = 100_000  # distinct vectors; below this an exact scan is quick enough
+_WIDEST = 4000  # pgvector's limit for an HNSW index on halfvec
+_DRIFT = 0.1  # rebuilding at each tenth of change keeps the total cost linear
 
 
 def _index_from() -> int:
@@ -77,19 +44,7 @@ def _extent(
     return count, last
 
 
-def _is_due(transaction: Transaction, collection: Collection) -> bool:
-    count, _ = _extent(transaction, collection)
-    has_half_precision = transaction.value("select to_regtype('halfvec') is not null")
-    if count < _index_from() or (collection.dimensions or 0) > _WIDEST or not has_half_precision:
-        return False
-    built = collections.last_analysis(transaction, collection, "index")
-    if not built or not collection.indexed_up_to:
-        return True
-    covered, _ = _extent(transaction, collection, collection.indexed_up_to)
-    return bool((count - covered) + (built.facts["vectors"] - covered) > _DRIFT * count)
-
-
-def _build(transaction: Transaction, collection: Collection, count: int, last: int) -> str:
+def _build(transaction: Transaction, collection: Collection, count: int, last: int) -> None:
     table, width = f"search_build_{collection.id}", collection.dimensions or 0
     transaction.set("statement_timeout", "0")
     transaction.execute(
@@ -111,14 +66,78 @@ def _build(transaction: Transaction, collection: Collection, count: int, last: i
         transaction.execute(build)
     transaction.execute(f"create index on {table} (vector_id)")
     transaction.execute(f"analyze {table} (collection_id, vector_id)")
-    return table
 
 
 def discard(transaction: Transaction, collection: Collection) -> None:
     """The caller holds the collection's lock."""
     if collection.index_table:
         transaction.execute(f"drop table if exists {collection.index_table}")
-        transaction.execute(
-            "update collections set indexed_up_to = null where collection_id = %(c)s",
-            c=collection.id,
+        collections.update(transaction, collection, indexed_up_to=None)
+
+
+class SearchIndex(Analysis[NoSettings, tuple[int, int]]):
+    """The result is the number of vectors to index, and the highest of their ids."""
+
+    kind = command = "index"
+    settings_type = NoSettings
+
+    def depends_on(self, settings: NoSettings) -> Set[str]:
+        return frozenset()  # it serves until it has drifted, since search scans what it lacks
+
+    def is_current(
+        self, transaction: Transaction, collection: Collection, stored: StoredResult | None
+    ) -> bool:
+        """True unless the collection has outgrown scans, or has drifted from its index."""
+        count, _ = _extent(transaction, collection)
+        has_half_precision = transaction.value("select to_regtype('halfvec') is not null")
+        if (
+            count < _index_from()
+            or (collection.dimensions or 0) > _WIDEST
+            or not has_half_precision
+        ):
+            return True
+        if not stored or not collection.indexed_up_to:
+            return False
+        covered, _ = _extent(transaction, collection, collection.indexed_up_to)
+        return bool((count - covered) + (stored.facts["vectors"] - covered) <= _DRIFT * count)
+
+    def compute(self, job: Job[NoSettings]) -> Outcome[tuple[int, int]]:
+        count, last = _extent(job.snapshot, job.collection)
+        job.context.progress.message(
+            f"Building the search index over {count:,} vectors. The documents are stored and "
+            "searchable already; stopping now loses nothing."
         )
+        return Outcome((count, last), {"vectors": count})
+
+    def stage(
+        self, transaction: Transaction, collection: Collection, result: tuple[int, int]
+    ) -> None:
+        _build(transaction, collection, *result)
+
+    def publish(
+        self, transaction: Transaction, collection: Collection, result: tuple[int, int], run_id: int
+    ) -> None:
+        built = replace(collection, indexed_up_to=result[1])
+        discard(transaction, collection)
+        transaction.execute(
+            f"alter table search_build_{collection.id} rename to {built.index_table}"
+        )
+        collections.update(transaction, collection, indexed_up_to=built.indexed_up_to)
+
+    def follow(
+        self,
+        transaction: Transaction,
+        collection: Collection,
+        stored: StoredResult | None,
+        changed: Changes,
+    ) -> None:
+        if changed.has(changes.MODEL):
+            discard(transaction, collection)
+        elif collection.index_table and changed.has(changes.UNUSED_VECTOR):
+            transaction.execute(
+                f"delete from {collection.index_table} where vector_id = any(%(ids)s::bigint[])",
+                ids=array(changed.of(changes.UNUSED_VECTOR)),
+            )
+
+
+INDEX = SearchIndex()

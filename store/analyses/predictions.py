@@ -1,32 +1,47 @@
-"""`classify`: predicts labels for a text, or for every document that has none."""
+"""`classify`: predicts a label for every document that has none."""
 
-from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from sqlalchemy import exists, func, select
 
-from store.algorithms import classifier
+from store.analyses.base import Analysis, Job, Outcome
 from store.context import Context
-from store.db import collections, runs, statistics, vectors
-from store.db.collections import Analysis, Collection
-from store.db.transaction import Transaction
-from store.encoders import models
-from store.errors import EmptyError, StoreError, UsageError, require_choice
-from store.results import Classification, Confusion, Prediction, Reason
+from store.db import changes, collections, statistics, stored_results, tables, vectors
+from store.db.changes import Changes
+from store.db.collections import Collection
+from store.db.stored_results import StoredResult
+from store.db.transaction import Transaction, is_among, staging_table
+from store.errors import EmptyError, StoreError, require_choice
 from store.support.arrays import Array, pack, unpack
-from store.text.preparation import is_blank
 
-KIND = "predictions"
-_MODEL = "classifier"
-_MOST_LABELS = 1000
+if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
+    from store.algorithms.classifier import Classifier
+
+METHODS = ("linear", "nearest")
+CHARACTERS_READ = 600  # a text names its subject early, and n-grams are slow to count
+_MOST_LABELS = 1000  # a column with more values is more likely ids or free text
+# These two keep training to about a minute.
 _MOST_LABELLED = 50_000
 _MOST_UNLABELLED = 10_000
-_CHARACTERS_READ = 600
+_GUESSES = staging_table(
+    "guesses", tables.vectors.c.vector_id, *tables.predictions.c["label", "confidence"]
+)
 
 
 @dataclass(frozen=True)
-class _Trained:
-    model: classifier.Classifier
+class Settings:
+    method: str = "linear"
+
+    def __post_init__(self) -> None:
+        require_choice("--method", self.method, METHODS)
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: "Classifier"
     labels: Array
     pool_ids: Array
     # For each labelled example: its class, and the class predicted while it was held out.
@@ -34,135 +49,152 @@ class _Trained:
     guesses: Array
 
 
-def classify_all(context: Context, method: str, *, dry_run: bool) -> Classification:
-    with runs.exclusive(context, KIND) as run, context.reading() as (snapshot, seen):
-        trained = _trained(
-            context, snapshot, seen, method, may_store=not dry_run, since=seen.vectors_version
-        )
-        if not dry_run:
-            run.begin("classify", {"method": method})
-        pool = vectors.read(snapshot, seen, trained.pool_ids)
+@dataclass(frozen=True)
+class Found:
+    method: str
+    trained: Trained
+    # Each unlabelled vector's id, label and confidence.
+    guesses: list[tuple[int, str, float]]
+
+
+class Predictions(Analysis[Settings, Found]):
+    kind = "predictions"
+    command = "classify"
+    settings_type = Settings
+    result_tables = (tables.predictions,)
+
+    def depends_on(self, settings: Settings) -> Set[str]:
+        return changes.CONTENT | {changes.LABEL}
+
+    def check(self, job: Job[Settings]) -> None:
+        require_labels(job.snapshot, job.collection)
+
+    def compute(self, job: Job[Settings]) -> Outcome[Found]:
+        snapshot, collection, method = job.snapshot, job.collection, job.settings.method
+        # A kept classifier has not seen the texts added since, which it would draw on as neighbours.
+        is_unchanged = job.continues and not job.changed.has(changes.ADDED)
+        trained = load_classifier(snapshot, collection, method) if is_unchanged else None
+        trained = trained or train(job.context, snapshot, collection, method)
+        pool = vectors.read(snapshot, collection, trained.pool_ids)
+        row = tables.documents.c
         (ids,) = snapshot.integers(
-            ["vector_id"],
-            "from document_rows where collection_id = %(c)s and label is null and vector_id is not null",
-            c=seen.id,
+            select(row.vector_id)
+            .where(
+                collection.owns(tables.documents), row.label.is_(None), row.vector_id.is_not(None)
+            )
+            .distinct()
         )
-        ids = np.unique(ids)
-        guessed: list[tuple[int, str, float]] = []
-        with context.progress.task("Predicting", len(ids)) as advance:
-            for rows, chunk in vectors.read_chunks(snapshot, seen, ids):
-                texts = vectors.texts_of(snapshot, seen, ids[rows], _CHARACTERS_READ)
+        guesses: list[tuple[int, str, float]] = []
+        with job.context.progress.task("Predicting", len(ids)) as advance:
+            for rows, chunk in vectors.read_chunks(snapshot, collection, ids):
+                texts = vectors.texts_of(snapshot, collection, ids[rows], CHARACTERS_READ)
                 classes, confidences, _ = trained.model.predict(chunk, texts, pool)
-                guessed += zip(
+                guesses += zip(
                     ids[rows].tolist(),
                     trained.labels[classes].tolist(),
                     confidences.tolist(),
                     strict=True,
                 )
                 advance(len(rows))
-        with context.database.write(commit=not dry_run) as transaction:
-            transaction.stage(
-                "guessed", {"vector_id": "bigint", "label": "text", "confidence": "real"}, guessed
-            )
-            now = collections.lock_unchanged(transaction, seen)
-            collections.clear(transaction, now, "prediction_rows")
-            predicted = transaction.execute(
-                """insert into prediction_rows select collection_id, seq, g.label, confidence
-                   from guessed g join document_rows d using (vector_id)
-                   where collection_id = %(c)s and d.label is null""",
-                c=now.id,
-            )
-            statistics.refresh(transaction, now.id, "prediction_rows")
-            analysis = Analysis(seen.vectors_version + seen.labels_version, {"method": method}, {})
-            collections.save_analysis(transaction, now, KIND, analysis)
-    held = trained.guesses >= 0
-    pairs = list(
-        zip(
-            *(trained.labels[c[held]].tolist() for c in (trained.classes, trained.guesses)),
-            strict=True,
+        return Outcome(Found(method, trained, guesses), {})
+
+    def stage(self, transaction: Transaction, collection: Collection, result: Found) -> None:
+        transaction.stage(_GUESSES, result.guesses)
+
+    def publish(
+        self, transaction: Transaction, collection: Collection, result: Found, run_id: int
+    ) -> None:
+        collections.clear(transaction, collection, tables.predictions)
+        transaction.execute(
+            """insert into prediction_rows select collection_id, seq, g.label, confidence
+               from guesses g join document_rows d using (vector_id)
+               where collection_id = %(c)s and d.label is null""",
+            c=collection.id,
+        )
+        statistics.refresh(transaction, collection.id, tables.predictions)
+        save_classifier(transaction, collection, result.method, result.trained)
+
+    def follow(
+        self,
+        transaction: Transaction,
+        collection: Collection,
+        stored: StoredResult | None,
+        changed: Changes,
+    ) -> None:
+        rewritten = (changes.DELETED, changes.TEXT, changes.VECTOR)
+        if not changed.has(*rewritten, changes.LABEL):
+            return
+        for method in METHODS:
+            stored_results.remove(transaction, collection, _classifier_kind(method))
+        if stored is None:
+            return
+        rows = tables.predictions
+        remove = rows.delete().where(collection.owns(rows))
+        transaction.execute(remove.where(is_among(rows.c.seq, changed.of(*rewritten))))
+        if len(changed.of_earlier(changes.DELETED, changes.LABEL)):
+            is_in_use = exists().where(tables.same(tables.documents, rows, "label"))
+            transaction.execute(remove.where(~is_in_use))
+
+
+PREDICTIONS = Predictions()
+
+
+def _classifier_kind(method: str) -> str:
+    return f"classifier {method}"
+
+
+def load_classifier(
+    transaction: Transaction, collection: Collection, method: str
+) -> Trained | None:
+    """The classifier that was kept, if no label or earlier document has changed since."""
+    from store.algorithms.classifier import Classifier
+
+    state = stored_results.state(transaction, collection, _classifier_kind(method))
+    if not state:
+        return None
+    saved = unpack(state)
+    own = [saved.pop(name) for name in ("labels", "pool_ids", "classes", "guesses")]
+    weight = float(saved.pop("neighbour_weight"))
+    return Trained(Classifier(**saved, neighbour_weight=weight), *own)
+
+
+def save_classifier(
+    transaction: Transaction, collection: Collection, method: str, trained: Trained
+) -> None:
+    arrays = {
+        name: value
+        for name, value in (vars(trained) | vars(trained.model)).items()
+        if name != "model"
+    }
+    result = StoredResult(collection.version, {}, {})
+    stored_results.save(transaction, collection, _classifier_kind(method), result, pack(**arrays))
+
+
+def require_labels(transaction: Transaction, collection: Collection) -> None:
+    row = tables.documents.c
+    labels = transaction.value(
+        select(func.count(row.label.distinct())).where(
+            collection.owns(tables.documents), row.vector_id.is_not(None)
         )
     )
-    mistakes = Counter(pair for pair in pairs if pair[0] != pair[1])
-    return Classification(
-        method,
-        labels=len(trained.labels),
-        examples=len(trained.classes),
-        held_out=len(pairs),
-        accuracy=1 - mistakes.total() / len(pairs) if pairs else None,
-        confusions=[
-            Confusion(label, guess, count) for (label, guess), count in mistakes.most_common(10)
-        ],
-        predicted=predicted,
-    )
-
-
-def classify_text(context: Context, text: str, method: str) -> Prediction:
-    if is_blank(text):
-        raise UsageError("Give some text to classify.")
-    with context.reading() as (snapshot, collection):
-        vector = models.embed_texts(context, collection, [text])
-        may_store = snapshot.value(
-            "select has_table_privilege('analyses', 'insert') and not pg_is_in_recovery()"
+    if labels < 2:
+        found = (
+            "All labelled documents have the same label" if labels else "No document has a label"
         )
-        trained = _trained(
-            context,
-            snapshot,
-            collection,
-            method,
-            may_store=may_store,
-            since=collection.rewritten_version,
+        raise EmptyError(
+            f"{found}, and a classifier needs at least two labels.",
+            "Give some with `store ingest --label COLUMN` or `store label ID LABEL`.",
         )
-        pool = vectors.read(snapshot, collection, trained.pool_ids)
-        prepared = collection.preparation.lines(text)[:_CHARACTERS_READ]
-        (best,), (confidence,), (near,) = trained.model.predict(vector, [prepared], pool)
-        reasons = []
-        for row in near if method == "nearest" else ():
-            (example,) = snapshot.rows(
-                """select id, label, text from document_rows
-                   where (collection_id, vector_id, label) = (%(c)s, %(vector)s, %(label)s) order by seq limit 1""",
-                c=collection.id,
-                vector=int(trained.pool_ids[row]),
-                label=str(trained.labels[trained.classes[row]]),
-            )
-            reasons.append(Reason(**example, similarity=min(1.0, float(pool[row] @ vector[0]))))
-        return Prediction(str(trained.labels[best]), float(confidence), reasons)
+    if labels > _MOST_LABELS:
+        raise StoreError(
+            f"There are {labels:,} labels; the limit is {_MOST_LABELS:,}.",
+            "Check the --label column.",
+        )
 
 
-def _trained(
-    context: Context,
-    snapshot: Transaction,
-    collection: Collection,
-    method: str,
-    *,
-    may_store: bool,
-    since: int,
-) -> _Trained:
-    """The stored model, if it has seen today's labels and the version `since`; else a new one."""
-    require_choice("--method", method, classifier.METHODS)
-    kind, facts = f"{_MODEL} {method}", {"labels_version": collection.labels_version}
-    last = collections.last_analysis(snapshot, collection, kind)
-    if last and last.facts == facts and last.version >= since:
-        saved = unpack(collections.analysis_state(snapshot, collection, kind))
-        own = [saved.pop(name) for name in ("labels", "pool_ids", "classes", "guesses")]
-        weight = float(saved.pop("neighbour_weight"))
-        return _Trained(classifier.Classifier(**saved, neighbour_weight=weight), *own)
-    with context.progress.task("Learning"):
-        trained = _train(snapshot, collection, method)
-    if may_store:
-        arrays = {
-            name: value
-            for name, value in (vars(trained) | vars(trained.model)).items()
-            if name != "model"
-        }
-        with context.database.write() as transaction:
-            now = collections.lock_unchanged(transaction, collection)
-            collections.save_analysis(
-                transaction, now, kind, Analysis(collection.version, {}, facts), pack(**arrays)
-            )
-    return trained
+def train(context: Context, snapshot: Transaction, collection: Collection, method: str) -> Trained:
+    from store.algorithms import classifier
 
-
-def _train(snapshot: Transaction, collection: Collection, method: str) -> _Trained:
     examples = snapshot.rows(
         """select d.vector_id, label from (
                select distinct vector_id, label from document_rows where collection_id = %(c)s and label is not null
@@ -172,20 +204,6 @@ def _train(snapshot: Transaction, collection: Collection, method: str) -> _Train
         most=_MOST_LABELLED,
     )
     labels, classes = np.unique([example["label"] for example in examples], return_inverse=True)
-    if len(labels) < 2:
-        found = (
-            f"Every labelled document is '{labels[0]}'"
-            if len(labels)
-            else "No document has a label"
-        )
-        raise EmptyError(
-            f"{found}, and a classifier needs at least two labels. "
-            "Give some with `store ingest --label COLUMN` or `store label ID LABEL`."
-        )
-    if len(labels) > _MOST_LABELS:
-        raise StoreError(
-            f"There are {len(labels):,} labels; the limit is {_MOST_LABELS:,}. Check the --label column."
-        )
     pool_ids = np.array([example["vector_id"] for example in examples])
     # Folds take each label's texts in turn, and a text with two labels stays in one fold.
     turns = np.argsort(np.argsort(classes, kind="stable"))
@@ -195,7 +213,8 @@ def _train(snapshot: Transaction, collection: Collection, method: str) -> _Train
         pool_ids = np.concatenate(
             [pool_ids, others[vectors.hash_order(snapshot, collection, others)[:_MOST_UNLABELLED]]]
         )
-    texts = vectors.texts_of(snapshot, collection, pool_ids, _CHARACTERS_READ)
+    texts = vectors.texts_of(snapshot, collection, pool_ids, CHARACTERS_READ)
     pool = vectors.read(snapshot, collection, pool_ids)
-    model, guesses = classifier.train(pool, texts, classes, turns[first[same_text]], method)
-    return _Trained(model, labels, pool_ids, classes, guesses)
+    with context.progress.task("Learning"):
+        model, guesses = classifier.train(pool, texts, classes, turns[first[same_text]], method)
+    return Trained(model, labels, pool_ids, classes, guesses)

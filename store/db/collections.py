@@ -1,18 +1,17 @@
-"""A collection's own row, and what it remembers of its analyses."""
+"""A collection's own row."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from psycopg.types.json import Jsonb
+from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy.dialects.postgresql import insert
 
-from store.db.transaction import Row, Transaction
-from store.errors import EmptyError, StoreError
+from store.db import tables
+from store.db.transaction import Query, Transaction
+from store.errors import NoCollection, StoreError
 from store.text.preparation import Preparation
 
 SUPPLIED = "supplied vectors"
-
-_COLUMNS = """collection_id as id, name, model, fingerprint, dimensions, preparation, version,
-              vectors_version, rewritten_version, labels_version, indexed_up_to"""
+_ROW = tables.collections.c
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,9 @@ class Collection:
     fingerprint: str
     dimensions: int | None
     preparation: Preparation
-    version: int
-    vectors_version: int
-    rewritten_version: int
-    labels_version: int
-    indexed_up_to: int | None
+    # Counts the writes. `changes` has what each one changed.
+    version: int = 0
+    indexed_up_to: int | None = None
 
     @property
     def space(self) -> int:
@@ -38,33 +35,39 @@ class Collection:
     def index_table(self) -> str | None:
         return f"search_index_{self.id}_{self.indexed_up_to}" if self.indexed_up_to else None
 
+    def owns(self, table: Table) -> ColumnElement[bool]:
+        """The condition for this collection's rows of a table."""
+        return table.c.collection_id == self.id
 
-@dataclass(frozen=True)
-class Analysis:
-    """The last stored run of one kind: the version that it saw, and its options."""
-
-    version: int
-    settings: dict[str, Any]
-    facts: dict[str, Any]
+    def require_same_model(self, now: "Collection") -> None:
+        if (now.id, now.fingerprint) != (self.id, self.fingerprint):
+            raise StoreError(
+                f"The collection '{self.name}' changed its model meanwhile.", "Run this again."
+            )
 
 
-def _collection(row: Row) -> Collection:
-    row["preparation"] = Preparation.from_json(row["preparation"])
-    return Collection(**row)
+_ALL = select(
+    _ROW.collection_id.label("id"),
+    *_ROW["name", "model", "fingerprint", "dimensions", "preparation", "version", "indexed_up_to"],
+)
+
+
+def _read(transaction: Transaction, query: Query) -> list[Collection]:
+    return [
+        Collection(preparation=Preparation.from_json(row.pop("preparation")), **row)
+        for row in transaction.rows(query)
+    ]
 
 
 def all_collections(transaction: Transaction) -> list[Collection]:
-    rows = transaction.rows(f"select {_COLUMNS} from collections order by name")
-    return [_collection(row) for row in rows]
+    return _read(transaction, _ALL.order_by(_ROW.name))
 
 
 def find(transaction: Transaction, name: str, *, lock: bool = False) -> Collection | None:
     """With `lock`, other writers of this collection wait until the transaction ends."""
-    row = transaction.row(
-        f"select {_COLUMNS} from collections where name = %(name)s {'for update' if lock else ''}",
-        name=name,
-    )
-    return _collection(row) if row else None
+    query = _ALL.where(_ROW.name == name)
+    found = _read(transaction, query.with_for_update(key_share=True) if lock else query)
+    return found[0] if found else None
 
 
 def require(transaction: Transaction, name: str, *, lock: bool = False) -> Collection:
@@ -75,98 +78,54 @@ def require(transaction: Transaction, name: str, *, lock: bool = False) -> Colle
     advice = (
         f"Choose one with -c: {others}." if others else "Add documents with `store ingest FILE`."
     )
-    raise EmptyError(f"There is no collection '{name}' yet. {advice}")
+    raise NoCollection(f"There is no collection '{name}' yet.", advice)
 
 
 def lock_unchanged(transaction: Transaction, seen: Collection) -> Collection:
     """Locks the collection for writing, provided that its vectors still mean the same."""
     now = require(transaction, seen.name, lock=True)
-    if (now.id, now.fingerprint) != (seen.id, seen.fingerprint):
-        raise StoreError(
-            f"The collection '{seen.name}' changed its model meanwhile. Run this again."
-        )
+    seen.require_same_model(now)
     return now
 
 
-def record_change(
-    transaction: Transaction, collection: Collection, *, vectors: bool, rewritten: bool
-) -> None:
-    """`vectors`: a vector or its text changed. `rewritten`: more than an addition."""
+def _model_columns(collection: Collection) -> dict[str, object]:
+    return {
+        "model": collection.model,
+        "fingerprint": collection.fingerprint,
+        "dimensions": collection.dimensions,
+        "preparation": collection.preparation.to_json(),
+    }
+
+
+def create(transaction: Transaction, wanted: Collection, model_state: bytes | None) -> Collection:
+    """Returns the stored collection, which another process may have created first."""
+    row = insert(tables.collections).values(
+        name=wanted.name, model_state=model_state, **_model_columns(wanted)
+    )
+    transaction.execute(row.on_conflict_do_nothing())
+    return require(transaction, wanted.name)
+
+
+def update(transaction: Transaction, collection: Collection, **values: object) -> None:
     transaction.execute(
-        """update collections set version = version + 1,
-               vectors_version = case when %(vectors)s then version + 1 else vectors_version end,
-               rewritten_version = case when %(rewritten)s then version + 1 else rewritten_version end
-           where collection_id = %(c)s""",
-        c=collection.id,
-        vectors=vectors,
-        rewritten=rewritten,
+        tables.collections.update().where(collection.owns(tables.collections)).values(values)
     )
 
 
-def last_analysis(transaction: Transaction, collection: Collection, kind: str) -> Analysis | None:
-    row = transaction.row(
-        "select version, settings, facts from analyses where (collection_id, kind) = (%(c)s, %(kind)s)",
-        c=collection.id,
-        kind=kind,
-    )
-    return Analysis(**row) if row else None
+def save_model(transaction: Transaction, collection: Collection) -> None:
+    update(transaction, collection, **_model_columns(collection))
 
 
-def analysis_state(transaction: Transaction, collection: Collection, kind: str) -> bytes:
-    return transaction.packed(
-        "select state from analyses where (collection_id, kind) = (%(c)s, %(kind)s)",
-        c=collection.id,
-        kind=kind,
-    )
+def model_state(transaction: Transaction, collection: Collection) -> bytes:
+    return transaction.packed(select(_ROW.model_state).where(collection.owns(tables.collections)))
 
 
-def save_analysis(
-    transaction: Transaction,
-    collection: Collection,
-    kind: str,
-    analysis: Analysis,
-    state: bytes | None = None,
-) -> None:
-    transaction.execute(
-        """insert into analyses values (%(c)s, %(kind)s, %(version)s, %(settings)s, %(facts)s, %(state)s)
-           on conflict (collection_id, kind) do update
-           set version = excluded.version, settings = excluded.settings, facts = excluded.facts,
-               state = excluded.state""",
-        c=collection.id,
-        kind=kind,
-        version=analysis.version,
-        settings=Jsonb(analysis.settings),
-        facts=Jsonb(analysis.facts),
-        state=state,
-    )
+def clear(transaction: Transaction, collection: Collection, *emptied: Table) -> None:
+    for table in emptied:
+        transaction.execute(table.delete().where(collection.owns(table)))
 
 
-def clear(transaction: Transaction, collection: Collection, *tables: str) -> None:
-    for table in tables:
-        transaction.execute(f"delete from {table} where collection_id = %(c)s", c=collection.id)
-
-
-def require_document(transaction: Transaction, collection: Collection, document_id: str) -> Row:
-    row = transaction.row(
-        "select seq, vector_id from document_rows where (collection_id, id) = (%(c)s, %(id)s)",
-        c=collection.id,
-        id=document_id,
-    )
-    if row is None:
-        raise StoreError(
-            f"There is no document '{document_id}' in the collection '{collection.name}'. "
-            "`store search TEXT` shows ids."
-        )
-    return row
-
-
-def document_count(transaction: Transaction, collection: Collection) -> int:
-    statement = "select count(*) from document_rows where collection_id = %(c)s"
-    return int(transaction.value(statement, c=collection.id))
-
-
-def record_new_labels(transaction: Transaction, collection: Collection) -> None:
-    transaction.execute(
-        "update collections set labels_version = labels_version + 1 where collection_id = %(c)s",
-        c=collection.id,
-    )
+def count(
+    transaction: Transaction, collection: Collection, table: Table, *conditions: ColumnElement[bool]
+) -> int:
+    return int(transaction.value(select(func.count()).where(collection.owns(table), *conditions)))

@@ -2,27 +2,33 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import psycopg
 from sqlalchemy import create_engine
 
 from store.db import setup
+from store.db.leases import Leases
 from store.db.transaction import Transaction, translated_errors
 from store.progress import Progress
 from store.server.embedded import EmbeddedServer
 from store.server.url import checked_url, describe, open_connection
 from store.support.paths import data_home
+from store.support.periodic import Repeater
 
+# Returns the server's limit on idle transactions first, in seconds.
 _SETTINGS = """
-    select set_config('search_path', concat_ws(', ', 'store', (
+    select extract(epoch from current_setting('idle_in_transaction_session_timeout')::interval),
+           set_config('search_path', concat_ws(', ', 'store', (
                select extnamespace::regnamespace::text from pg_extension where extname = 'vector'
            )), true),
            set_config('timezone', 'UTC', true),
            set_config('jit', 'off', true),
-           set_config('work_mem', '64MB', true),
-           set_config('idle_in_transaction_session_timeout', '0', true)
+           set_config('work_mem', '64MB', true)
 """
+# An analysis needs two at once and anything else one, so threads that share a Store cannot deadlock.
+_MOST_CONNECTIONS = 10
+_SECONDS_TO_WAIT_FOR_ONE = 3600  # the others may be in long analyses
 
 
 class Database:
@@ -31,11 +37,16 @@ class Database:
         self.embedded = None if url else EmbeddedServer(data_home(), progress)
         self._url = self.embedded.url if self.embedded else checked_url(url or "")
         self._is_ready = False
+        self._idle_limit = 0.0
+        self.leases = Leases(self._connect)
         self._engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
             pool_pre_ping=True,
-            max_overflow=-1,
+            pool_size=_MOST_CONNECTIONS,
+            max_overflow=0,
+            pool_timeout=_SECONDS_TO_WAIT_FOR_ONE,
+            pool_use_lifo=True,
             use_native_hstore=False,
         )
 
@@ -71,12 +82,21 @@ class Database:
             yield transaction
 
     @contextmanager
+    def snapshot(self) -> Iterator[Transaction]:
+        """A read that lasts through a computation, and shows the server that it is still in use."""
+        with self.read() as transaction, ExitStack() as stack:
+            if self._idle_limit:
+                ping = Repeater(self._idle_limit / 3, lambda: transaction.driver.execute("select"))
+                stack.callback(ping.stop)
+            yield transaction
+
+    @contextmanager
     def unprepared(self, mode: str = "read committed") -> Iterator[Transaction]:
         with translated_errors(), self._engine.connect() as connection:
             transaction = Transaction(connection)
             try:
                 transaction.execute(f"set transaction isolation level {mode}")
-                transaction.execute(_SETTINGS)
+                self._idle_limit = float(transaction.value(_SETTINGS))
                 yield transaction
                 connection.commit()
             except BaseException:

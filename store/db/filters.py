@@ -6,75 +6,71 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
-from psycopg.sql import Literal
+from sqlalchemy import BigInteger, ColumnElement, Text, and_, exists, func, literal, select
 
+from store.db import changes
 from store.db.collections import Collection
+from store.db.tables import assignments, documents, topics
 from store.db.transaction import Transaction
-from store.errors import StoreError, UsageError
+from store.errors import NotFound, StoreError, UsageError
 
 _CONDITION = re.compile(r"(.+?)(!?=)(.*)", re.S)
-_OWN_COLUMNS = ("id", "source", "label")
+_OWN_COLUMNS = ("id", "source", "label", "created_at")
 
 
 @dataclass(frozen=True)
-class Filter:
-    """`where` holds "KEY=VALUE" or "KEY!=VALUE"; `since` is included and `until` is not."""
+class Field:
+    """A metadata key, or one of a document's own columns."""
 
-    where: Sequence[str] = ()
-    topic: int | None = None
-    since: date | str | None = None
-    until: date | str | None = None
+    name: str
+    is_metadata: bool
 
-    def __bool__(self) -> bool:
-        return bool(self.where or self.topic is not None or self.since or self.until)
+    @classmethod
+    def parse(cls, spelling: str) -> "Field":
+        """Reads what `str` wrote. A key that a user typed goes through `resolve`."""
+        if (own := spelling.removeprefix("document.")) in _OWN_COLUMNS:
+            return cls(own, False)
+        return cls(spelling.removeprefix("metadata."), True)
 
-    def sql(self, transaction: Transaction, collection: Collection) -> tuple[str, dict[str, Any]]:
-        """A condition on `document_rows d`, and its parameters, the collection's `c` among them."""
-        clauses = ["d.collection_id = %(c)s"]
-        values: dict[str, Any] = {"c": collection.id}
-        for number, condition in enumerate(
-            [self.where] if isinstance(self.where, str) else self.where
-        ):
-            parts = _CONDITION.fullmatch(condition)
-            if not parts:
-                raise UsageError(f"--where takes KEY=VALUE or KEY!=VALUE, not '{condition}'.")
-            field = field_sql(transaction, collection, parts[1].strip())
-            operator = "=" if parts[2] == "=" else "<>"
-            clauses.append(f"coalesce({field}, '') {operator} %(value{number})s")
-            values[f"value{number}"] = parts[3]
-        if self.topic is not None:
-            require_topic(transaction, collection, self.topic)
-            clauses.append(
-                """d.vector_id in (select vector_id from assignment_rows
-                                   where collection_id = %(c)s and topic_id = %(topic)s)"""
+    def __str__(self) -> str:
+        return self.name if self == Field.parse(self.name) else f"metadata.{self.name}"
+
+    @property
+    def aspect(self) -> str:
+        """Its name in the log of changes."""
+        return changes.metadata_aspect(self.name) if self.is_metadata else self.name
+
+    @property
+    def value(self) -> ColumnElement[Any]:
+        """A document's value, as text."""
+        if self.is_metadata:
+            return documents.c.metadata.op("->>", return_type=Text)(literal(self.name, Text))
+        if self.name == "created_at":
+            return func.to_char(documents.c.created_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
+        return documents.c[self.name]
+
+
+def resolve(transaction: Transaction, collection: Collection, key: str) -> Field:
+    """The field that a key means. A mistyped or ambiguous key is refused rather than guessed."""
+
+    def is_used(field: Field) -> bool:
+        used = field.value.is_not(None)
+        if field.is_metadata:
+            used = documents.c.metadata.bool_op("?")(literal(field.name, Text))
+        return bool(transaction.value(select(exists().where(collection.owns(documents), used))))
+
+    spelled, bare = Field.parse(key), Field(key, True)
+    if key in _OWN_COLUMNS and is_used(bare):
+        if is_used(spelled):
+            raise StoreError(
+                f"The key '{key}' is ambiguous: it is a column of every document and also a metadata key.",
+                f"Write document.{key} or metadata.{key}.",
             )
-            values["topic"] = self.topic
-        for name, operator, bound in (("since", ">=", self.since), ("until", "<", self.until)):
-            if bound:
-                clauses.append(f"d.created_at {operator} %({name})s")
-                values[name] = moment(f"--{name}", bound)
-        return " and ".join(clauses), values
-
-
-def field_sql(transaction: Transaction, collection: Collection, key: str) -> str:
-    """SQL for a document's value of `key`. A mistyped key must not pass as one that is empty."""
-
-    def any_document(condition: str) -> bool:
-        statement = (
-            f"select exists (select from document_rows where collection_id = %(c)s and {condition})"
-        )
-        return bool(transaction.value(statement, c=collection.id))
-
-    if key == "label" and any_document("label is not null"):
-        return "d.label"
-    for name in (key, key.removeprefix("metadata.")):
-        literal = Literal(name).as_string(transaction.driver).replace("%", "%%")
-        if any_document(f"metadata ? {literal}"):
-            return f"(d.metadata ->> {literal})"
-    if (own := key.removeprefix("document.")) in _OWN_COLUMNS:
-        return f"d.{own}"
-    if key == "created_at":
-        return """to_char(d.created_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"')"""
+        return bare
+    if not spelled.is_metadata or is_used(spelled):
+        return spelled
+    if is_used(bare):  # a key that itself starts with "metadata."
+        return bare
     known = transaction.column(
         """select distinct jsonb_object_keys(metadata)
            from (select metadata from document_rows where collection_id = %(c)s limit 1000) few
@@ -82,21 +78,71 @@ def field_sql(transaction: Transaction, collection: Collection, key: str) -> str
         c=collection.id,
     )
     keys = ", ".join(dict.fromkeys([*known, *_OWN_COLUMNS]))
-    raise StoreError(f"No document in '{collection.name}' has the key '{key}'. Use one of: {keys}.")
+    raise StoreError(
+        f"No document in '{collection.name}' has the key '{key}'.", f"Use one of: {keys}."
+    )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    field: Field
+    is_equal: bool
+    value: str
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        stored = func.coalesce(self.field.value, "")
+        return stored == self.value if self.is_equal else stored != self.value
+
+
+@dataclass(frozen=True)
+class Filter:
+    """`where` holds "KEY=VALUE" or "KEY!=VALUE"; `since` is included and `until` is not."""
+
+    where: str | Sequence[str] = ()
+    topic: int | None = None
+    since: date | str | None = None
+    until: date | str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.where or self.topic is not None or self.since or self.until)
+
+    def comparisons(self, transaction: Transaction, collection: Collection) -> list[Comparison]:
+        found = []
+        for typed in [self.where] if isinstance(self.where, str) else self.where:
+            parts = _CONDITION.fullmatch(typed)
+            if not parts:
+                raise UsageError(f"--where takes KEY=VALUE or KEY!=VALUE, not '{typed}'.")
+            field = resolve(transaction, collection, parts[1].strip())
+            found.append(Comparison(field, parts[2] == "=", parts[3]))
+        return found
+
+    def condition(self, transaction: Transaction, collection: Collection) -> ColumnElement[bool]:
+        """A condition on `tables.documents`, which includes being in the collection."""
+        clauses = [test.condition for test in self.comparisons(transaction, collection)]
+        if self.topic is not None:
+            require_topic(transaction, collection, self.topic)
+            members = select(assignments.c.vector_id).where(
+                collection.owns(assignments), assignments.c.topic_id == self.topic
+            )
+            clauses.append(documents.c.vector_id.in_(members.correlate(None)))
+        if self.since:
+            clauses.append(documents.c.created_at >= _moment("--since", self.since))
+        if self.until:
+            clauses.append(documents.c.created_at < _moment("--until", self.until))
+        return and_(collection.owns(documents), *clauses)
 
 
 def require_topic(transaction: Transaction, collection: Collection, topic_id: int) -> None:
-    if not transaction.value(
-        "select is_live from topic_rows where (collection_id, topic_id) = (%(c)s, %(topic)s)",
-        c=collection.id,
-        topic=topic_id,
-    ):
-        raise StoreError(
-            f"There is no topic {topic_id} in '{collection.name}' now. `store topics` lists them."
+    wanted = topics.c.topic_id == literal(topic_id, BigInteger)
+    if not transaction.value(select(topics.c.is_live).where(collection.owns(topics), wanted)):
+        raise NotFound(
+            f"There is no topic {topic_id} in '{collection.name}' now.",
+            "`store topics` lists them.",
         )
 
 
-def moment(option: str, value: date | str) -> datetime:
+def _moment(option: str, value: date | str) -> datetime:
     try:
         parsed = datetime.fromisoformat(str(value))
     except ValueError:

@@ -4,6 +4,7 @@ from importlib.resources import files
 
 from psycopg import errors
 
+from store.db.tables import metadata
 from store.db.transaction import Transaction
 from store.errors import StoreError
 
@@ -28,16 +29,20 @@ def stored_revision(transaction: Transaction) -> str | None:
     return revision
 
 
+def require_known(stored: str | None) -> None:
+    if stored is not None and stored not in known_revisions():
+        raise StoreError(
+            f"This database was written by a newer release of store (schema {stored}). "
+            "Upgrade store; the database was not touched."
+        )
+
+
 def prepare(transaction: Transaction, *, may_upgrade: bool) -> None:
     revisions = known_revisions()
     stored = stored_revision(transaction)
     if stored == revisions[-1]:
         return
-    if stored is not None and stored not in revisions:
-        raise StoreError(
-            f"This database was written by a newer release of store (schema {stored}). "
-            "Upgrade store; the database was not touched."
-        )
+    require_known(stored)
     if stored is not None and not may_upgrade:
         raise StoreError(
             f"This database has an older schema ({stored}). Back it up, then run `store db upgrade`."
@@ -103,3 +108,29 @@ def _pgvector_schema(transaction: Transaction) -> str:
             f"to run `GRANT USAGE ON SCHEMA {schema} TO` your role."
         )
     return schema
+
+
+def remove_empty_schema(transaction: Transaction) -> None:
+    """Drops store's own objects. Nothing cascades, so anything of the user's that needs one stops it."""
+    statements = transaction.column(
+        """select format('drop %%s %%s', kind, string_agg(name, ', '))
+           from (select 1, 'function', oid::regprocedure::text from pg_proc
+                 where pronamespace = 'store'::regnamespace and obj_description(oid, 'pg_proc') is not null
+                 union all
+                 select 2, 'view', oid::regclass::text from pg_class
+                 where relnamespace = 'store'::regnamespace and relkind = 'v'
+                   and obj_description(oid, 'pg_class') is not null
+                 union all
+                 select 3, 'table', 'store.' || tablename from pg_tables
+                 where schemaname = 'store' and tablename = any(%(tables)s)) own (step, kind, name)
+           group by step, kind order by step""",
+        tables=["alembic_version", *(table.name for table in metadata.tables.values())],
+    )
+    try:
+        for statement in (*statements, "drop type store.match"):
+            transaction.driver.execute(statement)
+    except errors.DependentObjectsStillExist:
+        raise StoreError(
+            "This database has another release's schema, and views of your own on it.",
+            "Restore into a new database.",
+        ) from None

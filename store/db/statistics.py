@@ -4,6 +4,8 @@ To the planner, a collection that is newer than the statistics has one row. It t
 collection for each look-up, and a load takes quadratic time. Autovacuum is too late for that.
 """
 
+from sqlalchemy import Table
+
 from store.db.transaction import Transaction
 
 _TOO_SMALL_TO_MATTER = 300
@@ -13,8 +15,8 @@ _KEYS = {
 }
 
 
-def refresh(transaction: Transaction, collection_id: int, *tables: str) -> None:
-    for table in tables:
+def refresh(transaction: Transaction, collection_id: int, *checked: Table) -> None:
+    for table in (table.name for table in checked):
         rows = f"select from {table} where collection_id = {collection_id}"
         believed = transaction.value(f"explain (format json) {rows}")[0]["Plan"]["Plan Rows"]
         if transaction.value(

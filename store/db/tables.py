@@ -1,4 +1,7 @@
-"""The tables as declared. A test holds the migrations to this."""
+"""The one declaration of the tables. A test checks that the migrations produce exactly this.
+
+Tables with a row per document or vector have no foreign keys, which would slow bulk loads.
+"""
 
 from typing import Any
 
@@ -7,9 +10,12 @@ from sqlalchemy import (
     REAL,
     BigInteger,
     Boolean,
+    CheckConstraint,
     Column,
+    ColumnElement,
     DateTime,
     Double,
+    ForeignKeyConstraint,
     Identity,
     Index,
     Integer,
@@ -19,110 +25,154 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    Uuid,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, TSVECTOR
 
 metadata = MetaData(schema="store")
-Moment = DateTime(timezone=True)
+Timestamp = DateTime(timezone=True)
 
 
-def _required(**types: Any) -> list[Column[Any]]:
+def required(**types: Any) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name, kind in types.items()]
 
 
-def _optional(**types: Any) -> list[Column[Any]]:
+def optional(**types: Any) -> list[Column[Any]]:
     return [Column(name, kind) for name, kind in types.items()]
 
 
 def _table(name: str, key: list[str] | None, *parts: Any) -> Table:
     """A table of a collection's rows; `key` follows the collection in its primary key."""
     primary = [] if key is None else [PrimaryKeyConstraint("collection_id", *key)]
-    return Table(name, metadata, *_required(collection_id=Integer), *parts, *primary)
+    return Table(name, metadata, *required(collection_id=Integer), *parts, *primary)
 
 
-Table(
+def _belongs_to(parent: Table) -> ForeignKeyConstraint:
+    """Checked at commit, so that a restore can load the tables in any order."""
+    key = parent.primary_key.columns
+    return ForeignKeyConstraint(key.keys(), list(key), deferrable=True, initially="DEFERRED")
+
+
+collections = Table(
     "collections",
     metadata,
     Column("collection_id", Integer, Identity(), primary_key=True),
-    *_required(name=Text, model=Text, fingerprint=Text, preparation=JSONB, version=BigInteger),
-    *_required(vectors_version=BigInteger, rewritten_version=BigInteger, labels_version=BigInteger),
-    *_optional(dimensions=Integer, model_state=LargeBinary, indexed_up_to=BigInteger),
+    *required(name=Text, model=Text, fingerprint=Text, preparation=JSONB, version=BigInteger),
+    *optional(dimensions=Integer, model_state=LargeBinary, indexed_up_to=BigInteger),
     UniqueConstraint("name"),
 )
-_table(
+vectors = _table(
     "vectors",
     ["vector_id"],
     Column("vector_id", BigInteger, Identity()),
-    *_required(space=BigInteger, input_hash=LargeBinary, embedding=VECTOR),
+    *required(space=BigInteger, input_hash=LargeBinary, embedding=VECTOR),
     UniqueConstraint("collection_id", "input_hash"),
 )
-_table(
+documents = _table(
     "document_rows",
     ["seq"],
     Column("seq", BigInteger, Identity()),
-    *_required(version=BigInteger, id=Text, source=Text, text=Text, metadata=JSONB),
-    *_required(text_hash=LargeBinary, content_hash=LargeBinary, terms=TSVECTOR),
-    *_optional(vector_id=BigInteger, created_at=Moment, label=Text),
+    *required(version=BigInteger, id=Text, source=Text, text=Text, metadata=JSONB),
+    *required(text_hash=LargeBinary, content_hash=LargeBinary, terms=TSVECTOR),
+    *optional(vector_id=BigInteger, created_at=Timestamp, label=Text),
     UniqueConstraint("collection_id", "id"),
     Index("document_rows_by_vector", "collection_id", "vector_id"),
     Index("document_rows_by_term", "terms", postgresql_using="gin"),
 )
-_table(
+changes = _table(
+    "changes",
+    ["version", "aspect"],
+    *required(version=BigInteger, aspect=Text, ids=ARRAY(BigInteger)),
+    _belongs_to(collections),
+)
+rejects = _table(
     "reject_rows",
     None,
-    *_required(source=Text, line=BigInteger, reason=Text, raw=Text),
+    *required(source=Text, line=BigInteger, reason=Text, raw=Text),
     Index("reject_rows_by_source", "collection_id", "source"),
 )
-_table("blocked_ids", ["id_hash"], *_required(id_hash=LargeBinary))
-_table(
+blocked = _table("blocked_ids", ["id_hash"], *required(id_hash=LargeBinary))
+leases = _table(
+    "leases",
+    ["subject"],
+    *required(subject=Text, holder=Uuid, backend=Integer, expires_at=Timestamp),
+)
+runs = _table(
     "run_rows",
     None,
     Column("run_id", Integer, Identity(), primary_key=True),
-    *_required(kind=Text, started_at=Moment, status=Text, parameters=JSONB),
-    *_optional(finished_at=Moment, error=Text),
+    *required(kind=Text, started_at=Timestamp, status=Text, parameters=JSONB),
+    *optional(finished_at=Timestamp, error=Text),
+    CheckConstraint("status in ('running', 'done', 'failed', 'interrupted')", "known_status"),
 )
-_table(
+analyses = _table(
     "analyses",
     ["kind"],
-    *_required(kind=Text, version=BigInteger, settings=JSONB, facts=JSONB),
-    *_optional(state=LargeBinary),
+    *required(kind=Text, version=BigInteger, settings=JSONB, facts=JSONB),
+    *optional(state=LargeBinary),
+    _belongs_to(collections),
 )
-_table(
+duplicates = _table(
     "duplicate_rows",
     ["seq"],
-    *_required(seq=BigInteger, keeper_seq=BigInteger, position=BigInteger, similarity=Double),
-    *_required(difference=Text, words_hash=LargeBinary),
+    *required(seq=BigInteger, keeper_seq=BigInteger, position=BigInteger, similarity=Double),
+    *required(difference=Text, words_hash=LargeBinary),
     Index("duplicate_rows_by_keeper", "collection_id", "keeper_seq", "words_hash", "position"),
 )
-_table("keeper_sketches", ["part"], *_required(part=Integer, data=LargeBinary))
-_table("theme_rows", ["theme_id"], *_required(theme_id=Integer, label=Text))
-_table(
+keeper_sketches = _table("keeper_sketches", ["part"], *required(part=Integer, data=LargeBinary))
+themes = _table(
+    "theme_rows", ["theme_id"], *required(theme_id=Integer, label=Text), _belongs_to(collections)
+)
+topics = _table(
     "topic_rows",
     ["topic_id"],
-    *_required(topic_id=Integer, label=Text, keywords=ARRAY(Text)),
-    *_required(is_live=Boolean, is_named=Boolean, is_merged=Boolean, is_hidden=Boolean),
-    *_optional(theme_id=Integer),
+    *required(topic_id=Integer),
+    *optional(theme_id=Integer),
+    *required(label=Text, keywords=ARRAY(Text)),
+    *required(is_live=Boolean, is_named=Boolean, is_merged=Boolean, is_hidden=Boolean),
+    _belongs_to(collections),
+    _belongs_to(themes),
 )
-_table(
+assignments = _table(
     "assignment_rows",
     ["vector_id"],
-    *_required(vector_id=BigInteger, score=REAL, is_settled=Boolean),
-    *_optional(topic_id=Integer),
+    *required(vector_id=BigInteger),
+    *optional(topic_id=Integer),
+    *required(score=REAL, is_settled=Boolean),
 )
-_table(
-    "example_rows", ["topic_id", "rank"], *_required(topic_id=Integer, rank=Integer, seq=BigInteger)
+examples = _table(
+    "example_rows",
+    ["topic_id", "rank"],
+    *required(topic_id=Integer, rank=Integer, seq=BigInteger),
+    CheckConstraint("rank > 0", "positive_rank"),
+    _belongs_to(topics),
 )
-_table(
+events = _table(
     "event_rows",
     None,
-    *_required(run_id=Integer, at=Moment, topic_id=Integer, event=Text),
-    *_optional(other_topic_id=Integer),
+    *required(run_id=Integer, at=Timestamp, topic_id=Integer, event=Text),
+    *optional(other_topic_id=Integer),
+    CheckConstraint("event in ('born', 'split', 'merged', 'retired', 'renamed')", "known_event"),
     Index("event_rows_by_topic", "collection_id", "topic_id"),
+    _belongs_to(topics),
 )
-_table("prediction_rows", ["seq"], *_required(seq=BigInteger, label=Text, confidence=REAL))
-_table(
+predictions = _table(
+    "prediction_rows", ["seq"], *required(seq=BigInteger, label=Text, confidence=REAL)
+)
+outliers = _table(
     "outlier_rows",
     ["vector_id"],
-    *_required(vector_id=BigInteger, score=REAL),
-    *_optional(nearest_topic_id=Integer),
+    *required(vector_id=BigInteger, score=REAL),
+    *optional(nearest_topic_id=Integer),
 )
+
+
+def same(left: Table, right: Table, key: str) -> ColumnElement[bool]:
+    """The condition that joins two tables by a key within each collection."""
+    return (left.c.collection_id == right.c.collection_id) & (left.c[key] == right.c[key])
+
+
+# Every document, with its topic unless that is hidden.
+documents_with_topics = documents.outerjoin(
+    assignments, same(documents, assignments, "vector_id")
+).outerjoin(topics, same(assignments, topics, "topic_id") & ~topics.c.is_hidden)

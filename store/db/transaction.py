@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from itertools import count
 from typing import Any
 
@@ -9,75 +10,135 @@ import numpy as np
 import psycopg
 from psycopg import errors
 from psycopg.rows import dict_row
-from sqlalchemy import Connection
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Executable,
+    MetaData,
+    Select,
+    SelectBase,
+    Table,
+    any_,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    select,
+    text,
+    type_coerce,
+)
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.schema import CreateTable
+from sqlalchemy.types import UserDefinedType
 
 from store.errors import StoreError
 from store.support.arrays import Array
 
 Row = dict[str, Any]
+Query = Select[*tuple[Any, ...]]
+Statement = str | Executable
 _cursor_numbers = count()
 
 
 class Transaction:
-    """Statements take `%(name)s` parameters and see the schema `store` unqualified."""
+    """Runs SQLAlchemy Core statements, or fixed SQL with `%(name)s` parameters.
+
+    Fixed SQL sees the schema `store` unqualified.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.driver: psycopg.Connection = connection.connection.driver_connection  # type: ignore[assignment]
 
-    def execute(self, statement: str, /, **parameters: Any) -> int:
-        return self.connection.exec_driver_sql(statement, parameters).rowcount
+    def _run(self, statement: Statement, parameters: Row) -> CursorResult[Any]:
+        if isinstance(statement, str):
+            return self.connection.exec_driver_sql(statement, parameters)
+        return self.connection.execute(statement)
 
-    def rows(self, statement: str, /, **parameters: Any) -> list[Row]:
-        return list(map(dict, self.connection.exec_driver_sql(statement, parameters).mappings()))
+    def execute(self, statement: Statement, /, **parameters: Any) -> int:
+        return self._run(statement, parameters).rowcount
 
-    def row(self, statement: str, /, **parameters: Any) -> Row | None:
+    def rows(self, statement: Statement, /, **parameters: Any) -> list[Row]:
+        return list(map(dict, self._run(statement, parameters).mappings()))
+
+    def row(self, statement: Statement, /, **parameters: Any) -> Row | None:
         return next(iter(self.rows(statement, **parameters)), None)
 
-    def column(self, statement: str, /, **parameters: Any) -> list[Any]:
-        return list(self.connection.exec_driver_sql(statement, parameters).scalars())
+    def column(self, statement: Statement, /, **parameters: Any) -> list[Any]:
+        return list(self._run(statement, parameters).scalars())
 
-    def value(self, statement: str, /, **parameters: Any) -> Any:
-        return self.connection.exec_driver_sql(statement, parameters).scalar()
+    def value(self, statement: Statement, /, **parameters: Any) -> Any:
+        return self._run(statement, parameters).scalar()
 
-    def packed(self, statement: str, /, **parameters: Any) -> bytes:
+    def _for_driver(self, statement: str | Query, parameters: Row) -> tuple[str, Row]:
+        if isinstance(statement, str):
+            return statement, parameters
+        expanded = statement.compile(self.connection).construct_expanded_state()
+        return expanded.statement, dict(expanded.parameters)
+
+    def packed(self, statement: str | Query, /, **parameters: Any) -> bytes:
         """A single bytea, sent in binary: far faster than rows for numbers in bulk."""
         with self.driver.cursor(binary=True) as cursor:
-            row = cursor.execute(statement, parameters).fetchone()
+            row = cursor.execute(*self._for_driver(statement, parameters)).fetchone()
         return (row and row[0]) or b""
 
-    def stream(self, statement: str, /, **parameters: Any) -> Iterator[Row]:
+    def stream(self, statement: str | Query, /, **parameters: Any) -> Iterator[Row]:
         name = f"stream_{next(_cursor_numbers)}"
         with self.driver.cursor(name, row_factory=dict_row) as cursor:
             cursor.itersize = 1000
-            yield from cursor.execute(statement, parameters)
+            yield from cursor.execute(*self._for_driver(statement, parameters))
 
-    def integers(self, expressions: Sequence[str], rest: str, /, **parameters: Any) -> list[Array]:
-        """`select expressions rest` as an array per expression, in no particular row order."""
-        record = " || ".join(f"int8send(({expression})::bigint)" for expression in expressions)
-        packed = self.packed(f"select string_agg({record}, '') {rest}", **parameters)
-        rows = np.frombuffer(packed, ">i8").reshape(-1, len(expressions))
-        return [column.astype(np.int64) for column in rows.T]
+    def integers(self, query: SelectBase) -> list[Array]:
+        """An array for each column of the query, in no particular row order."""
+        parts: list[ColumnElement[Any]] = [
+            func.int8send(cast(part, BigInteger)) for part in query.subquery().c
+        ]
+        record = reduce(lambda left, right: left.op("||")(right), parts)
+        packed = self.packed(select(func.string_agg(record, literal_column("''"))))
+        rows = np.frombuffer(packed, ">i8").reshape(-1, len(parts))
+        return [part.astype(np.int64) for part in rows.T]
 
-    def copy(self, table: str, columns: dict[str, str], rows: Iterable[Sequence[Any]]) -> None:
-        """Binary COPY. `columns` maps names to types; `vector` values are given already encoded."""
-        statement = f"copy {table} ({', '.join(columns)}) from stdin (format binary)"
+    def copy(self, table: Table, rows: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> None:
+        """Binary COPY into the named columns, or all. Vectors are given already encoded."""
+        columns = [table.c[name] for name in names] or list(table.c)
+        listed = ", ".join(part.name for part in columns)
+        types = [part.type.compile(self.connection.dialect).lower() for part in columns]
+        statement = f"copy {table.fullname} ({listed}) from stdin (format binary)"
         with self.driver.cursor() as cursor, cursor.copy(statement) as copy:
-            copy.set_types(["bytea" if kind == "vector" else kind for kind in columns.values()])
+            copy.set_types(["bytea" if kind == "vector" else kind for kind in types])
             for row in rows:
                 copy.write_row(row)
 
-    def stage(self, table: str, columns: dict[str, str], rows: Iterable[Sequence[Any]]) -> None:
-        """Fills a table that ends with the transaction."""
-        definition = ", ".join(f"{name} {kind}" for name, kind in columns.items())
-        self.execute(f"drop table if exists pg_temp.{table}")
-        self.execute(f"create temporary table {table} ({definition}) on commit drop")
-        self.copy(table, columns, rows)
+    def stage(self, table: Table, rows: Iterable[Sequence[Any]]) -> None:
+        """Fills a table from `staging_table`, which ends with the transaction."""
+        self.execute(f"drop table if exists pg_temp.{table.name}")
+        self.execute(CreateTable(table))
+        self.copy(table, rows)
 
     def set(self, setting: str, value: str) -> None:
         """Until the transaction ends, so that nothing leaks through a connection pooler."""
         self.execute("select set_config(%(name)s, %(value)s, true)", name=setting, value=value)
+
+
+def staging_table(name: str, *columns: Column[Any]) -> Table:
+    """A temporary table with the names and types of these columns."""
+    copies = (Column(part.name, part.type) for part in columns)
+    return Table(name, MetaData(), *copies, prefixes=["temporary"], postgresql_on_commit="drop")
+
+
+def is_among(integer: ColumnElement[int], values: Array) -> ColumnElement[bool]:
+    # Sent as one untyped literal, which is far quicker than a list and is parsed only once.
+    listed = text("(cast(:ids as bigint[]))").bindparams(
+        bindparam("ids", array(values), _Untyped(), unique=True)
+    )
+    return integer == any_(type_coerce(listed, _Untyped()))
+
+
+class _Untyped(UserDefinedType[str]):
+    cache_ok = True
 
 
 def array(values: Array) -> str:
@@ -91,26 +152,29 @@ def translated_errors() -> Iterator[None]:
         yield
     except (DBAPIError, psycopg.Error) as caught:
         error = caught.orig if isinstance(caught, DBAPIError) else caught
-        raise StoreError(_explain(error)) from caught
+        # The server's own words may quote a value, and so a document.
+        for_log = f"The database reported {type(error).__name__}."
+        raise StoreError(*_explain(error), for_log=for_log) from caught
 
 
-def _explain(error: BaseException | None) -> str:
+def _explain(error: BaseException | None) -> tuple[str, str]:
+    """The cause and the advice."""
     reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
     if isinstance(error, errors.DiskFull) or "No space left" in reason:
         return (
-            "The database's disk is full. Free some space and run the same command again; "
-            "what was committed is safe."
+            "The database's disk is full.",
+            "Free some space and run the same command again; what was committed is safe.",
         )
     if isinstance(error, errors.InsufficientPrivilege):
-        return f"The database role lacks a right: {reason}. Ask its owner for the grant."
+        return f"The database role lacks a right: {reason}.", "Ask its owner for the grant."
     if isinstance(error, errors.ReadOnlySqlTransaction):
-        return f"The connection is read-only: {reason}. `store sql` writes only with --write."
-    if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08")[:3] in (
-        "08",
-        "57P",
+        return f"The connection is read-only: {reason}.", "`store sql` writes only with --write."
+    if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(
+        ("08", "57P")
     ):
         return (
-            f"The connection to the database was lost ({reason}). If it keeps happening, check "
-            "the server's log and disk space. Run the same command again to continue."
+            f"The connection to the database was lost ({reason}).",
+            "If it keeps happening, check the server's log and disk space. "
+            "Run the same command again to continue.",
         )
-    return f"The database reported: {reason}."
+    return f"The database reported: {reason}.", ""

@@ -3,20 +3,18 @@
 import hashlib
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
-from pgvector import Vector
+from sqlalchemy import BigInteger, Table, exists, literal_column, select
 
+from store.db import tables
 from store.db.collections import Collection
-from store.db.transaction import Transaction, array
+from store.db.connection import Database
+from store.db.transaction import Transaction, array, is_among
+from store.encoders.models import Encoder
 from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
 
-if TYPE_CHECKING:
-    from store.encoders.models import Encoder
-
-WIDEST = 16_000
 _CHUNK_BYTES = 8_000_000
 
 
@@ -26,10 +24,6 @@ def input_hash(collection: Collection, model_input: bytes) -> bytes:
 
 def to_wire(vector: Array) -> bytes:
     return struct.pack(">HH", len(vector), 0) + vector.astype(">f4").tobytes()
-
-
-def to_text(vector: Array) -> str:
-    return str(Vector(vector).to_text())
 
 
 def stored_ids(
@@ -47,7 +41,7 @@ def stored_ids(
 
 
 class VectorBatch:
-    """The vectors of some documents: embedded before the collection is locked, saved under it."""
+    """The vectors of some documents: embedded outside any transaction, then saved under the lock."""
 
     def __init__(self, collection: Collection, inputs: Sequence[str | bytes]) -> None:
         """An input is a prepared text, empty if blank, or a supplied vector from `to_wire`."""
@@ -59,34 +53,40 @@ class VectorBatch:
             for item in inputs
         ]
         self._inputs = {key: item for key, item in zip(self._hashes, inputs, strict=True) if key}
-        self._ready = {key: item for key, item in self._inputs.items() if isinstance(item, bytes)}
-        self._unknown: set[bytes] = set()
-        self.embedded = 0
+        # None where the model could say nothing of the text.
+        self._ready: dict[bytes, bytes | None] = {
+            key: item for key, item in self._inputs.items() if isinstance(item, bytes)
+        }
 
-    def embed(self, transaction: Transaction, load: Callable[[], "Encoder"]) -> dict[bytes, int]:
-        """Embeds what is not stored, loading the model only if there is any."""
-        stored = stored_ids(transaction, self._collection, self._inputs)
-        settled = stored.keys() | self._ready.keys() | self._unknown
-        missing = [key for key in self._inputs if key not in settled]
+    def embed(self, database: Database, load: Callable[[], Encoder]) -> int:
+        """Embeds what is not stored, loading the model only if there is any. Returns how many."""
+        missing = [key for key in self._inputs if key not in self._ready]
         if missing:
-            vectors = load().encode([str(self._inputs[key]) for key in missing])
-            if vectors.shape[1] != self._collection.dimensions:
-                raise StoreError(
-                    f"{self._collection.model} now gives vectors of width {vectors.shape[1]}, not "
-                    f"{self._collection.dimensions}. Run `store reembed`."
-                )
-            for key, vector in zip(missing, vectors, strict=True):
-                if vector.any():
-                    self._ready[key] = to_wire(vector)
-                    self.embedded += 1
-                else:
-                    self._unknown.add(key)
-        return stored
+            with database.read() as transaction:
+                stored = stored_ids(transaction, self._collection, missing)
+            missing = [key for key in missing if key not in stored]
+        if not missing:
+            return 0
+        embedded = load().encode([str(self._inputs[key]) for key in missing])
+        if embedded.shape[1] != self._collection.dimensions:
+            raise StoreError(
+                f"{self._collection.model} now gives vectors of width {embedded.shape[1]}, not "
+                f"{self._collection.dimensions}.",
+                "Run `store reembed`.",
+            )
+        for key, vector in zip(missing, embedded, strict=True):
+            self._ready[key] = to_wire(vector) if vector.any() else None
+        return int(embedded.any(axis=1).sum())
 
-    def save(self, transaction: Transaction, load: Callable[[], "Encoder"]) -> list[int | None]:
-        """Each input's vector id. The caller holds the collection's lock."""
-        ids = self.embed(transaction, load)  # a delete may have taken some meanwhile
-        new = {key: wire for key, wire in self._ready.items() if key not in ids}
+    def save(self, transaction: Transaction) -> list[int | None] | None:
+        """Each input's vector id. The caller holds the collection's lock.
+
+        Returns None if a stored vector was deleted since `embed`, which must then be called again.
+        """
+        ids = stored_ids(transaction, self._collection, self._inputs)
+        if self._inputs.keys() - ids.keys() - self._ready.keys():
+            return None
+        new = {key: wire for key, wire in self._ready.items() if wire and key not in ids}
         ids |= _insert(transaction, self._collection, new)
         return [ids.get(key) if key else None for key in self._hashes]
 
@@ -102,9 +102,7 @@ def _insert(
         count=len(new),
     )
     transaction.copy(
-        "vectors",
-        {"collection_id": "integer", "vector_id": "bigint", "space": "bigint"}
-        | {"input_hash": "bytea", "embedding": "vector"},
+        tables.vectors,
         (
             (collection.id, id_, collection.space, *item)
             for id_, item in zip(ids, new.items(), strict=True)
@@ -150,10 +148,9 @@ def read(transaction: Transaction, collection: Collection, ids: Array) -> Array:
 
 def in_use(transaction: Transaction, collection: Collection) -> tuple[Array, Array]:
     """The ids of the vectors that documents point to, and how many documents point to each."""
+    vector_id = tables.documents.c.vector_id
     (ids,) = transaction.integers(
-        ["vector_id"],
-        "from document_rows where collection_id = %(c)s and vector_id is not null",
-        c=collection.id,
+        select(vector_id).where(collection.owns(tables.documents), vector_id.is_not(None))
     )
     return np.unique(ids, return_counts=True)
 
@@ -171,33 +168,33 @@ def texts_of(transaction: Transaction, collection: Collection, ids: Array, most:
     return [collection.preparation.lines(row["text"][: 20 * most])[:most] for row in rows]
 
 
-def drop_unused(transaction: Transaction, collection: Collection, among: Array | None) -> None:
-    """Deletes vectors that no document points to, and what was derived from them."""
-    if among is not None and not len(among):
-        return
-    dropped = transaction.column(
-        f"""delete from vectors v where collection_id = %(c)s
-            {"" if among is None else "and vector_id = any(%(ids)s::bigint[])"}
-            and not exists (select from document_rows d
-                            where (d.collection_id, d.vector_id) = (v.collection_id, v.vector_id))
-            returning vector_id""",
-        c=collection.id,
-        ids=None if among is None else array(among),
-    )
-    parameters = {"c": collection.id, "ids": array(np.array(dropped, np.int64))}
-    for table in filter(None, ("assignment_rows", "outlier_rows", collection.index_table)):
+def unused(transaction: Transaction, collection: Collection, among: Array | None) -> Array:
+    """The vectors that no document points to, of `among` or of all."""
+    vector_id = tables.vectors.c.vector_id
+    is_used = exists().where(tables.same(tables.documents, tables.vectors, "vector_id"))
+    query = select(vector_id).where(collection.owns(tables.vectors), ~is_used)
+    return transaction.integers(
+        query if among is None else query.where(is_among(vector_id, among))
+    )[0]
+
+
+def delete_rows(transaction: Transaction, collection: Collection, table: Table, ids: Array) -> None:
+    """Deletes these vectors' rows from a table that has a `vector_id`."""
+    if len(ids):
         transaction.execute(
-            f"delete from {table} where collection_id = %(c)s and vector_id = any(%(ids)s::bigint[])",
-            **parameters,
+            table.delete().where(collection.owns(table), is_among(table.c.vector_id, ids))
         )
 
 
 def hash_order(transaction: Transaction, collection: Collection, ids: Array) -> Array:
     """Positions in the ascending `ids`, shuffled by content rather than by order of arrival."""
+    first_bytes = literal_column(
+        "('x' || encode(substr(input_hash, 1, 8), 'hex'))::bit(64)", BigInteger
+    )
     stored, hashes = transaction.integers(
-        ["vector_id", "('x' || encode(substr(input_hash, 1, 8), 'hex'))::bit(64)"],
-        "from vectors where collection_id = %(c)s",
-        c=collection.id,
+        select(tables.vectors.c.vector_id, first_bytes.label("hash")).where(
+            collection.owns(tables.vectors)
+        )
     )
     _, _, found = np.intersect1d(ids, stored, assume_unique=True, return_indices=True)
     return np.argsort(hashes[found])

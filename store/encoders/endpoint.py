@@ -101,8 +101,10 @@ class EndpointEncoder:
     def _failure(self, problem: str) -> StoreError:
         problem = problem.replace(self._key, "***") if self._key else problem
         return StoreError(
-            f"The embedding server at {urlsplit(self._url).netloc} {problem[:300]}. "
-            "Check OPENAI_BASE_URL, OPENAI_API_KEY and the model's name."
+            f"The embedding server at {urlsplit(self._url).netloc} {problem[:300]}.",
+            "Check OPENAI_BASE_URL, OPENAI_API_KEY and the model's name.",
+            # What follows the colon is the server's own answer, which may repeat the documents.
+            for_log=f"The embedding server {problem.partition(':')[0]}.",
         )
 
 

@@ -6,11 +6,10 @@ import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from store.analyses import index
+from store.analyses import registry
 from store.context import Context
 from store.db import setup
 from store.db.tables import metadata
@@ -22,7 +21,11 @@ from store.support.files import replacing
 
 _COPY = re.compile(rb'COPY store\.(\w+) \([\w", ]+\) FROM stdin;\n')
 _SEQUENCE = re.compile(rb"SELECT pg_catalog\.setval\('(store\.\w+)', (\d+), (true|false)\);\n")
-_REBUILT = ("--exclude-table=store.search_index_*", "--exclude-table-data=store.keeper_sketches")
+_REBUILT = (
+    "--exclude-table=store.search_index_*",
+    "--exclude-table-data=store.keeper_sketches",
+    "--exclude-table-data=store.leases",
+)
 
 
 def backup(context: Context, path: Path) -> None:
@@ -68,27 +71,24 @@ def restore(context: Context, path: Path) -> None:
         raise StoreError(f"{path} was written by a newer release of store. Upgrade store first.")
     with context.database.unprepared() as transaction:
         stored = setup.stored_revision(transaction)
-        if stored not in (None, saved[0]):
-            raise StoreError(
-                "This database has another release's schema. Restore into a new database."
-            )
-        setup.migrate(transaction, saved[0])
         transaction.set("statement_timeout", "0")
-        transaction.execute("lock table collections in exclusive mode")
-        if transaction.value("select count(*) from collections"):
-            raise StoreError(
-                "This database already holds collections, and a restore never overwrites. "
-                "Restore into an empty one, with --db or another STORE_HOME."
-            )
+        if stored is not None:
+            setup.require_known(stored)
+            _make_room(transaction, is_other_release=stored != saved[0])
+        setup.migrate(transaction, saved[0])
+        transaction.execute("set constraints all deferred")
         with _script(context, path) as lines:
             _load(context, transaction, lines)
         transaction.execute("update collections set indexed_up_to = null")
+        transaction.execute(
+            "set constraints all immediate"
+        )  # a table with checks pending cannot be altered
         setup.migrate(transaction, revisions[-1])
         transaction.execute(f"analyze {', '.join(metadata.tables)}")
         names = transaction.column("select name from collections")
     for name in names:
-        with closing(replace(context, collection=name)) as restored:
-            index.keep_current(restored)
+        with closing(Context(context.url, name, context.progress)) as restored:
+            registry.run_automatic(restored)
 
 
 @contextmanager
@@ -139,3 +139,15 @@ def _load(context: Context, transaction: Transaction, lines: Iterator[bytes]) ->
                 context.progress.message(
                     f"Left out {table}, which is not store's own; pg_restore can bring it."
                 )
+
+
+def _make_room(transaction: Transaction, *, is_other_release: bool) -> None:
+    """An older backup loads into its own release's tables, so empty newer ones have to go first."""
+    transaction.execute("lock table collections in exclusive mode")
+    if transaction.value("select count(*) from collections"):
+        raise StoreError(
+            "This database already holds collections, and a restore never overwrites.",
+            "Restore into an empty one, with --db or another STORE_HOME.",
+        )
+    if is_other_release:
+        setup.remove_empty_schema(transaction)

@@ -4,13 +4,13 @@ import os
 
 import numpy as np
 
+from store.analyses import runner
 from store.analyses.duplicates import documents as docs
-from store.analyses.duplicates.find import group, remembered_settings
+from store.analyses.duplicates.analysis import DUPLICATES, group
 from store.context import Context
 from store.db import collections, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction
-from store.encoders import models
 from store.errors import EmptyError, StoreError
 from store.results import Band, DuplicateSettings, ExamplePair, LabelledCalibration, Score
 from store.support.arrays import Array, evenly_spaced
@@ -24,8 +24,8 @@ _ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "n
 
 
 def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) -> list[Band]:
-    with context.reading() as (transaction, collection):
-        settings = remembered_settings(transaction, collection)
+    with context.snapshot() as (transaction, collection):
+        settings = runner.last_settings(transaction, collection, DUPLICATES)
         documents = docs.read_documents(transaction, collection, settings)
         if len(documents) < 2:
             raise EmptyError("There are fewer than two documents to compare. Ingest more first.")
@@ -100,7 +100,7 @@ def score_labelled(context: Context, path: str | os.PathLike[str]) -> LabelledCa
     with context.database.read() as transaction:
         collection = collections.find(transaction, context.collection)
     with context.progress.task("Embedding"):
-        a, b = (models.embed_texts(context, collection, texts) for texts in (firsts, seconds))
+        a, b = (context.embed(collection, texts) for texts in (firsts, seconds))
     similarity, truth = np.einsum("ij,ij->i", a, b) + 1e-6, np.array(answers)
     scores = []
     for threshold in np.arange(50, 101) / 100:
@@ -127,7 +127,7 @@ def _read_labelled(
 
     options = IngestOptions(text=("text_a", "text_b", "label"))
     firsts, seconds, answers = [], [], []
-    with open_source(context, path, options) as table:
+    with open_source(path, options, context.progress) as table:
         names = choose_columns(str(path), table.columns, options, more_may_follow=False).text
         for record in table.records:
             if isinstance(record, Reject):

@@ -8,7 +8,8 @@ import numpy as np
 
 from store.analyses.topics import placement, storage
 from store.context import Context
-from store.db import collections, runs
+from store.db import changes, collections, runs
+from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
@@ -21,25 +22,31 @@ _ONE_TOPIC = "where (collection_id, topic_id) = (%(c)s, %(topic)s)"
 @contextmanager
 def _correcting(
     context: Context, topic_ids: Sequence[int]
-) -> Iterator[tuple[runs.Run, Transaction, Collection]]:
-    with runs.exclusive(context, placement.KIND) as run, context.database.write() as transaction:
+) -> Iterator[tuple[Transaction, Collection]]:
+    """Waits for a running `cluster`, which would otherwise publish over the correction."""
+    with (
+        context.exclusive(context.current(), placement.KIND),
+        context.database.write() as transaction,
+    ):
         collection = collections.require(transaction, context.collection, lock=True)
         for topic_id in topic_ids:
             require_topic(transaction, collection, topic_id)
-        yield run, transaction, collection
+        yield transaction, collection
 
 
 def rename(context: Context, topic_id: int, name: str) -> None:
     """A blank name hands the label back to the next run."""
     name = " ".join(name.split())
-    with _correcting(context, [topic_id]) as (run, transaction, collection):
-        for other in storage.read_records(transaction, collection)[0].values():
+    with _correcting(context, [topic_id]) as (transaction, collection):
+        for other in storage.read_records(transaction, collection).values():
             if name and other.topic_id != topic_id and other.label.casefold() == name.casefold():
                 raise StoreError(
                     f"Topic {other.topic_id} is already called that. Choose another name, or join "
                     f"them with `store merge-topics {other.topic_id} {topic_id}`."
                 )
-        run_id = run.begin("rename-topic", {"topic_id": topic_id, "name": name})
+        run_id = runs.record(
+            transaction, collection, "rename-topic", {"topic_id": topic_id, "name": name}
+        )
         transaction.execute(
             f"""update topic_rows set label = coalesce(nullif(%(name)s, ''), label), is_named = %(name)s <> ''
                 {_ONE_TOPIC}""",
@@ -54,13 +61,15 @@ def merge(context: Context, kept: int, others: Sequence[int]) -> None:
     absorbed = sorted(set(others) - {kept})
     if not absorbed:
         raise UsageError("Name at least two different topics. The first keeps its id and label.")
-    with _correcting(context, [kept, *absorbed]) as (run, transaction, collection):
-        records = storage.read_records(transaction, collection)[0]
+    with _correcting(context, [kept, *absorbed]) as (transaction, collection):
+        records = storage.read_records(transaction, collection)
         if len({records[topic].is_hidden for topic in (kept, *absorbed)}) > 1:
             raise StoreError(
                 "One of these topics is hidden. Show it first with `store hide-topic ID --undo`."
             )
-        run_id = run.begin("merge-topics", {"topic_id": kept, "absorbed": absorbed})
+        run_id = runs.record(
+            transaction, collection, "merge-topics", {"topic_id": kept, "absorbed": absorbed}
+        )
         transaction.execute(
             "update assignment_rows set topic_id = %(topic)s "
             "where collection_id = %(c)s and topic_id = any(%(absorbed)s)",
@@ -78,14 +87,18 @@ def merge(context: Context, kept: int, others: Sequence[int]) -> None:
         if centres := placement.load_centres(transaction, collection):
             owners = np.where(np.isin(centres.topic_ids, absorbed), kept, centres.topic_ids)
             placement.save_centres(transaction, collection, replace(centres, topic_ids=owners))
+        changes.record(
+            transaction, collection, Changes({changes.CORRECTED: [], placement.KIND: []})
+        )
 
 
 def hide(context: Context, topic_id: int, *, hidden: bool) -> None:
-    with _correcting(context, [topic_id]) as (run, transaction, collection):
-        run.begin("hide-topic", {"topic_id": topic_id, "hidden": hidden})
+    with _correcting(context, [topic_id]) as (transaction, collection):
+        runs.record(transaction, collection, "hide-topic", {"topic_id": topic_id, "hidden": hidden})
         transaction.execute(
             f"update topic_rows set is_hidden = %(hidden)s {_ONE_TOPIC}",
             c=collection.id,
             topic=topic_id,
             hidden=hidden,
         )
+        changes.record(transaction, collection, Changes({changes.CORRECTED: []}))

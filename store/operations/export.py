@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import IO, Any
 
 import msgspec
+from sqlalchemy import ARRAY, REAL, ColumnElement, Text, cast, false, func, select
 
-from store.analyses.duplicates.find import find_duplicates
 from store.context import Context
+from store.db import tables
 from store.db.collections import SUPPLIED, Collection
-from store.db.filters import Filter
+from store.db.filters import Field, Filter
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError, require_choice
+from store.operations.analyse import find_duplicates
 from store.readers.columns import EXPORTED
 from store.results import ExportResult
 from store.support.arrays import batches
@@ -23,14 +25,26 @@ from store.support.files import replacing
 from store.support.spreadsheet import to_json, write_csv
 
 FORMATS = ("jsonl", "json", "csv", "parquet")
-_COLUMNS = {name: f"d.{name}" for name in ("id", "text", "created_at", "source", "label")} | {
-    "topic_id": "t.topic_id",
-    "topic": "t.label",
-    "theme_id": "t.theme_id",
-    "theme": "h.label",
-    "keeper_id": "(select id from document_rows where (collection_id, seq) = (%(c)s, g.keeper_seq))",
-    "metadata": "d.metadata::text",
-    "embedding": "(select embedding::real[] from vectors where (collection_id, vector_id) = (%(c)s, d.vector_id))",
+_DOCUMENT, _GROUP, _KEEPERS = (
+    tables.documents.c,
+    tables.duplicates.c,
+    tables.documents.alias("keepers"),
+)
+_COLUMNS: dict[str, ColumnElement[Any]] = {
+    **{name: _DOCUMENT[name] for name in ("id", "text", "created_at", "source", "label")},
+    "topic_id": tables.topics.c.topic_id,
+    "topic": tables.topics.c.label,
+    "theme_id": tables.topics.c.theme_id,
+    "theme": select(tables.themes.c.label)
+    .where(tables.same(tables.themes, tables.topics, "theme_id"))
+    .scalar_subquery(),
+    "keeper_id": select(_KEEPERS.c.id)
+    .where(_KEEPERS.c.collection_id == _GROUP.collection_id, _KEEPERS.c.seq == _GROUP.keeper_seq)
+    .scalar_subquery(),
+    "metadata": cast(_DOCUMENT.metadata, Text),
+    "embedding": select(cast(tables.vectors.c.embedding, ARRAY(REAL)))
+    .where(tables.same(tables.vectors, tables.documents, "vector_id"))
+    .scalar_subquery(),
 }
 
 
@@ -52,7 +66,7 @@ def export(
     result = ExportResult()
     if unique or one_per_group:
         result.duplicate_settings = find_duplicates(context, None, limit=0).settings
-    with context.reading() as (transaction, collection):
+    with context.snapshot() as (transaction, collection):
         selected = _select(transaction, collection, columns, flat=file_format == "csv")
         rows = _rows(transaction, collection, selected, chosen, result, one_per_group)
         with (
@@ -100,28 +114,37 @@ def _rows(
     result: ExportResult,
     one_per_group: bool,
 ) -> Iterator[Row]:
-    condition, values = chosen.sql(transaction, collection)
-    fields = ", ".join(
-        f"{_COLUMNS[name] if key is None else f'd.metadata ->> %(field{n})s'} as column{n}"
-        for n, (name, key) in enumerate(selected.items())
+    fields = (
+        _COLUMNS[name] if key is None else Field(key, True).value for name, key in selected.items()
     )
     # The oldest of those chosen stays, so that a filter never drops a group's last member.
-    same = "g.keeper_seq" if one_per_group else "g.keeper_seq, g.words_hash"
-    repeats = f"""select g.seq from (
-                      select g.seq, row_number() over (partition by {same} order by g.position) as place
-                      from duplicate_rows g join document_rows d using (collection_id, seq) where {condition}
-                  ) g where place > 1"""
+    same = [_GROUP.keeper_seq] if one_per_group else [_GROUP.keeper_seq, _GROUP.words_hash]
+    is_repeat: ColumnElement[bool] = false()
+    condition = chosen.condition(transaction, collection)
+    joined = tables.documents_with_topics.outerjoin(
+        tables.duplicates, tables.same(tables.documents, tables.duplicates, "seq")
+    )
+    if result.duplicate_settings:
+        places = (
+            select(
+                _GROUP.seq,
+                func.row_number().over(partition_by=same, order_by=_GROUP.position).label("place"),
+            )
+            .join(tables.documents, tables.same(tables.documents, tables.duplicates, "seq"))
+            .where(condition)
+            .subquery()
+        )
+        joined, is_repeat = (
+            joined.outerjoin(places, places.c.seq == _DOCUMENT.seq),
+            places.c.place > 1,
+        )
+    query = select(
+        *(field.label(f"column{n}") for n, field in enumerate(fields)),
+        _GROUP.difference,
+        is_repeat.label("is_repeat"),
+    )
     for row in transaction.stream(
-        f"""select {fields}, g.difference, repeat.seq is not null as is_repeat
-            from document_rows d
-            left join duplicate_rows g using (collection_id, seq)
-            left join ({repeats} and {bool(result.duplicate_settings)}) repeat on repeat.seq = d.seq
-            left join assignment_rows a on (a.collection_id, a.vector_id) = (d.collection_id, d.vector_id)
-            left join topic_rows t on (t.collection_id, t.topic_id) = (a.collection_id, a.topic_id) and not t.is_hidden
-            left join theme_rows h on (h.collection_id, h.theme_id) = (t.collection_id, t.theme_id)
-            where {condition} order by d.seq""",
-        **values,
-        **{f"field{n}": key for n, key in enumerate(selected.values())},
+        query.select_from(joined).where(condition).order_by(_DOCUMENT.seq)
     ):
         if row["is_repeat"]:
             result.left_out[row["difference"] if one_per_group else "none"] += 1

@@ -18,17 +18,18 @@ def stream_pairs(
 ) -> Iterator[Pair]:
     if against == context.collection:
         raise UsageError("--against takes another collection. For pairs within one, use --pairs.")
-    with context.reading() as (transaction, first):
+    with context.snapshot() as (transaction, first):
         second = collections.require(transaction, against) if against else first
         if (first.fingerprint, first.dimensions) != (second.fingerprint, second.dimensions):
             raise StoreError(
                 f"'{first.name}' and '{second.name}' were embedded with different models, so their "
                 "vectors cannot be compared. `store reembed` both with one that is not lsa."
             )
-        docs.check(transaction, first, settings)
-        docs.check(transaction, second, settings)
-        ours = docs.read_documents(transaction, first, settings)
-        theirs = docs.read_documents(transaction, second, settings) if against else ours[:0]
+        our_settings, their_settings = (
+            docs.checked(transaction, side, settings) for side in (first, second)
+        )
+        ours = docs.read_documents(transaction, first, our_settings)
+        theirs = docs.read_documents(transaction, second, their_settings) if against else ours[:0]
         if not len(ours):
             return
         both = np.concatenate([ours, theirs])

@@ -1,25 +1,24 @@
 """Moves a collection to another model or other cleaning rules."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from psycopg.types.json import Jsonb
+from sqlalchemy import func, select
 
-from store.analyses import index
-from store.analyses.topics import placement
+from store.analyses import registry
 from store.context import Context
-from store.db import collections, runs, vectors
+from store.db import collections, leases, runs, tables, vectors
 from store.db.collections import SUPPLIED, Collection
-from store.db.transaction import Row, Transaction
+from store.db.documents import Move
+from store.db.transaction import Transaction, is_among
 from store.encoders import models
-from store.encoders.models import Encoder
 from store.errors import ConfirmationRequired, UsageError
-from store.operations.deletion import forget_results
 from store.results import ReembedResult
+from store.support.arrays import Array, spans
 from store.text.preparation import FOOTER_SAMPLE, Preparation
 
-_PAGE = 1000
+_PAGE = 1000  # documents per commit, which is all that an interruption can lose
 
 
 def reembed(
@@ -30,28 +29,28 @@ def reembed(
     *,
     yes: bool,
 ) -> ReembedResult:
-    with runs.exclusive(context, "vectors") as run:
-        with context.reading() as (transaction, old):
-            name = models.full_name(model) if model else old.model
-            if name == SUPPLIED:
-                raise UsageError(
-                    "This collection holds your own vectors. Name a model with --model."
-                )
-            if old.model == SUPPLIED and not yes:
-                raise ConfirmationRequired(
-                    f"This discards your own vectors in '{old.name}' for good, "
-                    "and a document without text then has none."
-                )
-            rules = Preparation(
-                old.preparation.clean if clean is None else clean,
-                old.preparation.strip if strip is None else tuple(filter(None, strip)),
+    with context.exclusive(context.current(), leases.VECTORS):
+        old = context.current()
+        name = models.full_name(model) if model else old.model
+        if name == SUPPLIED:
+            raise UsageError(
+                "This collection holds your own vectors.", "Name a model with --model."
             )
-            # Footers that were learned from later files may be too rare to be found in a sample.
-            rules = replace(rules, footers=old.preparation.footers if rules.clean else frozenset())
-            rules, _ = rules.with_footers_of(sample_texts(transaction, old, FOOTER_SAMPLE))
-            encoder = models.new_encoder(
-                context, name, lambda: map(rules.prepare, sample_texts(transaction, old, None))
+        if old.model == SUPPLIED and not yes:
+            raise ConfirmationRequired(
+                f"This discards your own vectors in '{old.name}' for good, "
+                "and a document without text then has none."
             )
+        rules = Preparation(
+            old.preparation.clean if clean is None else clean,
+            old.preparation.strip if strip is None else tuple(filter(None, strip)),
+        )
+        # Footers that were learned from later files may be too rare to be found in a sample.
+        rules = replace(rules, footers=old.preparation.footers if rules.clean else frozenset())
+        rules, _ = rules.with_footers_of(_sample_texts(context, FOOTER_SAMPLE))
+        encoder = context.new_encoder(
+            name, lambda: map(rules.prepare, _sample_texts(context, None))
+        )
         new = replace(
             old,
             model=name,
@@ -59,128 +58,115 @@ def reembed(
             dimensions=encoder.encode(["width"]).shape[1],
             preparation=rules,
         )
-        run.begin("reembed", {"model": name, "clean": rules.clean, "strip": rules.strip})
-        return switch(context, old, new, lambda: encoder)
+        parameters = {"model": name, "clean": rules.clean, "strip": rules.strip}
+        with runs.logged(context.database, old, "reembed", parameters):
+            result = switch(context, old, new)
+    registry.run_automatic(context)
+    return result
 
 
-def sample_texts(
-    transaction: Transaction, collection: Collection, most: int | None
-) -> Iterator[str]:
+def _sample_texts(context: Context, most: int | None) -> Iterator[str]:
     """Distinct texts in the order of their hashes, which does not depend on how they arrived."""
-    rows = transaction.stream(
-        """select (select text from document_rows d where (collection_id, seq) = (%(c)s, s.seq))
-           from (select text_hash, min(seq) as seq from document_rows where collection_id = %(c)s
-                 group by 1 order by 1 limit %(most)s) s""",
-        c=collection.id,
-        most=most,
-    )
-    return (row["text"] for row in rows)
+    with context.snapshot() as (transaction, collection):
+        for row in transaction.stream(
+            """select (select text from document_rows d where (collection_id, seq) = (%(c)s, s.seq))
+               from (select text_hash, min(seq) as seq from document_rows where collection_id = %(c)s
+                     group by 1 order by 1 limit %(most)s) s""",
+            c=collection.id,
+            most=most,
+        ):
+            yield row["text"]
 
 
-def switch(
-    context: Context, old: Collection, new: Collection, load: Callable[[], Encoder]
-) -> ReembedResult:
-    """Builds the vectors that `new` needs beside the old, then changes over in one transaction."""
-    embedded = 0
-    with context.database.read() as reader:
-        total = collections.document_count(reader, old)
-        with context.progress.task("Embedding", total) as advance:
-            for page, batch in _pages(reader, new):
-                with context.database.write() as transaction:
-                    batch.embed(transaction, load)
-                    collections.lock_unchanged(transaction, old)
-                    batch.save(transaction, load)
-                embedded += batch.embedded
-                advance(len(page))
+def switch(context: Context, old: Collection, new: Collection) -> ReembedResult:
+    """Builds the vectors that `new` needs beside the old, then changes over in one transaction.
 
-    with context.database.write() as transaction:
-        now = collections.lock_unchanged(transaction, old)
-        moved: list[int] = []
-        documents = without_vector = 0
-        for page, batch in _pages(transaction, new):
-            ids = batch.save(transaction, load)
-            moves = [
-                (row["seq"], row["vector_id"], id_)
-                for row, id_ in zip(page, ids, strict=True)
-                if row["vector_id"] != id_
-            ]
-            _repoint(transaction, now, moves)
-            moved += [seq for seq, _, _ in moves]
-            embedded += batch.embedded
-            documents += len(page)
-            without_vector += ids.count(None)
-        is_new_model = new.fingerprint != old.fingerprint
-        record_model(transaction, new, load().state if is_new_model else None, is_new_model)
-        if moved:
-            forget_results(transaction, now, np.array(moved), keep_examples=True)
-            collections.record_change(transaction, now, vectors=True, rewritten=True)
-        vectors.drop_unused(transaction, now, None)
-        if is_new_model:
-            index.discard(transaction, now)
-        if moved:
-            placement.refit(transaction, collections.require(transaction, new.name))
-    return ReembedResult(new.model, documents, embedded, without_vector)
+    Writers carry on meanwhile, so what they wrote is caught up with until nothing is left. The caller
+    holds the lease on the vectors.
+    """
+    state = context.encoder_of(new).state if new.fingerprint != old.fingerprint else None
+    builder = _Builder(context, old, new)
+    with context.reading() as (transaction, collection):
+        pending = builder.pending(transaction, collection)
+    while True:
+        builder.build(pending)
+        with registry.writing(context, old) as writer:
+            pending = builder.pending(writer.transaction, writer.collection)
+            if not len(pending):
+                writer.switch_model(new, state, builder.moves)
+                with_vector = np.count_nonzero(builder.new_vectors)
+                documents = len(builder.new_vectors)
+                return ReembedResult(
+                    new.model, documents, builder.embedded, documents - int(with_vector)
+                )
 
 
-def _pages(
-    transaction: Transaction, new: Collection
-) -> Iterator[tuple[list[Row], vectors.VectorBatch]]:
-    last = 0
-    while page := transaction.rows(
-        """select seq, vector_id, text from document_rows
-           where collection_id = %(c)s and seq > %(last)s order by seq limit %(page)s""",
-        c=new.id,
-        last=last,
-        page=_PAGE,
-    ):
-        last = page[-1]["seq"]
-        yield page, vectors.VectorBatch(new, [new.preparation.prepare(row["text"]) for row in page])
+class _Builder:
+    """Knows, for each document, the vector that it is to have and the version it was built from."""
 
+    def __init__(self, context: Context, old: Collection, new: Collection) -> None:
+        self._context, self._old, self._new = context, old, new
+        # Rows of seq, version and new vector id, in ascending order of seq. 0 stands for no vector.
+        self._built = np.empty((0, 3), np.int64)
+        self._old_vectors = np.empty(0, np.int64)
+        self.embedded = 0
 
-def _repoint(
-    transaction: Transaction,
-    collection: Collection,
-    moves: list[tuple[int, int | None, int | None]],
-) -> None:
-    """Documents take their topics along to their new vectors."""
-    if not moves:
-        return
-    seqs, old, new = map(list, zip(*moves, strict=True))
-    transaction.execute(
-        """with moves as (
-               select * from unnest(%(seqs)s::bigint[], %(old)s::bigint[], %(new)s::bigint[])
-                   as move (seq, old, new)
-           ), carried as (
-               insert into assignment_rows
-               select %(c)s, new, topic_id, score, is_settled
-               from moves join assignment_rows on (collection_id, vector_id) = (%(c)s, old)
-               where new is not null order by seq
-               on conflict do nothing
-           )
-           update document_rows d set vector_id = new, version = %(version)s
-           from moves where (d.collection_id, d.seq) = (%(c)s, moves.seq)""",
-        c=collection.id,
-        version=collection.version + 1,
-        seqs=seqs,
-        old=old,
-        new=new,
-    )
+    @property
+    def new_vectors(self) -> Array:
+        return self._built[:, 2]
 
+    @property
+    def moves(self) -> list[Move]:
+        """Valid once `pending` has found nothing."""
+        rows = np.column_stack([self._built[:, 0], self._old_vectors, self.new_vectors])
+        return [
+            Move(seq, old or None, new or None)
+            for seq, old, new in rows[rows[:, 1] != rows[:, 2]].tolist()
+        ]
 
-def record_model(
-    transaction: Transaction, new: Collection, state: bytes | None, is_new_model: bool
-) -> None:
-    transaction.execute(
-        """update collections
-           set model = %(model)s, fingerprint = %(fingerprint)s, dimensions = %(dimensions)s,
-               preparation = %(preparation)s,
-               model_state = case when %(is_new_model)s then %(state)s else model_state end
-           where collection_id = %(c)s""",
-        c=new.id,
-        model=new.model,
-        fingerprint=new.fingerprint,
-        dimensions=new.dimensions,
-        preparation=Jsonb(new.preparation.to_json()),
-        state=state,
-        is_new_model=is_new_model,
-    )
+    def pending(self, transaction: Transaction, collection: Collection) -> Array:
+        """The documents that still need a vector. Forgets those that were edited or deleted."""
+        row = tables.documents.c
+        seqs, versions, vector_ids = transaction.integers(
+            select(row.seq, row.version, func.coalesce(row.vector_id, 0)).where(
+                collection.owns(tables.documents)
+            )
+        )
+        (existing,) = transaction.integers(
+            select(tables.vectors.c.vector_id).where(collection.owns(tables.vectors))
+        )
+        _, stored, built = np.intersect1d(seqs, self._built[:, 0], return_indices=True)
+        is_valid = (versions[stored] == self._built[built, 1]) & np.isin(
+            self._built[built, 2], np.append(existing, 0)
+        )
+        self._built, self._old_vectors = self._built[built[is_valid]], vector_ids[stored[is_valid]]
+        return np.setdiff1d(seqs, self._built[:, 0])
+
+    def build(self, seqs: Array) -> None:
+        parts = [self._built]
+        with self._context.progress.task("Embedding", len(seqs)) as advance:
+            for span in spans(len(seqs), _PAGE):
+                parts.append(np.array(self._build_page(seqs[span]), np.int64).reshape(-1, 3))
+                advance(span.stop - span.start)
+        self._built = np.concatenate(parts)
+
+    def _build_page(self, seqs: Array) -> list[tuple[int, int, int]]:
+        database, row = self._context.database, tables.documents.c
+        with database.read() as transaction:
+            page = transaction.rows(
+                select(row.seq, row.version, row.text)
+                .where(self._old.owns(tables.documents), is_among(row.seq, seqs))
+                .order_by(row.seq)
+            )
+        batch = vectors.VectorBatch(
+            self._new, [self._new.preparation.prepare(item["text"]) for item in page]
+        )
+        self.embedded += batch.embed(database, lambda: self._context.encoder_of(self._new))
+        with database.write() as transaction:
+            collections.lock_unchanged(transaction, self._old)
+            ids = batch.save(transaction)
+        if ids is None:
+            return []  # they stay pending
+        return [
+            (item["seq"], item["version"], id_ or 0) for item, id_ in zip(page, ids, strict=True)
+        ]

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from store.algorithms.topics.fit import Settings
-from store.analyses.duplicates.find import find_duplicates, remembered_settings
-from store.analyses.outliers import find_outliers
-from store.analyses.topics.cluster import cluster
+from store.analyses import registry, runner
+from store.analyses.duplicates.analysis import DUPLICATES
 from store.context import Context
-from store.db import collections
 from store.errors import EmptyError, require_threshold
+from store.operations.analyse import cluster, find_duplicates, find_outliers
 from store.operations.ingest.pipeline import ingest
 from store.readers.options import IngestOptions
 from store.readers.sources import Source
@@ -31,10 +30,8 @@ def run(
     ingested = ingest(context, sources, options) if sources or options.query else None
     if ingested and options.dry_run:
         return RunResult(ingested, None, None, [])
-    with context.database.read() as transaction:
-        settings = remembered_settings(
-            transaction, collections.require(transaction, context.collection)
-        )
+    with context.reading() as (transaction, collection):
+        settings = runner.last_settings(transaction, collection, DUPLICATES)
     settings = replace(settings, threshold=threshold or settings.threshold)
     duplicates = find_duplicates(context, settings, dry_run=options.dry_run, limit=_GROUPS_SHOWN)
     clustering = cluster(context, topic_settings, dry_run=options.dry_run)
@@ -42,4 +39,6 @@ def run(
         outliers = find_outliers(context, _OUTLIERS_SHOWN, dry_run=options.dry_run)
     except EmptyError:
         outliers = []
+    if not options.dry_run:
+        registry.refresh_requested(context)
     return RunResult(ingested, duplicates, clustering, outliers)

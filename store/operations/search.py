@@ -4,24 +4,41 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
+from pgvector.sqlalchemy import VECTOR
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    and_,
+    any_,
+    cast,
+    func,
+    literal,
+    select,
+    true,
+)
+from sqlalchemy.dialects.postgresql import TSQUERY
 
 from store.context import Context
-from store.db import collections, vectors
+from store.db import collections, documents, filters, tables
 from store.db.collections import Collection
-from store.db.filters import Filter, field_sql
-from store.db.transaction import Row, Transaction
-from store.encoders import models
+from store.db.filters import Filter
+from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
 from store.results import Match
+from store.support.arrays import Array
 from store.text.preparation import is_blank
 from store.text.search_terms import search_terms
 from store.text.storable import storable
 
-_HYBRID_CANDIDATES = 100
-_MOST_QUERY_TERMS = 64
+_DOCUMENT, _VECTOR = tables.documents.c, tables.vectors.c
+_HYBRID_CANDIDATES = 100  # from each ranking; one below that would not reach the fused top
+_MOST_QUERY_TERMS = 64  # each term costs a query
 _COMMON = 2000  # documents; a term in more than these adds no candidates
-_TEXT_WEIGHT = 0.5
+_TEXT_WEIGHT = 0.5  # about the gap in cosine between an unrelated text and a copy
+_CODE_WEIGHT = 3  # a code is meant exactly, where a word has synonyms
 
 
 @dataclass(frozen=True)
@@ -41,34 +58,37 @@ def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[M
     text = storable(text)[0]
     if is_blank(text):
         raise UsageError("Give some text to search for.")
-    with context.reading() as (transaction, collection):
-        finder = _Finder(transaction, collection, query)
-        vector = models.embed_texts(context, collection, [text], queries=True)[0]
-        if not vector.any():
-            raise StoreError(
-                f"{collection.model} knows none of these words. Try others, or `store reembed`."
-            )
-        target = vectors.to_text(vector)
-        return _matches(
-            finder.hybrid(target, text) if hybrid else finder.nearest(target, query.k), query
+    with context.reading() as (transaction, seen):
+        finder = _Finder(transaction, seen, query)  # a wrong filter fails before the model loads
+    target = context.embed(seen, [text], queries=True)[0]
+    if not target.any():
+        raise StoreError(
+            f"{seen.model} knows none of these words.", "Try others, or `store reembed`."
         )
+    with context.reading() as (transaction, collection):
+        seen.require_same_model(collection)
+        rows = (
+            finder.hybrid(transaction, target, text)
+            if hybrid
+            else finder.nearest(transaction, target, query.k)
+        )
+    return _matches(rows, query)
 
 
 def neighbours(context: Context, document_id: str, query: Query) -> list[Match]:
     with context.reading() as (transaction, collection):
-        own = collections.require_document(transaction, collection, document_id)
+        own = documents.require(transaction, collection, document_id)
         if own["vector_id"] is None:
             raise StoreError(
                 f"The document '{document_id}' has no vector, so it has no neighbours."
             )
         target = transaction.value(
-            "select embedding::text from locate(%(name)s, %(id)s)",
-            name=collection.name,
-            id=document_id,
+            select(_VECTOR.embedding).where(
+                collection.owns(tables.vectors), _VECTOR.vector_id == own["vector_id"]
+            )
         )
-        return _matches(
-            _Finder(transaction, collection, query, own["seq"]).nearest(target, query.k), query
-        )
+        finder = _Finder(transaction, collection, query, own["seq"])
+        return _matches(finder.nearest(transaction, target, query.k), query)
 
 
 def _matches(rows: list[Row], query: Query) -> list[Match]:
@@ -88,48 +108,58 @@ class _Finder:
     def __init__(
         self, transaction: Transaction, collection: Collection, query: Query, other_than: int = 0
     ) -> None:
-        self._transaction, self._query = transaction, query
-        self._condition, self._values = query.chosen.sql(transaction, collection)
-        self._condition += f" and d.seq <> {other_than} and d.vector_id is not null"
-        self._shown = "".join(
-            f", {field_sql(transaction, collection, key)} as shown{n}"
-            for n, key in enumerate(query.show)
+        self._collection, self._query = collection, query
+        self._condition = and_(
+            query.chosen.condition(transaction, collection),
+            _DOCUMENT.seq != other_than,
+            _DOCUMENT.vector_id.is_not(None),
         )
+        self._shown = [
+            filters.resolve(transaction, collection, key).value.label(f"shown{n}")
+            for n, key in enumerate(query.show)
+        ]
 
-    def nearest(self, target: str, k: int) -> list[Row]:
+    def nearest(self, transaction: Transaction, target: Array, k: int) -> list[Row]:
         # With a threshold the question is "is there a duplicate?", and an index could miss it.
         if not (self._query.exact or self._query.chosen or self._query.threshold):
-            candidates = "(select nearest_vectors(%(c)s, %(target)s::vector, %(wanted)s))::bigint[]"
-            rows = self._scored(
-                f"d.vector_id = any({candidates})", target, k, wanted=min(k, 10**9) + 1
+            candidates = func.nearest_vectors(
+                self._collection.id, cast(target, VECTOR), min(k, 10**9) + 1
             )
+            # As a subquery it is evaluated once, rather than for each row.
+            among = _DOCUMENT.vector_id == any_(
+                cast(select(candidates).scalar_subquery(), ARRAY(BigInteger))
+            )
+            rows = self._scored(transaction, among, target, k)
             if len(rows) == k:
                 return rows
-        return self._scored("true", target, k)
+        return self._scored(transaction, true(), target, k)
 
-    def _scored(self, among: str, target: str, k: int | None, **values: Any) -> list[Row]:
-        return self._transaction.rows(
-            f"""select d.seq, d.id, best.similarity, d.text {self._shown}
-                from (select d.seq, 1 - (v.embedding <=> %(target)s::vector) as similarity
-                      from document_rows d join vectors v using (collection_id, vector_id)
-                      where {self._condition} and {among}
-                      order by 2 desc, 1 limit %(k)s) best
-                join document_rows d on (d.collection_id, d.seq) = (%(c)s, best.seq)
-                order by best.similarity desc, d.seq""",
-            target=target,
-            k=k,
-            **self._values,
-            **values,
+    def _scored(
+        self, transaction: Transaction, among: ColumnElement[bool], target: Array, k: int | None
+    ) -> list[Row]:
+        similarity = (1 - _VECTOR.embedding.cosine_distance(target)).label("similarity")
+        best = (
+            select(_DOCUMENT.seq, similarity)
+            .join(tables.vectors, tables.same(tables.documents, tables.vectors, "vector_id"))
+            .where(self._condition, among)
+            .order_by(similarity.desc(), _DOCUMENT.seq)
+            .limit(literal(k, BigInteger))
+            .subquery()
+        )
+        return transaction.rows(
+            select(*_DOCUMENT["seq", "id", "text"], best.c.similarity, *self._shown)
+            .join(best, best.c.seq == _DOCUMENT.seq)
+            .where(self._collection.owns(tables.documents))
+            .order_by(best.c.similarity.desc(), _DOCUMENT.seq)
         )
 
-    def hybrid(self, target: str, text: str) -> list[Row]:
+    def hybrid(self, transaction: Transaction, target: Array, text: str) -> list[Row]:
         """Similarity plus full-text rank. Fusing by position alone would bury a rare code's one hit."""
         wanted = max(self._query.k, _HYBRID_CANDIDATES)
-        ranks = self._text_ranks(search_terms(text)[:_MOST_QUERY_TERMS])
-        by_text = sorted(ranks, key=lambda seq: (-ranks[seq], seq))[:wanted]
-        rows = self.nearest(target, wanted) + self._scored(
-            "d.seq = any(%(seqs)s::bigint[])", target, None, seqs=by_text
-        )
+        ranks = self._text_ranks(transaction, search_terms(text)[:_MOST_QUERY_TERMS])
+        by_text = np.array(sorted(ranks, key=lambda seq: (-ranks[seq], seq))[:wanted])
+        rows = self.nearest(transaction, target, wanted)
+        rows += self._scored(transaction, is_among(_DOCUMENT.seq, by_text), target, None)
         distinct = {
             row["seq"]: row for row in rows if row["similarity"] >= (self._query.threshold or -1)
         }
@@ -139,25 +169,19 @@ class _Finder:
         )
         return fused[: self._query.k]
 
-    def _text_ranks(self, terms: list[str]) -> dict[int, float]:
-        """Each document's share of the query's terms, weighted by rarity, which ts_rank ignores."""
-        total = self._transaction.value(
-            "select count(*) from document_rows where collection_id = %(c)s", **self._values
-        )
+    def _text_ranks(self, transaction: Transaction, terms: list[str]) -> dict[int, float]:
+        """Each document's share of the query's terms, weighted by IDF, which ts_rank ignores."""
+        total = collections.count(transaction, self._collection, tables.documents)
         ranks: dict[int, float] = defaultdict(float)
         whole = 0.0
         for term in terms:
-            seqs = self._transaction.column(
-                f"select seq from document_rows d where {self._condition} "
-                f"and terms @@ %(term)s::tsquery limit {_COMMON}",
-                term=f"'{term}'",
-                **self._values,
+            has_term = _DOCUMENT.terms.bool_op("@@")(cast(f"'{term}'", TSQUERY))
+            seqs = transaction.column(
+                select(_DOCUMENT.seq).where(self._condition, has_term).limit(_COMMON)
             )
             if 0 < len(seqs) < _COMMON:
-                # A code is meant exactly, where a word has synonyms.
-                weight = math.log1p(total / len(seqs)) ** 2 * (
-                    3 if any(map(str.isdigit, term)) else 1
-                )
+                weight = math.log1p(total / len(seqs)) ** 2
+                weight *= _CODE_WEIGHT if any(map(str.isdigit, term)) else 1
                 whole += weight
                 for seq in seqs:
                     ranks[seq] += weight

@@ -1,8 +1,8 @@
 """What the store holds, and what is out of date."""
 
-from store.analyses.outliers import topic_facts
+from store.analyses import registry
 from store.context import Context
-from store.db import collections
+from store.db import collections, stored_results
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.results import CollectionStatus, RunRecord, Status
@@ -33,27 +33,17 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
             from document_rows {own}""",
         c=collection.id,
     )
+    stored = stored_results.by_kind(transaction, collection)
     settings, out_of_date = {}, []
-    for kind, command, needed, is_optional in (
-        ("duplicates", "find-dupes", collection.version, False),
-        ("topics", "cluster", collection.vectors_version, False),
-        ("outliers", "outliers", collection.vectors_version, True),
-        ("predictions", "classify", collection.vectors_version + collection.labels_version, True),
-    ):
-        last = collections.last_analysis(transaction, collection, kind)
+    for analysis in (*registry.STANDARD, *registry.ON_REQUEST):
+        last = stored.get(analysis.kind)
         if last:
-            settings[command] = {
+            settings[analysis.command] = {
                 key: value for key, value in last.settings.items() if value is not None
             }
-        is_behind_topics = (
-            kind == "outliers" and last and last.facts != topic_facts(transaction, collection)
-        )
-        if (
-            is_behind_topics
-            or (last and last.version < needed)
-            or (not last and not is_optional and counts["vectors"])
-        ):
-            out_of_date.append(command)
+        is_expected = last or (analysis in registry.STANDARD and counts["vectors"])
+        if is_expected and not analysis.is_current(transaction, collection, last):
+            out_of_date.append(analysis.command)
     last_runs = transaction.rows(
         """select * from (select distinct on (kind) kind, status, started_at, error from runs
                           where collection = %(name)s order by kind, run_id desc) latest order by started_at""",

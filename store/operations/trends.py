@@ -3,6 +3,9 @@
 import math
 from datetime import UTC, datetime, time, timedelta
 
+from sqlalchemy import func, select
+
+from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction
@@ -27,21 +30,17 @@ def trending(
     # An export stops partway through its last day, and today is not over.
     until = datetime.combine(latest.astimezone(UTC).date(), time(), UTC)
     window = timedelta(days=min(days, (until.toordinal() - 1) // 2))
-    condition, values = chosen.sql(transaction, collection)
+    topic, created_at = tables.topics.c["topic_id", "label"], tables.documents.c.created_at
     rows = transaction.rows(
-        f"""select t.topic_id, t.label, count(*) filter (where d.created_at >= %(start)s) as now,
-                   count(*) filter (where d.created_at < %(start)s) as before
-            from document_rows d
-            left join assignment_rows a using (collection_id, vector_id)
-            left join topic_rows t
-              on (t.collection_id, t.topic_id) = (a.collection_id, a.topic_id) and not t.is_hidden
-            where {condition} and d.vector_id is not null
-              and d.created_at >= %(first)s and d.created_at < %(end)s
-            group by 1, 2""",
-        first=until - 2 * window,
-        start=until - window,
-        end=until,
-        **values,
+        select(
+            *topic,
+            func.count().filter(created_at >= until - window).label("now"),
+            func.count().filter(created_at < until - window).label("before"),
+        )
+        .select_from(tables.documents_with_topics)
+        .where(chosen.condition(transaction, collection), tables.documents.c.vector_id.is_not(None))
+        .where(created_at >= until - 2 * window, created_at < until)
+        .group_by(*topic)
     )
     total, previous_total = (sum(row[period] for row in rows) for period in ("now", "before"))
     rising = []

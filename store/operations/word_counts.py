@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+from sqlalchemy import select
+
 from store.db.collections import Collection
 from store.db.filters import Filter
+from store.db.tables import documents
 from store.db.transaction import Transaction
 from store.results import DocumentWords, WordCount
 from store.text.words import words
@@ -19,10 +22,8 @@ def matrix(
     step: int = 1,
 ) -> Iterator[DocumentWords]:
     """With `step`, only one document in so many."""
-    condition, values = chosen.sql(transaction, collection)
-    rows = transaction.stream(
-        f"select id, text from document_rows d where {condition} order by seq", **values
-    )
+    query = select(*documents.c["id", "text"]).where(chosen.condition(transaction, collection))
+    rows = transaction.stream(query.order_by(documents.c.seq))
     for row in islice(rows, 0, None, step):
         found = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
         yield DocumentWords(row["id"], dict(sorted(Counter(found).items())))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 LONGEST_TEXT = 5_000_000  # characters, of a document's text or of its metadata
 LONGEST_ID = 1_000  # bytes
 DEEPEST_NESTING = 100
+WIDEST_VECTOR = 16_000  # pgvector's limit
 
 
 @dataclass(frozen=True, kw_only=True)

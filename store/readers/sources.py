@@ -8,13 +8,13 @@ import sys
 import tempfile
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-from store.context import Context
 from store.errors import StoreError, require_choice
+from store.progress import Progress
 from store.readers import folder
 from store.readers.columns import is_column_name
 from store.readers.decoding import decoded
@@ -52,19 +52,23 @@ def _name(source: Source, options: IngestOptions, root: str | None) -> str:
 
 
 @contextmanager
-def open_source(context: Context, source: Source, options: IngestOptions) -> Iterator[Table]:
+def open_source(
+    source: Source,
+    options: IngestOptions,
+    progress: Progress,
+    own_database: Callable[[], str] = str,
+) -> Iterator[Table]:
+    """`own_database` gives the URL where a query runs unless the options name another."""
     if source is QUERY and options.query:
         from store.readers.query import read_query
 
         url = options.source_db or os.environ.get("STORE_SOURCE_DATABASE_URL")
-        with read_query(
-            checked_url(url) if url else context.database.url(), options.query
-        ) as table:
+        with read_query(checked_url(url) if url else own_database(), options.query) as table:
             yield table
     elif isinstance(source, str | os.PathLike):
         with ExitStack() as files:
             with _reading(source):
-                table = _open_path(context, Path(source).expanduser(), options, files)
+                table = _open_path(progress, Path(source).expanduser(), options, files)
             table.records = _guarded(table.records, source)
             yield table
     else:
@@ -87,11 +91,11 @@ def _guarded(records: Iterator[Record | Reject], path: object) -> Iterator[Recor
         yield from records
 
 
-def _open_path(context: Context, path: Path, options: IngestOptions, files: ExitStack) -> Table:
+def _open_path(progress: Progress, path: Path, options: IngestOptions, files: ExitStack) -> Table:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     is_document = path.suffix.lower() in folder.SUFFIXES and suffix != ".txt" and path.exists()
     if path.is_dir() or (is_document and not options.input_format):
-        return folder.read_documents(path, options, context.progress)
+        return folder.read_documents(path, options, progress)
     file: IO[bytes] = sys.stdin.buffer if str(path) == "-" else files.enter_context(path.open("rb"))
     is_stream = str(path) == "-" or not file.seekable()
     if is_stream:
@@ -113,10 +117,12 @@ def _open_path(context: Context, path: Path, options: IngestOptions, files: Exit
             f"{path} is not a kind of file that store reads. Save it as CSV or xlsx, or name its "
             f"format with --input-format: {', '.join(FORMATS)}."
         )
-    return _read(context, file, "standard input" if str(path) == "-" else str(path), kind, options)
+    return _read(progress, file, "standard input" if str(path) == "-" else str(path), kind, options)
 
 
-def _read(context: Context, file: IO[bytes], name: str, kind: str, options: IngestOptions) -> Table:
+def _read(
+    progress: Progress, file: IO[bytes], name: str, kind: str, options: IngestOptions
+) -> Table:
     if kind == "parquet":
         from pyarrow.parquet import ParquetFile
 
@@ -128,7 +134,7 @@ def _read(context: Context, file: IO[bytes], name: str, kind: str, options: Inge
         from store.readers.workbook import read_workbook
 
         try:
-            return read_workbook(file, name, options, context.progress)
+            return read_workbook(file, name, options, progress)
         except (BadZipFile, KeyError) as error:
             raise ValueError("it is not an xlsx workbook, or it has a password") from error
     text = decoded(file, name, options.encoding)

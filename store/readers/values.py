@@ -10,8 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from store.db.vectors import WIDEST
-from store.readers.options import DEEPEST_NESTING
+from store.readers.options import DEEPEST_NESTING, WIDEST_VECTOR
 from store.support.arrays import Array
 from store.text.storable import storable
 
@@ -86,8 +85,10 @@ def as_vector(value: Any) -> Array:
             squared_length = float(vector @ vector)
     except (TypeError, ValueError, OverflowError):
         raise ValueError("its vector is missing, or is not a list of numbers") from None
-    if not 0 < len(vector) <= WIDEST:
-        raise ValueError(f"its vector has {len(vector):,} numbers; pgvector stores 1 to {WIDEST:,}")
+    if not 0 < len(vector) <= WIDEST_VECTOR:
+        raise ValueError(
+            f"its vector has {len(vector):,} numbers; pgvector stores 1 to {WIDEST_VECTOR:,}"
+        )
     if not np.isfinite(vector).all():
         raise ValueError("its vector has NaN or infinity")
     if not vector.any():

@@ -1,8 +1,10 @@
 """Repeats a job until it is stopped."""
 
 import re
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NoReturn
 
@@ -30,3 +32,21 @@ def repeat(interval: float, one_round: Callable[[], str], log: Callable[[str], N
             outcome = f"failed: {' '.join(str(error).split()) or type(error).__name__}"
         log(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {outcome}")
         time.sleep(max(0, started + interval - time.monotonic()))
+
+
+class Repeater:
+    """Calls a function at intervals on a thread of its own. A failed call is tried again."""
+
+    def __init__(self, interval: float, call: Callable[[], object]) -> None:
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, args=(interval, call), daemon=True)
+        self._thread.start()
+
+    def _repeat(self, interval: float, call: Callable[[], object]) -> None:
+        while not self._stopped.wait(interval):
+            with suppress(Exception):
+                call()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()

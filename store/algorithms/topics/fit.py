@@ -10,7 +10,7 @@ from store.algorithms.topics.describe import TopicRecord
 from store.algorithms.topics.evolve import Budget, Evolution
 from store.algorithms.topics.partition import METHODS, Partition, partition
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space, fit_among, script_of
-from store.errors import StoreError, UsageError, require_choice, require_positive
+from store.errors import UsageError, require_choice, require_positive
 from store.support.arrays import Array, positions_by_value
 
 _MOST_WITHOUT_TOPIC = 0.08
@@ -88,22 +88,26 @@ def fit_topics(
     return Fitted(points, topics, Centres.fit(space, points, topics, parts))
 
 
+def possible_counts(topics: Array, records: Mapping[int, TopicRecord]) -> tuple[int, int]:
+    """The fewest and the most topics that can be shown, given that corrected ones stay as they are."""
+    pinned = [
+        records[topic]
+        for topic in np.unique(topics).tolist()
+        if topic in records and records[topic].is_pinned
+    ]
+    shown = sum(not record.is_hidden for record in pinned)
+    free_texts = int(np.count_nonzero(~np.isin(topics, [record.topic_id for record in pinned])))
+    return shown + min(1, free_texts), shown + free_texts
+
+
 def _around_pinned(
     points: Array, texts: Sequence[str], settings: Settings, past: Past
 ) -> Partition:
-    """Exactly N topics: the pinned ones as they are, and the remaining number from the other texts."""
-    shown = sum(
-        not past.records[topic].is_hidden for topic in set(past.pinned) & set(past.topics.tolist())
-    )
-    rest, wanted = (
-        np.flatnonzero(~np.isin(past.topics, past.pinned)),
-        (settings.topics or 0) - shown,
-    )
-    if not min(1, len(rest)) <= wanted <= len(rest):
-        raise StoreError(
-            f"Beside the topics that were renamed, merged or hidden, which stay as they are, --topics "
-            f"can be from {shown + min(1, len(rest))} to {shown + len(rest):,}."
-        )
+    """N topics, or the nearest possible number: the pinned ones, and the rest from the other texts."""
+    rest = np.flatnonzero(~np.isin(past.topics, past.pinned))
+    fewest, most = possible_counts(past.topics, past.records)
+    shown = most - len(rest)
+    wanted = int(np.clip(settings.topics or 0, fewest, most)) - shown
     clusters = np.full(len(points), NO_TOPIC)
     if wanted:
         clusters[rest] = partition(

@@ -1,14 +1,15 @@
 """The documents to compare, as arrays, and pgvector's verdict on pairs of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from sqlalchemy import BigInteger, ColumnElement, cast, func, literal, select
 
 from store.algorithms.duplicates import sketch
 from store.algorithms.duplicates.screen import Points
-from store.db import vectors
+from store.db import collections, filters, tables, vectors
 from store.db.collections import Collection
-from store.db.filters import field_sql
+from store.db.filters import Field
 from store.db.transaction import Transaction, array
 from store.errors import StoreError
 from store.results import DuplicateSettings
@@ -26,22 +27,22 @@ def read_documents(
     after_seq: int = 0,
 ) -> Array:
     """Oldest first. One that lacks the key or date that the settings need pairs with none."""
-    condition, key = (
-        "d.collection_id = %(c)s and d.vector_id is not null and d.seq > %(after)s",
-        "0",
-    )
+    row = tables.documents.c
+    conditions = [
+        collection.owns(tables.documents),
+        row.vector_id.is_not(None),
+        row.seq > after_seq,
+    ]
+    key: ColumnElement[int] = literal(0)
     if settings.within:
-        field = field_sql(transaction, collection, settings.within)
-        condition, key = f"{condition} and {field} <> ''", f"hashtextextended({field}, 0)"
+        value = Field.parse(settings.within).value
+        conditions.append(value != "")
+        key = func.hashtextextended(value, 0)
     if settings.within_days is not None:
-        condition += " and d.created_at is not null"
-    time = f"coalesce((extract(epoch from d.created_at) * 1000000)::bigint, {UNDATED})"
-    columns = transaction.integers(
-        ["d.seq", "d.vector_id", time, key],
-        f"from document_rows d where {condition}",
-        c=collection.id,
-        after=after_seq,
-    )
+        conditions.append(row.created_at.is_not(None))
+    microseconds = cast(func.extract("epoch", row.created_at) * 1_000_000, BigInteger)
+    time = func.coalesce(microseconds, UNDATED)
+    columns = transaction.integers(select(row.seq, row.vector_id, time, key).where(*conditions))
     documents = np.rec.fromarrays(columns, dtype=DOCUMENT).view(DOCUMENT, np.ndarray)
     return documents[np.lexsort((documents["seq"], documents["time"]))]
 
@@ -125,13 +126,20 @@ def points(settings: DuplicateSettings, documents: Array, sketches: Array, narro
     )
 
 
-def check(transaction: Transaction, collection: Collection, settings: DuplicateSettings) -> None:
-    """A key or dates that no document has would pass for "no duplicates"."""
-    if settings.within:
-        field_sql(transaction, collection, settings.within)
-    if settings.within_days is not None and not transaction.value(
-        "select count(created_at) from document_rows where collection_id = %(c)s", c=collection.id
+def checked(
+    transaction: Transaction, collection: Collection, settings: DuplicateSettings
+) -> DuplicateSettings:
+    """Settings as a user gave them, with `within` spelled so that it keeps its meaning.
+
+    A key or dates that no document has are refused, since they would pass for "no duplicates".
+    """
+    if settings.within_days is not None and not collections.count(
+        transaction, collection, tables.documents, tables.documents.c.created_at.is_not(None)
     ):
         raise StoreError(
-            f"--within-days needs dates, and '{collection.name}' has none. Ingest with --date COLUMN."
+            f"--within-days needs dates, and '{collection.name}' has none.",
+            "Ingest with --date COLUMN.",
         )
+    if not settings.within:
+        return settings
+    return replace(settings, within=str(filters.resolve(transaction, collection, settings.within)))

@@ -2,8 +2,8 @@
 
 from itertools import groupby
 
-from store.analyses.duplicates.memory import KIND
-from store.db import collections
+from store.analyses.duplicates.incremental import KIND
+from store.db import stored_results
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.results import Duplicates, DuplicateSettings, Group, Member
@@ -13,7 +13,7 @@ def read_duplicates(
     transaction: Transaction, collection: Collection, limit: int | None
 ) -> Duplicates:
     """The largest groups first. With `limit`, that many groups, each with at most six members."""
-    last = collections.last_analysis(transaction, collection, KIND)
+    last = stored_results.find(transaction, collection, KIND)
     settings = DuplicateSettings(**last.settings) if last else DuplicateSettings()
     own = "from duplicate_rows where collection_id = %(c)s"
     counts = transaction.rows(

@@ -3,29 +3,27 @@
 from collections.abc import Iterable
 
 import numpy as np
+from sqlalchemy import Integer, cast, exists, func, select
 
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space, script_of
-from store.db import collections, vectors
+from store.db import stored_results, tables, vectors
 from store.db.collections import Collection
-from store.db.transaction import Transaction, array
+from store.db.transaction import Transaction, is_among
 from store.support.arrays import Array, evenly_spaced
 
 KIND = "topics"
-_STILL_THE_SAME = 0.9
-_REFIT_SAMPLE = 20_000
+_STILL_THE_SAME = 0.9  # two reports of one problem score about this
+_REFIT_SAMPLE = 20_000  # enough for a hundred texts in each of 200 topics
 
 
 def load_centres(transaction: Transaction, collection: Collection) -> Centres | None:
-    state = collections.analysis_state(transaction, collection, KIND)
+    state = stored_results.state(transaction, collection, KIND)
     return Centres.from_bytes(state) if state else None
 
 
 def save_centres(transaction: Transaction, collection: Collection, centres: Centres | None) -> None:
-    transaction.execute(
-        "update analyses set state = %(state)s where (collection_id, kind) = (%(c)s, %(kind)s)",
-        c=collection.id,
-        kind=KIND,
-        state=centres.to_bytes() if centres else None,
+    stored_results.update(
+        transaction, collection, KIND, state=centres.to_bytes() if centres else None
     )
 
 
@@ -33,10 +31,14 @@ def read_assignments(
     transaction: Transaction, collection: Collection, ids: Array
 ) -> tuple[Array, Array, Array]:
     """The topic, whether a run settled it, and the score, for each of the ascending `ids`."""
+    row = tables.assignments.c
     stored, *columns = transaction.integers(
-        ["vector_id", f"coalesce(topic_id, {NO_TOPIC})", "is_settled::int", "score * 10000"],
-        "from assignment_rows where collection_id = %(c)s",
-        c=collection.id,
+        select(
+            row.vector_id,
+            func.coalesce(row.topic_id, NO_TOPIC),
+            cast(row.is_settled, Integer).label("settled"),
+            row.score * 10_000,
+        ).where(collection.owns(tables.assignments))
     )
     _, wanted, found = np.intersect1d(ids, stored, assume_unique=True, return_indices=True)
     topics, is_settled, scores = np.zeros((3, len(ids)), np.int64)
@@ -57,34 +59,44 @@ def write_assignments(
         ids.tolist(), topics.tolist(), scores.tolist(), strict=True
     )
     transaction.copy(
-        "assignment_rows",
-        {
-            "collection_id": "integer",
-            "vector_id": "bigint",
-            "topic_id": "integer",
-            "score": "real",
-            "is_settled": "boolean",
-        },
+        tables.assignments,
         ((collection.id, id_, topic or None, score, is_settled) for id_, topic, score in rows),
     )
 
 
-def place_new(transaction: Transaction, collection: Collection, ids: Array) -> None:
-    """Those of `ids` that have no topic yet. The caller holds the collection's lock."""
-    centres = load_centres(transaction, collection)
-    if centres is None or not len(ids):
+def place_new(transaction: Transaction, collection: Collection, seqs: Array) -> None:
+    """Those of these documents whose vector has no topic yet get the nearest."""
+    centres = load_centres(transaction, collection) if len(seqs) else None
+    if centres is None:
         return
+    documents = tables.documents
+    is_placed = exists().where(tables.same(tables.assignments, documents, "vector_id"))
     (new,) = transaction.integers(
-        ["vector_id"],
-        """from vectors v where collection_id = %(c)s and vector_id = any(%(ids)s::bigint[])
-           and not exists (select from assignment_rows a
-                           where (a.collection_id, a.vector_id) = (v.collection_id, v.vector_id))""",
-        c=collection.id,
-        ids=array(ids),
+        select(documents.c.vector_id)
+        .where(collection.owns(documents), is_among(documents.c.seq, seqs))
+        .where(documents.c.vector_id.is_not(None), ~is_placed)
+        .distinct()
     )
     for rows, chunk in vectors.read_chunks(transaction, collection, new):
         topics, scores = centres.place(centres.space.project(chunk))
         write_assignments(transaction, collection, new[rows], topics, scores, is_settled=False)
+
+
+def carry_over(
+    transaction: Transaction, collection: Collection, old: list[int], new: list[int]
+) -> None:
+    """After `reembed`, documents take their topics along to their new vectors."""
+    transaction.execute(
+        """insert into assignment_rows
+           select %(c)s, new, topic_id, score, is_settled
+           from unnest(%(old)s::bigint[], %(new)s::bigint[]) with ordinality move (old, new, place)
+           join assignment_rows on (collection_id, vector_id) = (%(c)s, old)
+           order by place
+           on conflict do nothing""",
+        c=collection.id,
+        old=old,
+        new=new,
+    )
 
 
 def follow_edits(
@@ -110,8 +122,6 @@ def follow_edits(
 
 def refit(transaction: Transaction, collection: Collection) -> None:
     """After `reembed`: the same topics' centres among the new vectors."""
-    if not collections.last_analysis(transaction, collection, KIND):
-        return
     ids, _ = vectors.in_use(transaction, collection)
     rows = evenly_spaced(len(ids), _REFIT_SAMPLE)
     centres = None
@@ -123,4 +133,3 @@ def refit(transaction: Transaction, collection: Collection) -> None:
             space, space.project(sample), read_assignments(transaction, collection, ids)[0][rows]
         )
     save_centres(transaction, collection, centres)
-    place_new(transaction, collection, ids)

@@ -1,7 +1,7 @@
 """Reads the stored topics."""
 
 from store.analyses.topics.placement import KIND
-from store.db import collections
+from store.db import stored_results
 from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
@@ -10,7 +10,7 @@ from store.results import Clustering, Example, HistoryEntry, Topic, TopicDetail
 
 
 def require_topics(transaction: Transaction, collection: Collection) -> None:
-    if not collections.last_analysis(transaction, collection, KIND):
+    if not stored_results.find(transaction, collection, KIND):
         raise EmptyError(f"'{collection.name}' has no topics yet. Run `store cluster`.")
 
 

@@ -3,29 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-import numpy as np
+from sqlalchemy import select
 
 from store.algorithms.topics.describe import Description, TopicRecord
-from store.algorithms.topics.space import Centres
 from store.analyses.topics import placement
-from store.db import collections, statistics, vectors
-from store.db.collections import Analysis, Collection
-from store.db.transaction import Transaction, array
+from store.db import collections, statistics, tables
+from store.db.collections import Collection
+from store.db.transaction import Transaction, array, is_among, staging_table
 from store.results import Event
 from store.support.arrays import Array
 
-_TOPIC_COLUMNS = {
-    "topic_id": "integer",
-    "theme_id": "integer",
-    "label": "text",
-    "keywords": "text[]",
-} | dict.fromkeys(("is_live", "is_named", "is_merged", "is_hidden"), "boolean")
+_PICKS = staging_table("picks", *tables.examples.c["topic_id", "rank"], tables.vectors.c.vector_id)
 
 
 @dataclass(frozen=True)
-class Outcome:
-    analysis: Analysis
-    centres: Centres | None
+class Found:
     # Its examples are vector ids.
     description: Description
     events: list[Event]
@@ -34,29 +26,30 @@ class Outcome:
     scores: Array
     # Where the stored assignment can stay as it is.
     is_current: Array
+    # Documents that the last run had seen, and whose topic is now another.
+    moved: int
 
 
-def read_records(
-    transaction: Transaction, collection: Collection
-) -> tuple[dict[int, TopicRecord], dict[int, str]]:
-    own = "where collection_id = %(c)s"
-    topics = transaction.rows(
-        f"select {', '.join(_TOPIC_COLUMNS)} from topic_rows {own}", c=collection.id
+def read_records(transaction: Transaction, collection: Collection) -> dict[int, TopicRecord]:
+    """Every topic that the collection has ever had."""
+    rows = transaction.rows(
+        select(*list(tables.topics.c)[1:]).where(collection.owns(tables.topics))
     )
-    themes = transaction.rows(f"select theme_id, label from theme_rows {own}", c=collection.id)
-    return {row["topic_id"]: TopicRecord(**row) for row in topics}, {
-        row["theme_id"]: row["label"] for row in themes
-    }
+    return {row["topic_id"]: TopicRecord(**row) for row in rows}
+
+
+def read_theme_labels(transaction: Transaction, collection: Collection) -> dict[int, str]:
+    rows = transaction.rows(select(tables.themes).where(collection.owns(tables.themes)))
+    return {row["theme_id"]: row["label"] for row in rows}
 
 
 def record_events(
     transaction: Transaction, collection: Collection, run_id: int, events: Sequence[Event]
 ) -> None:
     transaction.copy(
-        "event_rows",
-        dict.fromkeys(("collection_id", "run_id", "topic_id"), "integer")
-        | {"event": "text", "other_topic_id": "integer"},
+        tables.events,
         ((collection.id, run_id, *astuple(event)) for event in events),
+        ["collection_id", "run_id", "topic_id", "event", "other_topic_id"],
     )
 
 
@@ -71,37 +64,39 @@ def retire(transaction: Transaction, collection: Collection, topic_ids: Sequence
     transaction.execute(f"delete from example_rows {own}", **parameters)
 
 
-def publish(transaction: Transaction, seen: Collection, run_id: int, outcome: Outcome) -> None:
-    now = collections.lock_unchanged(transaction, seen)
-    state = outcome.centres.to_bytes() if outcome.centres else None
-    collections.save_analysis(transaction, now, placement.KIND, outcome.analysis, state)
-    record_events(transaction, now, run_id, outcome.events)
-    ended = [event.topic_id for event in outcome.events if event.event in ("merged", "retired")]
-    retire(transaction, now, ended)
-    _write_description(transaction, now, outcome.description)
+def publish(transaction: Transaction, collection: Collection, found: Found, run_id: int) -> None:
+    record_events(transaction, collection, run_id, found.events)
+    ended = [event.topic_id for event in found.events if event.event in ("merged", "retired")]
+    retire(transaction, collection, ended)
+    _write_description(transaction, collection, found.description)
 
-    write = ~outcome.is_current
-    present = outcome.vector_ids
-    if now.vectors_version != seen.vectors_version:
-        present, _ = vectors.in_use(transaction, now)
-        write &= np.isin(outcome.vector_ids, present)
+    write, row = ~found.is_current, tables.assignments.c
+    is_replaced = (
+        ~row.is_settled | row.topic_id.in_(ended) | is_among(row.vector_id, found.vector_ids[write])
+    )
     transaction.execute(
-        """delete from assignment_rows where collection_id = %(c)s
-           and (not is_settled or topic_id = any(%(ended)s::int[]) or vector_id = any(%(ids)s::bigint[]))""",
-        c=now.id,
-        ended=ended,
-        ids=array(outcome.vector_ids[write]),
+        tables.assignments.delete().where(collection.owns(tables.assignments), is_replaced)
     )
     placement.write_assignments(
         transaction,
-        now,
-        outcome.vector_ids[write],
-        outcome.topics[write],
-        outcome.scores[write],
+        collection,
+        found.vector_ids[write],
+        found.topics[write],
+        found.scores[write],
         is_settled=True,
     )
-    placement.place_new(transaction, now, np.setdiff1d(present, outcome.vector_ids))
-    statistics.refresh(transaction, now.id, "assignment_rows", "example_rows")
+    statistics.refresh(transaction, collection.id, tables.assignments, tables.examples)
+
+
+def forget_examples(transaction: Transaction, collection: Collection, seqs: Array) -> None:
+    """Of these documents, those that are gone or have left their topic are no examples of it."""
+    transaction.execute(
+        """delete from example_rows e where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])
+           and not exists (select from document_rows d join assignment_rows a using (collection_id, vector_id)
+                           where (d.collection_id, d.seq, a.topic_id) = (%(c)s, e.seq, e.topic_id))""",
+        c=collection.id,
+        seqs=array(seqs),
+    )
 
 
 def _write_description(
@@ -111,8 +106,7 @@ def _write_description(
         "delete from topic_rows where collection_id = %(c)s and is_live", c=collection.id
     )
     transaction.copy(
-        "topic_rows",
-        {"collection_id": "integer"} | _TOPIC_COLUMNS,
+        tables.topics,
         ((collection.id, *astuple(topic)) for topic in description.topics),
     )
     transaction.execute(
@@ -125,15 +119,13 @@ def _write_description(
         ids=list(description.themes),
         labels=list(description.themes.values()),
     )
-    collections.clear(transaction, collection, "example_rows")
+    collections.clear(transaction, collection, tables.examples)
     examples = [
         (topic, rank, id_)
         for topic, ids in description.examples.items()
         for rank, id_ in enumerate(ids, 1)
     ]
-    transaction.stage(
-        "picks", {"topic_id": "integer", "rank": "integer", "vector_id": "bigint"}, examples
-    )
+    transaction.stage(_PICKS, examples)
     transaction.execute(
         """insert into example_rows
            select %(c)s, topic_id, rank, seq from picks,

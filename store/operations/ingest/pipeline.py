@@ -4,18 +4,16 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
+from sqlalchemy import select
 
-from store.analyses import index
+from store.analyses import registry
 from store.context import Context
-from store.db import collections, runs, statistics
+from store.db import collections, rejects, runs, statistics, tables
 from store.db.collections import SUPPLIED, Collection
-from store.db.transaction import Transaction, array
-from store.encoders import models
+from store.db.transaction import is_among
 from store.errors import StoreError, UsageError, require_positive
-from store.operations import deletion
 from store.operations.ingest import target as targets
 from store.operations.ingest import writer
 from store.operations.ingest.plan import Plan, make_plan
@@ -24,9 +22,9 @@ from store.readers.dates import ORDERS
 from store.readers.options import IngestOptions
 from store.readers.sources import QUERY, Source, named, open_source
 from store.results import IngestResult
-from store.support.arrays import batches, evenly_spaced
+from store.support.arrays import evenly_spaced
 
-_LOADED = ("document_rows", "vectors", "assignment_rows")
+_LOADED = (tables.documents, tables.vectors, tables.assignments)
 _PREVIEWED = 5
 _TIMED = 200
 
@@ -38,7 +36,7 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
     with closing(Spool(options, result, target.dimensions)) as spool:
         with context.progress.task("Reading") as advance:
             for name, source in named(sources or [QUERY], options):
-                with open_source(context, source, options) as table:
+                with open_source(source, options, context.progress, context.database.url) as table:
                     if table.note:
                         context.progress.message(f"{name}: {table.note}.")
                     spool.add(name, table, advance)
@@ -69,7 +67,7 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
             target = targets.create(context, target)
         _store(context, targets.adopt_footers(context, target, rules), spool, plan, result)
     if not options.no_index:
-        index.keep_current(context)
+        registry.run_automatic(context)
     return result
 
 
@@ -89,77 +87,38 @@ def _store(
     context: Context, target: Collection, spool: Spool, plan: Plan, result: IngestResult
 ) -> None:
     names = [origin.name for origin in spool.inputs]
-    with runs.shared(context) as run:
-        if len(plan.positions) or len(plan.to_prune):
-            run.begin("ingest", {"sources": names, "rows": result.read})
-            result.changed_anything = True
-        with context.database.write() as transaction:
-            _replace_rejects(transaction, collections.lock_unchanged(transaction, target), spool)
-        load = partial(models.encoder_of, context, target)
+    with context.database.write() as transaction:
+        rejects.replace(
+            transaction, collections.lock_unchanged(transaction, target), names, spool.rejects()
+        )
+    result.changed_anything = bool(len(plan.positions) or len(plan.to_prune))
+    if not result.changed_anything:
+        return
+    with runs.logged(context.database, target, "ingest", {"sources": names, "rows": result.read}):
         description = "Storing" if target.model == SUPPLIED else "Embedding"
-        if len(plan.positions):
-            with context.progress.task(description, len(plan.positions)) as advance:
-                for number, rows in enumerate(writer.in_batches(plan.rows(spool)), 1):
-                    target = writer.write_batch(context, target, rows, load, result)
-                    advance(len(rows))
-                    if number.bit_count() == 1:  # each time the load has doubled
-                        with context.database.write() as transaction:
-                            statistics.refresh(transaction, target.id, *_LOADED)
-        with context.database.write() as transaction:
-            if len(plan.to_prune):
-                result.pruned = _prune(transaction, target, plan, names)
-            if len(plan.positions):
-                statistics.refresh(transaction, target.id, *_LOADED)
+        with context.progress.task(description, len(plan.positions)) as advance:
+            remaining = len(plan.positions)
+            for number, rows in enumerate(writer.in_batches(plan.rows(spool)), 1):
+                target = writer.write_batch(context, target, rows, result)
+                advance(len(rows))
+                remaining -= len(rows)
+                if number.bit_count() == 1 or not remaining:  # at each doubling, and at the end
+                    with context.database.write() as transaction:
+                        statistics.refresh(transaction, target.id, *_LOADED)
+        if len(plan.to_prune):
+            result.pruned = _prune(context, target, plan, names)
 
 
-def _prune(transaction: Transaction, target: Collection, plan: Plan, sources: list[str]) -> int:
-    now = collections.lock_unchanged(transaction, target)
-    (seqs,) = transaction.integers(
-        ["seq"],
-        """from document_rows where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])
-           and version <= %(version)s and source = any(%(sources)s)""",
-        c=now.id,
-        seqs=array(plan.to_prune),
-        version=plan.version,
-        sources=sources,
-    )
-    deletion.remove(transaction, now, seqs)
+def _prune(context: Context, target: Collection, plan: Plan, sources: list[str]) -> int:
+    row = tables.documents.c
+    with registry.writing(context, target) as door:
+        (seqs,) = door.transaction.integers(
+            select(row.seq)
+            .where(target.owns(tables.documents), is_among(row.seq, plan.to_prune))
+            .where(row.version <= plan.version, row.source.in_(sources))
+        )
+        door.delete(seqs)
     return len(seqs)
-
-
-def _replace_rejects(transaction: Transaction, collection: Collection, spool: Spool) -> None:
-    transaction.execute(
-        "delete from reject_rows where collection_id = %(c)s and source = any(%(sources)s)",
-        c=collection.id,
-        sources=[origin.name for origin in spool.inputs],
-    )
-    for rejects in batches(spool.rejects(), 1000):
-        hashes = [deletion.blocking_hashes(raw) for *_, raw in rejects]
-        blocked = transaction.column(
-            "select id_hash from blocked_ids where collection_id = %(c)s and id_hash = any(%(hashes)b)",
-            c=collection.id,
-            hashes=list(set().union(*hashes, [b""])),
-        )
-        transaction.copy(
-            "reject_rows",
-            {
-                "collection_id": "integer",
-                "source": "text",
-                "line": "bigint",
-                "reason": "text",
-                "raw": "text",
-            },
-            (
-                (
-                    collection.id,
-                    source,
-                    line,
-                    reason,
-                    raw if found.isdisjoint(blocked) else deletion.ERASED,
-                )
-                for (source, line, reason, raw), found in zip(rejects, hashes, strict=True)
-            ),
-        )
 
 
 def _preview(
@@ -173,7 +132,7 @@ def _preview(
     if target.model.startswith("openai:"):
         result.estimated_seconds = None  # a dry run sends no document anywhere
     elif texts and plan.new_texts and target.model != SUPPLIED:
-        encoder = models.encoder_of(context, target)
+        encoder = context.encoder_of(target)
         encoder.encode(["warm up"])
         timed = [
             text[:5000] for text in texts[:: 1 + sum(min(len(t), 5000) for t in texts) // 30_000]

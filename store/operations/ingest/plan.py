@@ -6,9 +6,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Integer,
+    Text,
+    cast,
+    column,
+    exists,
+    select,
+    table,
+    text,
+)
 
+from store.db import tables
 from store.db.collections import Collection
-from store.db.transaction import Transaction
+from store.db.transaction import Transaction, staging_table
 from store.errors import ConfirmationRequired, StoreError
 from store.operations.ingest.spool import Incoming, Spool
 from store.readers.options import IngestOptions
@@ -16,19 +29,12 @@ from store.results import IngestResult
 from store.support.arrays import Array
 from store.text.preparation import is_blank
 
-_STAGED = {
-    "position": "bigint",
-    "input": "integer",
-    "line": "bigint",
-    "source": "text",
-    "id": "text",
-    "is_id_made": "boolean",
-    "is_blank": "boolean",
-    "label": "text",
-    "created_at": "timestamptz",
-    "text_hash": "bytea",
-    "content_hash": "bytea",
-}
+_INCOMING = staging_table(
+    "incoming",
+    *tables.optional(position=BigInteger, input=Integer, line=BigInteger, source=Text, id=Text),
+    *tables.optional(is_id_made=Boolean, is_blank=Boolean),
+    *tables.documents.c["label", "created_at", "text_hash", "content_hash"],
+)
 _COMPARE = """
     create temporary table compared on commit drop as
     select i.*, d.seq, d.source as stored_source, d.text_hash <> i.text_hash as has_new_text,
@@ -74,7 +80,7 @@ def make_plan(
     options: IngestOptions,
     result: IngestResult,
 ) -> Plan:
-    transaction.stage("incoming", _STAGED, _staged(spool, options, result))
+    transaction.stage(_INCOMING, _staged(spool, options, result))
     transaction.execute("analyze incoming")
     _refuse_conflicting_ids(transaction, spool)
     transaction.execute(_COMPARE, c=collection.id)
@@ -96,7 +102,11 @@ def make_plan(
     ):
         setattr(result, row["name"], row["count"])
     to_write = "from compared where outcome in ('added', 'updated', 'moved')"
-    positions, occurrences = transaction.integers(["position", "occurrence"], to_write)
+    positions, occurrences = transaction.integers(
+        text(f"select position, occurrence {to_write}").columns(
+            column("position"), column("occurrence")
+        )
+    )
     new_texts = transaction.value(
         f"select count(distinct text_hash) {to_write} and not is_blank and coalesce(has_new_text, true)"
     )
@@ -248,12 +258,12 @@ def _to_prune(
 ) -> Array:
     if not options.prune or options.sample or result.set_aside:
         return np.empty(0, np.int64)
+    row, seen = tables.documents.c, table("compared", column("seq"))
     seqs, is_gone = transaction.integers(
-        ["d.seq", "(c.seq is null)::int"],
-        """from document_rows d left join (select distinct seq from compared) c using (seq)
-           where d.collection_id = %(c)s and d.source = any(%(sources)s)""",
-        c=collection.id,
-        sources=[origin.name for origin in spool.inputs],
+        select(row.seq, cast(~exists().where(seen.c.seq == row.seq), Integer).label("gone")).where(
+            collection.owns(tables.documents),
+            row.source.in_([origin.name for origin in spool.inputs]),
+        )
     )
     gone: Array = seqs[is_gone == 1]
     if 10 * len(gone) > len(seqs) and not (options.yes or options.dry_run):

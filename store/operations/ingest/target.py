@@ -5,10 +5,9 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import replace
 
-from psycopg.types.json import Jsonb
-
-from store.context import Context
-from store.db import collections, runs
+from store.analyses.registry import writing
+from store.context import Context, require_current_rules
+from store.db import collections, leases
 from store.db.collections import SUPPLIED, Collection
 from store.encoders import models
 from store.errors import StoreError, UsageError
@@ -29,7 +28,7 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
         found = collections.find(transaction, context.collection)
     if found is None:
         model = model or models.DEFAULT_MODEL
-        return Collection(UNSAVED, context.collection, model, "", None, rules, 0, 0, 0, 0, None)
+        return Collection(UNSAVED, context.collection, model, "", None, rules)
     if found.model == SUPPLIED and not options.vector:
         raise StoreError(
             f"'{found.name}' holds your own vectors. Name their column with --vector, or use "
@@ -40,7 +39,7 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
             f"'{found.name}' was embedded with {found.model}, and a collection never mixes two "
             "models. Use another with -c, or switch with `store reembed --model NAME`."
         )
-    models.require_current_rules(found)
+    require_current_rules(found)
     stored = found.preparation
     if (rules.strip and rules.strip != stored.strip) or (stored.clean and not rules.clean):
         raise StoreError(
@@ -61,27 +60,15 @@ def with_model(context: Context, target: Collection, spool: Spool) -> Collection
 
         return map(target.preparation.prepare, _sample(spool, FIT_TEXTS))
 
-    encoder = models.new_encoder(context, target.model, corpus)
-    context.encoders[target.model, encoder.fingerprint] = encoder
+    encoder = context.new_encoder(target.model, corpus)
     width = encoder.encode(["width"]).shape[1]
     return replace(target, fingerprint=encoder.fingerprint, dimensions=width)
 
 
 def create(context: Context, target: Collection) -> Collection:
-    encoder = context.encoders.get((target.model, target.fingerprint))
+    state = None if target.model == SUPPLIED else context.encoder_of(target).state
     with context.database.write() as transaction:
-        transaction.execute(
-            """insert into collections (name, model, fingerprint, dimensions, preparation, model_state)
-               values (%(name)s, %(model)s, %(fingerprint)s, %(dimensions)s, %(rules)s, %(state)s)
-               on conflict do nothing""",
-            name=target.name,
-            model=target.model,
-            fingerprint=target.fingerprint,
-            dimensions=target.dimensions,
-            rules=Jsonb(target.preparation.to_json()),
-            state=encoder.state if encoder else None,
-        )
-        created = collections.require(transaction, target.name)
+        created = collections.create(transaction, target, state)
     if (created.model, created.dimensions) != (target.model, target.dimensions):
         raise StoreError(f"Another command has just created '{target.name}' with another model.")
     return created
@@ -114,16 +101,16 @@ def adopt_footers(context: Context, target: Collection, rules: Preparation) -> C
     """Stored documents under a new footer are embedded again, so that all follow the same rules."""
     if rules.footers <= target.preparation.footers:
         return target
-    with runs.exclusive(context, "vectors"):
-        with context.database.write() as transaction:
-            old = collections.lock_unchanged(transaction, target)
+    with context.exclusive(target, leases.VECTORS):
+        old = context.current()
+        target.require_same_model(old)
         merged = replace(old.preparation, footers=old.preparation.footers | rules.footers)
         new = replace(old, preparation=merged)
         if old.model == SUPPLIED:  # the rules only shape its labels
-            with context.database.write() as transaction:
-                reembed.record_model(transaction, new, None, is_new_model=False)
+            with writing(context, old) as writer:
+                collections.save_model(writer.transaction, new)
         else:
-            reembed.switch(context, old, new, lambda: models.encoder_of(context, old))
+            reembed.switch(context, old, new)
     return new
 
 

@@ -9,7 +9,7 @@ from store.analyses.duplicates.results import read_duplicates
 from store.analyses.outliers import read_outliers
 from store.analyses.topics.results import read_details
 from store.context import Context
-from store.db import collections
+from store.db import stored_results
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction
@@ -60,11 +60,11 @@ def gather(context: Context) -> Content:
     bands, rising = [], None
     with suppress(EmptyError):
         bands = calibrate.bands(context, 2, exact_up_to=_EXACT_BANDS_UP_TO)
-    with context.reading() as (transaction, collection):
+    with context.snapshot() as (transaction, collection):
         with suppress(EmptyError):
             rising = trending(transaction, collection, 7, Filter())
         topics = list(read_details(transaction, collection).values())
-        has_duplicates = collections.last_analysis(transaction, collection, "duplicates")
+        has_duplicates = stored_results.find(transaction, collection, "duplicates")
         summary = status.describe(transaction, collection)
         step = max(1, -(-summary.documents // _DOCUMENTS_FOR_WORDS))
         sample = list(word_counts.matrix(transaction, collection, Filter(), False, step))

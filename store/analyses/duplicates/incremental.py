@@ -1,13 +1,13 @@
 """What one run leaves for the next: its keepers' sketches, so that only new rows are compared."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
 from store.algorithms.duplicates.sketch import Basis
 from store.analyses.duplicates.documents import DOCUMENT, read_documents
-from store.db import collections
-from store.db.collections import Analysis, Collection
+from store.db import stored_results
+from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.results import DuplicateSettings
 from store.support.arrays import Array, spans, unpack
@@ -36,22 +36,16 @@ class Resumed:
 
 
 def resume(
-    transaction: Transaction,
-    collection: Collection,
-    settings: DuplicateSettings,
-    last: Analysis | None,
+    transaction: Transaction, collection: Collection, settings: DuplicateSettings, facts: Facts
 ) -> Resumed | None:
-    """None unless the only change since the last run is that newer documents were added."""
-    if not last or last.settings != asdict(settings) or collection.rewritten_version > last.version:
-        return None
-    facts = Facts(**last.facts)
+    """For documents that were only added. None if they cannot simply follow the last run's."""
     if not facts.documents:
         return None
     new = read_documents(transaction, collection, settings, facts.last_seq)
     has_outgrown_basis = facts.documents + len(new) > 4 * facts.basis_fitted_on
     if has_outgrown_basis or (len(new) and new["time"][0] < facts.last_time):
         return None
-    saved = unpack(collections.analysis_state(transaction, collection, KIND))
+    saved = unpack(stored_results.state(transaction, collection, KIND))
     basis = Basis(saved["mean"], saved["axes"], int(saved["narrow"]))
     documents = np.concatenate([np.empty(facts.keepers, DOCUMENT), new])
     sketches = np.empty((len(documents), basis.width), np.float32)

@@ -1,0 +1,286 @@
+"""`cluster`: fits topics on a sample, extends them to every document, and publishes them."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from store.algorithms.topics import identity
+from store.algorithms.topics.describe import Description, TopicRecord, describe
+from store.algorithms.topics.evolve import Budget
+from store.algorithms.topics.fit import Fitted, Past, Settings, fit_topics, possible_counts
+from store.algorithms.topics.space import NO_TOPIC, Centres
+from store.analyses.base import Analysis, Job, Outcome
+from store.analyses.topics import placement, storage
+from store.db import changes, tables, vectors
+from store.db.changes import Changes
+from store.db.collections import Collection
+from store.db.stored_results import StoredResult
+from store.db.transaction import Transaction
+from store.errors import StoreError
+from store.results import Event
+from store.support.arrays import Array, positions_by_value
+
+# The neighbour graph takes time that is quadratic in this: a few seconds on two cores.
+SAMPLE = 16_000
+_POOR_FITS = 2_000  # added to the sample, so that a new subject is seen while it is small
+_FEWEST_PER_TOPIC = 20  # enough sampled texts for a topic to form a community again
+_CHARACTERS_READ = 600  # a text names its subject early, and tokenizing is the slow step
+# These two keep 97% of documents in their topic after 10% more rows.
+_MOVES_PER_NEW_DOCUMENT = 0.25
+_SHARE_FOR_RESHAPING = 0.025
+_SMALL_STEP = 0.08  # growth that is too little to pay for a split in the same run
+_RECENT_SHARE = 0.15  # of the texts: a group made mostly of these is a new subject
+_SCORE_DRIFT = 0.02  # a smaller change of a score is not worth rewriting its row
+_CLEARLY_CLOSER = 0.05  # in cosine, before a new topic takes an unsampled text from its own
+
+
+@dataclass(frozen=True)
+class _Texts:
+    """The collection's distinct texts, by ascending vector id."""
+
+    ids: Array
+    weights: Array
+    topics: Array
+    is_settled: Array
+    scores: Array
+
+
+class Topics(Analysis[Settings, storage.Found]):
+    kind = placement.KIND
+    command = "cluster"
+    settings_type = Settings
+
+    def depends_on(self, settings: Settings) -> Set[str]:
+        # Merging or hiding topics changes how many are shown.
+        return changes.CONTENT | {changes.CORRECTED} if settings.topics else changes.CONTENT
+
+    def check(self, job: Job[Settings]) -> None:
+        """A new --topics must be possible. A remembered one gives way to what the documents allow."""
+        wanted = job.settings.topics
+        if not wanted or (job.last and job.last.settings["topics"] == wanted):
+            return
+        texts = _read_texts(job.snapshot, job.collection)
+        if len(texts.ids) < wanted:
+            raise StoreError(
+                f"There are only {len(texts.ids):,} different texts, too few for {wanted:,} topics.",
+                "Ask for fewer, or leave out --topics.",
+            )
+        fewest, most = possible_counts(
+            texts.topics, storage.read_records(job.snapshot, job.collection)
+        )
+        if not fewest <= wanted <= most:
+            raise StoreError(
+                "Beside the topics that were renamed, merged or hidden, which stay as they are, "
+                f"--topics can be from {fewest} to {most:,}."
+            )
+
+    def compute(self, job: Job[Settings]) -> Outcome[storage.Found]:
+        with job.context.progress.task("Finding topics"):
+            return _compute(job)
+
+    def publish(
+        self, transaction: Transaction, collection: Collection, result: storage.Found, run_id: int
+    ) -> None:
+        storage.publish(transaction, collection, result, run_id)
+
+    def follow(
+        self,
+        transaction: Transaction,
+        collection: Collection,
+        stored: StoredResult | None,
+        changed: Changes,
+    ) -> None:
+        """New and edited documents get a topic at once."""
+        if stored is None:
+            return
+        moves = [(old, new) for old, new in changed.vector_moves if old and new]
+        old, new = [old for old, _ in moves], [new for _, new in moves]
+        is_reembedded = changed.has(changes.REEMBEDDED)
+        if is_reembedded and changed.has(changes.VECTOR):
+            placement.carry_over(transaction, collection, old, new)
+            placement.refit(transaction, collection)
+        placement.place_new(transaction, collection, changed.of(changes.ADDED, changes.VECTOR))
+        if moves and not is_reembedded:
+            placement.follow_edits(transaction, collection, old, new)
+        if changed.has(changes.DELETED, changes.VECTOR):
+            storage.forget_examples(
+                transaction, collection, changed.of(changes.DELETED, changes.VECTOR)
+            )
+        vectors.delete_rows(
+            transaction, collection, tables.assignments, changed.of(changes.UNUSED_VECTOR)
+        )
+
+
+TOPICS = Topics()
+
+
+def _read_texts(snapshot: Transaction, collection: Collection) -> _Texts:
+    ids, weights = vectors.in_use(snapshot, collection)
+    return _Texts(ids, weights, *placement.read_assignments(snapshot, collection, ids))
+
+
+def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
+    snapshot, collection = job.snapshot, job.collection
+    stored = _read_texts(snapshot, collection)
+    known = storage.read_records(snapshot, collection)
+    live = {topic: record for topic, record in known.items() if record.is_live}
+    if not len(stored.ids):
+        events, nothing = identity.events(stored.topics, stored.topics, live), stored.ids
+        found = storage.Found(
+            Description([], {}, {}), events, nothing, nothing, nothing, stored.is_settled, 0
+        )
+        return Outcome(found, {"savings": 0})
+
+    # When all of a topic's settled members have gone, the documents placed in it since carry it on.
+    is_heir = ~np.isin(stored.topics, [NO_TOPIC, *np.unique(stored.topics[stored.is_settled])])
+    texts = replace(stored, is_settled=stored.is_settled | is_heir)
+    carried = job.last if job.continues and _has_wanted_count(texts, live, job.settings) else None
+    sample = _choose_sample(snapshot, collection, texts, job.settings, carried)
+    sample_texts = vectors.texts_of(snapshot, collection, texts.ids[sample], _CHARACTERS_READ)
+    past = Past(
+        texts.topics[sample],
+        texts.is_settled[sample],
+        sample >= (1 - _RECENT_SHARE) * np.count_nonzero(texts.is_settled),  # ids ascend
+        1 + max(known, default=0),
+        live,
+        _budget(texts, sample, carried),
+    )
+    sample_vectors = vectors.read(snapshot, collection, texts.ids[sample])
+    fitted = fit_topics(sample_vectors, sample_texts, texts.weights[sample], job.settings, past)
+
+    previous = np.where(texts.is_settled, texts.topics, NO_TOPIC)
+    events = identity.events(previous[sample], fitted.topics, live)
+    stays = texts.is_settled if carried else np.isin(previous, past.pinned)
+    topics, scores = _extend(
+        snapshot, collection, texts, sample, fitted, events, stays, past.pinned
+    )
+    description = _describe(
+        job, fitted, texts.ids[sample], sample_texts, live, events, regroup=not carried
+    )
+    events += [
+        Event(topic.topic_id, "renamed")
+        for topic in description.topics
+        if topic.topic_id in live and topic.label != live[topic.topic_id].label
+    ]
+    has_moved = topics != texts.topics
+    moved = int(texts.weights[stored.is_settled & has_moved].sum())
+    is_current = stored.is_settled & ~has_moved & (np.abs(scores - texts.scores) < _SCORE_DRIFT)
+    return Outcome(
+        storage.Found(description, events, texts.ids, topics, scores, is_current, moved),
+        {"savings": _savings(texts, moved, carried)},
+        fitted.centres.to_bytes(),
+    )
+
+
+def _has_wanted_count(texts: _Texts, live: Mapping[int, TopicRecord], settings: Settings) -> bool:
+    """False if deletes or corrections have left another number of topics than --topics asks for."""
+    shown = {
+        topic
+        for topic in np.unique(texts.topics).tolist()
+        if topic in live and not live[topic].is_hidden
+    }
+    return settings.topics in (None, len(shown))
+
+
+def _describe(
+    job: Job[Settings],
+    fitted: Fitted,
+    ids: Array,
+    texts: list[str],
+    live: Mapping[int, TopicRecord],
+    events: list[Event],
+    *,
+    regroup: bool,
+) -> Description:
+    description = describe(
+        fitted.points,
+        texts,
+        fitted.topics,
+        live,
+        storage.read_theme_labels(job.snapshot, job.collection),
+        regroup=regroup,
+        have_split={event.other_topic_id for event in events if event.event == "split"},
+        texts_were_removed=job.changed.has(changes.DELETED, changes.TEXT, changes.VECTOR),
+    )
+    examples = {topic: ids[rows].tolist() for topic, rows in description.examples.items()}
+    return replace(description, examples=examples)
+
+
+def _savings(texts: _Texts, moved: int, carried: StoredResult | None) -> int:
+    """Documents added in small steps, less those moved. See `Budget.savings`."""
+    if not carried:
+        return 0
+    added = texts.weights[~texts.is_settled].sum()
+    saved = added if added < _SMALL_STEP * texts.weights.sum() else 0
+    return max(0, int(carried.facts["savings"] + saved - moved))
+
+
+def _choose_sample(
+    snapshot: Transaction,
+    collection: Collection,
+    texts: _Texts,
+    settings: Settings,
+    carried: StoredResult | None,
+) -> Array:
+    order = vectors.hash_order(snapshot, collection, texts.ids)
+    chosen = np.zeros(len(order), bool)
+    chosen[order[: max(SAMPLE, 2 * (settings.topics or 0))]] = True
+    # A text with very many copies matters however its hash falls.
+    chosen |= texts.weights > max(20, texts.weights.sum() / 1000)
+    left_out = order[~chosen[order]]
+    if carried:
+        # A new subject shows first among the new documents that fit worst.
+        unplaced = left_out[~texts.is_settled[left_out] | (texts.topics[left_out] == NO_TOPIC)]
+        worst_first = np.lexsort((texts.scores[unplaced], texts.is_settled[unplaced]))
+        chosen[unplaced[worst_first[:_POOR_FITS]]] = True
+    # No topic may vanish merely for being small beside the sample.
+    settled = order[texts.is_settled[order]]
+    for topic, rows in positions_by_value(texts.topics[settled]).items():
+        if topic != NO_TOPIC and (carried or not chosen[settled[rows]].any()):
+            chosen[settled[rows[:_FEWEST_PER_TOPIC]]] = True
+    return order[chosen[order]]
+
+
+def _budget(texts: _Texts, sample: Array, carried: StoredResult | None) -> Budget | None:
+    """In documents of the sample."""
+    settled = texts.weights * texts.is_settled
+    if not carried or not settled[sample].any():
+        return None
+    earned = _MOVES_PER_NEW_DOCUMENT * texts.weights[~texts.is_settled].sum()
+    scale = settled[sample].sum() / settled.sum()
+    reshaping = max(earned, _SHARE_FOR_RESHAPING * settled.sum())
+    return Budget(earned * scale, reshaping * scale, carried.facts["savings"] * scale)
+
+
+def _extend(
+    snapshot: Transaction,
+    collection: Collection,
+    texts: _Texts,
+    sample: Array,
+    fitted: Fitted,
+    events: list[Event],
+    stays: Array,
+    pinned: list[int],
+) -> tuple[Array, Array]:
+    """Outside the sample, a text stays in its topic unless that has ended or split."""
+    centres: Centres = fitted.centres
+    topics, scores = texts.topics.copy(), np.empty(len(texts.ids))
+    topics[sample], scores[sample] = fitted.topics, centres.scores_in(fitted.points, fitted.topics)
+    born = [event.topic_id for event in events if event.event in ("born", "split")]
+    heirs = {event.topic_id: event.other_topic_id for event in events if event.event == "merged"}
+    rest = np.setdiff1d(np.arange(len(topics)), sample)
+    for positions, chunk in vectors.read_chunks(snapshot, collection, texts.ids[rest]):
+        rows, points = rest[positions], centres.space.project(chunk)
+        placed, best = centres.place(points)
+        own = topics[rows]
+        for ended, heir in heirs.items():
+            own[own == ended] = heir
+        is_drawn_away = np.isin(placed, born) & ~np.isin(own, pinned)
+        is_drawn_away &= (own == NO_TOPIC) | (
+            best > centres.scores_in(points, own) + _CLEARLY_CLOSER
+        )
+        keeps = stays[rows] & np.isin(own, [NO_TOPIC, *centres.topic_ids]) & ~is_drawn_away
+        topics[rows] = np.where(keeps, own, placed)
+        scores[rows] = centres.scores_in(points, topics[rows])
+    return topics, scores

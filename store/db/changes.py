@@ -1,0 +1,104 @@
+"""The log of what each write changed. It alone decides which results are out of date."""
+
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+
+import numpy as np
+from sqlalchemy import and_, exists, false, func, or_, select
+
+from store.db import collections
+from store.db.collections import Collection
+from store.db.tables import changes as log
+from store.db.transaction import Transaction, array
+from store.support.arrays import Array
+
+# An aspect is a way in which something changed. These list documents, by `seq`:
+ADDED = "added"
+DELETED = "deleted"
+TEXT = "text"
+VECTOR = "vector"
+DATE = "created_at"
+LABEL = "label"
+SOURCE = "source"
+# This lists vectors that no document has any more:
+UNUSED_VECTOR = "unused vector"
+# These list nothing, and neither does an analysis's own kind, which says that it was published.
+MODEL = "model"
+REEMBEDDED = "reembedded"  # vectors changed, but the documents still say the same
+CORRECTED = "corrected"  # someone merged, hid or showed a topic
+
+CONTENT = frozenset({ADDED, DELETED, TEXT, VECTOR})
+
+
+def metadata_aspect(key: str) -> str:
+    return f"metadata.{key}"
+
+
+@dataclass
+class Changes:
+    ids: dict[str, list[Array]] = field(default_factory=dict)
+    # The vector that a document had, and the one that it has now. Known only during the write.
+    vector_moves: list[tuple[int | None, int | None]] = field(default_factory=list)
+
+    def add(self, aspect: str, ids: Iterable[int] = ()) -> None:
+        self.ids.setdefault(aspect, []).append(np.fromiter(ids, np.int64))
+
+    def has(self, *aspects: str) -> bool:
+        return not self.ids.keys().isdisjoint(aspects)
+
+    def of(self, *aspects: str) -> Array:
+        """The distinct ids that changed in any of these ways."""
+        parts = [part for aspect in aspects for part in self.ids.get(aspect, ())]
+        return np.unique(np.concatenate([np.empty(0, np.int64), *parts]))
+
+    def of_earlier(self, *aspects: str) -> Array:
+        """As `of`, without the documents that these changes also added."""
+        return np.setdiff1d(self.of(*aspects), self.of(ADDED), assume_unique=True)
+
+
+def record(transaction: Transaction, collection: Collection, changed: Changes) -> None:
+    """Makes the next version of the collection. The caller holds its lock."""
+    collections.update(transaction, collection, version=collection.version + 1)
+    transaction.execute(
+        """insert into changes select %(c)s, %(version)s, aspect, ids::bigint[]
+           from unnest(%(aspects)s::text[], %(ids)s::text[]) as change (aspect, ids)""",
+        c=collection.id,
+        version=collection.version + 1,
+        aspects=list(changed.ids),
+        ids=[array(changed.of(aspect)) for aspect in changed.ids],
+    )
+
+
+def since(transaction: Transaction, collection: Collection, version: int) -> Changes:
+    found = Changes()
+    later = collection.owns(log) & (log.c.version > version)
+    for aspect in transaction.column(select(log.c.aspect).where(later).distinct()):
+        listed = select(func.unnest(log.c.ids)).where(later, log.c.aspect == aspect)
+        found.ids[aspect] = transaction.integers(listed)
+    return found
+
+
+def any_since(
+    transaction: Transaction, collection: Collection, version: int, aspects: Set[str]
+) -> bool:
+    found = exists().where(
+        collection.owns(log), log.c.version > version, log.c.aspect.in_(sorted(aspects))
+    )
+    return bool(transaction.value(select(found)))
+
+
+def trim(
+    transaction: Transaction, collection: Collection, readers: Iterable[tuple[int, Set[str]]]
+) -> None:
+    """Deletes what no reader needs. A reader is the version that it has seen and its aspects.
+
+    The write in progress is kept, because an analysis may be starting from the version before it.
+    """
+    needed = (
+        and_(log.c.version > seen, log.c.aspect.in_(sorted(aspects))) for seen, aspects in readers
+    )
+    transaction.execute(
+        log.delete().where(
+            collection.owns(log), log.c.version <= collection.version, ~or_(false(), *needed)
+        )
+    )

@@ -1,0 +1,227 @@
+"""The one door for writes: whatever adds, edits or deletes a document goes through `Writer`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import BigInteger, Column, Text, func, select
+
+from store.db import changes, collections, leases, rejects, tables, vectors
+from store.db.changes import Changes
+from store.db.collections import Collection
+from store.db.filters import Comparison
+from store.db.tables import documents
+from store.db.transaction import Row, Transaction, is_among, staging_table
+from store.errors import NotFound
+from store.support.arrays import Array, batches
+from store.text.search_terms import search_terms
+
+
+class DocumentRow(NamedTuple):
+    id: str
+    vector_id: int | None
+    created_at: datetime | None
+    source: str
+    # None leaves the stored label as it is.
+    label: str | None
+    text_hash: bytes
+    content_hash: bytes
+    text: str
+    metadata: str
+
+
+class Move(NamedTuple):
+    """A document goes from one vector to another."""
+
+    seq: int
+    old: int | None
+    new: int | None
+
+
+_BATCH = staging_table(
+    "batch",
+    Column("position", BigInteger),
+    *documents.c[DocumentRow._fields[:-1]],
+    Column("metadata", Text),
+    Column("terms", Text),
+)
+# An id may have been blocked since the caller checked.
+_DROP_BLOCKED = """
+    delete from batch using blocked_ids
+    where (collection_id, id_hash) = (%(c)s, sha256(convert_to(id, 'UTF8'))) returning vector_id
+"""
+# The stored documents that the batch edits, with a column for each aspect. The lateral join makes
+# it a look-up per row, whatever the planner believes about a collection that is being loaded.
+_EDITS = """
+    select d.seq, d.vector_id as old_vector, b.vector_id as new_vector,
+           d.text_hash <> b.text_hash as text,
+           d.vector_id is distinct from b.vector_id as vector,
+           d.created_at is distinct from b.created_at as created_at,
+           d.label is distinct from coalesce(b.label, d.label) as label,
+           d.source <> b.source as source,
+           array(select key from jsonb_each_text(d.metadata) stored
+                 full join jsonb_each_text(b.metadata::jsonb) given using (key)
+                 where stored.value is distinct from given.value) as keys
+    from batch b,
+    lateral (select * from document_rows where (collection_id, id) = (%(c)s, b.id) limit 1) d
+"""
+_UPSERT = """
+    insert into document_rows as d (collection_id, version, id, vector_id, created_at, source, label,
+                                    text_hash, content_hash, metadata, text, terms)
+    select %(c)s, %(version)s, id, vector_id, created_at, source, label, text_hash, content_hash,
+           metadata::jsonb, text, array_to_tsvector(string_to_array(terms, ' '))
+    from batch order by position
+    on conflict (collection_id, id) do update
+    set version = %(version)s, vector_id = excluded.vector_id, created_at = excluded.created_at,
+        source = excluded.source, label = coalesce(excluded.label, d.label),
+        text_hash = excluded.text_hash, content_hash = excluded.content_hash,
+        metadata = excluded.metadata, text = excluded.text, terms = excluded.terms
+    returning seq, label is not null as has_label
+"""
+_MOVE = """
+    update document_rows d set vector_id = new, version = %(version)s
+    from unnest(%(seqs)s::bigint[], %(new)s::bigint[]) as move (seq, new)
+    where (d.collection_id, d.seq) = (%(c)s, move.seq)
+"""
+
+
+def require(transaction: Transaction, collection: Collection, document_id: str) -> Row:
+    row = transaction.row(
+        select(*documents.c["seq", "vector_id"]).where(
+            collection.owns(documents), documents.c.id == document_id
+        )
+    )
+    if row is None:
+        raise NotFound(
+            f"There is no document '{document_id}' in the collection '{collection.name}'.",
+            "`store list` and `store search TEXT` show ids.",
+        )
+    return row
+
+
+class Writer:
+    """Changes documents under the collection's lock, and notes what changed.
+
+    Get one from `analyses.registry.writing`, which also lets the stored results follow.
+    """
+
+    def __init__(self, transaction: Transaction, collection: Collection) -> None:
+        self.transaction, self.collection = transaction, collection
+        self._changes = Changes()
+        self._has_written = False
+        self._released_vectors: list[int | None] = []
+
+    def _note(self, aspect: str, seqs: Sequence[int]) -> None:
+        self._has_written = True
+        if seqs:
+            self._changes.add(aspect, seqs)
+
+    def _note_moves(self, moves: Sequence[Move]) -> None:
+        self._note(changes.VECTOR, [move.seq for move in moves])
+        self._changes.vector_moves += [(move.old, move.new) for move in moves]
+        self._released_vectors += [move.old for move in moves]
+
+    def put(self, rows: Iterable[DocumentRow]) -> None:
+        """Adds the rows, or updates the documents that have their ids."""
+        transaction, collection = self.transaction, self.collection
+        transaction.stage(
+            _BATCH, ((at, *row, " ".join(search_terms(row.text))) for at, row in enumerate(rows))
+        )
+        self._released_vectors += transaction.column(_DROP_BLOCKED, c=collection.id)
+        edits = {edit["seq"]: edit for edit in transaction.rows(_EDITS, c=collection.id)}
+        written = transaction.rows(_UPSERT, c=collection.id, version=collection.version + 1)
+
+        added = [row for row in written if row["seq"] not in edits]
+        self._note(changes.ADDED, [row["seq"] for row in added])
+        self._note(changes.LABEL, [row["seq"] for row in added if row["has_label"]])
+        for aspect in (changes.TEXT, changes.DATE, changes.LABEL, changes.SOURCE):
+            self._note(aspect, [seq for seq, edit in edits.items() if edit[aspect]])
+        self._note_moves(
+            [
+                Move(seq, edit["old_vector"], edit["new_vector"])
+                for seq, edit in edits.items()
+                if edit["vector"]
+            ]
+        )
+        by_key = defaultdict(list)
+        for seq, edit in edits.items():
+            for key in edit["keys"]:
+                by_key[key].append(seq)
+        for key, seqs in by_key.items():
+            self._note(changes.metadata_aspect(key), seqs)
+
+    def set_label(self, seq: int, label: str | None) -> None:
+        edit = documents.update().where(
+            self.collection.owns(documents),
+            documents.c.seq == seq,
+            documents.c.label.is_distinct_from(label),
+        )
+        if self.transaction.execute(edit.values(label=label)):
+            self._note(changes.LABEL, [seq])
+
+    def delete(
+        self, seqs: Array, *, block: bool = False, chosen_by: Sequence[Comparison] = ()
+    ) -> None:
+        """Also erases the rejected rows that belong to these documents."""
+        transaction, collection = self.transaction, self.collection
+        gone = transaction.rows(
+            documents.delete()
+            .where(collection.owns(documents), is_among(documents.c.seq, seqs))
+            .returning(
+                *documents.c["seq", "id", "vector_id"],
+                func.left(documents.c.text, 60).label("opening"),
+            )
+        )
+        also_named = [test.value for test in chosen_by if test.is_equal]
+        if block:
+            transaction.execute(
+                "insert into blocked_ids select %(c)s, unnest(%(hashes)b::bytea[]) on conflict do nothing",
+                c=collection.id,
+                hashes=[rejects.id_hash(row["id"]) for row in gone]
+                + list(map(rejects.value_hash, also_named)),
+            )
+        openings = {row["opening"] for row in gone} - {""}
+        rejects.erase(
+            transaction, collection, {*also_named, *(row["id"] for row in gone)}, openings
+        )
+        self._note(changes.DELETED, [row["seq"] for row in gone])
+        self._released_vectors += [row["vector_id"] for row in gone]
+
+    def switch_model(self, new: Collection, state: bytes | None, moves: Sequence[Move]) -> None:
+        """Takes another model or other preparation rules, and the vectors that they give."""
+        transaction, old = self.transaction, self.collection
+        self.collection = replace(new, version=old.version, indexed_up_to=old.indexed_up_to)
+        collections.save_model(transaction, new)
+        if new.fingerprint != old.fingerprint:
+            collections.update(transaction, new, model_state=state)
+            self._changes.add(changes.MODEL)
+        for batch in batches(moves, 10_000):
+            seqs, _, vector_ids = map(list, zip(*batch, strict=True))
+            transaction.execute(_MOVE, c=new.id, version=old.version + 1, seqs=seqs, new=vector_ids)
+        self._note_moves(moves)
+        self._changes.add(changes.REEMBEDDED)
+
+    def finish(self, follow: Callable[[Changes], None]) -> None:
+        """Logs the changes. `follow` sees them while the vectors that became unused still exist."""
+        if not self._has_written:
+            return
+        unused = self._unused_vectors()
+        self._note(changes.UNUSED_VECTOR, unused.tolist())
+        changes.record(self.transaction, self.collection, self._changes)
+        follow(self._changes)
+        vectors.delete_rows(self.transaction, self.collection, tables.vectors, unused)
+
+    def _unused_vectors(self) -> Array:
+        transaction, collection = self.transaction, self.collection
+        # An interrupted `reembed` leaves vectors that no document points to. One of them may be a
+        # deleted document's, so a delete sweeps them all up, unless a `reembed` still needs them.
+        if self._changes.has(changes.REEMBEDDED) or (
+            self._changes.has(changes.DELETED)
+            and not leases.is_any_taken(transaction, collection.id, [leases.VECTORS])
+        ):
+            return vectors.unused(transaction, collection, None)
+        released = np.fromiter(filter(None, self._released_vectors), np.int64)
+        return vectors.unused(transaction, collection, released) if len(released) else released

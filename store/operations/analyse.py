@@ -1,0 +1,64 @@
+"""`find-dupes`, `cluster` and `outliers`: run an analysis, and read its result."""
+
+from dataclasses import replace
+
+from store.algorithms.topics.fit import Settings as TopicSettings
+from store.analyses import runner
+from store.analyses.duplicates import analysis as duplicates
+from store.analyses.duplicates.documents import checked
+from store.analyses.duplicates.results import read_duplicates
+from store.analyses.outliers import OUTLIERS, read_outliers
+from store.analyses.topics import storage
+from store.analyses.topics.analysis import TOPICS
+from store.analyses.topics.results import read_clustering
+from store.context import Context
+from store.db.collections import Collection
+from store.db.transaction import Transaction
+from store.results import Clustering, Duplicates, DuplicateSettings, Outlier
+
+
+def checked_settings(context: Context, settings: DuplicateSettings) -> DuplicateSettings:
+    with context.reading() as (transaction, collection):
+        return checked(transaction, collection, settings)
+
+
+def find_duplicates(
+    context: Context,
+    settings: DuplicateSettings | None,
+    *,
+    dry_run: bool = False,
+    limit: int | None = None,
+) -> Duplicates:
+    """`settings` are the last run's, changed or not, or come from `checked_settings`."""
+
+    def read(
+        transaction: Transaction, collection: Collection, found: duplicates.Found | None
+    ) -> Duplicates:
+        compared = found.grouped.compared if found and found.grouped else 0
+        return replace(read_duplicates(transaction, collection, limit), compared=compared)
+
+    return runner.run(context, duplicates.DUPLICATES, settings, read, dry_run=dry_run)
+
+
+def cluster(
+    context: Context, settings: TopicSettings | None, *, fresh: bool = False, dry_run: bool = False
+) -> Clustering:
+    def read(
+        transaction: Transaction, collection: Collection, found: storage.Found | None
+    ) -> Clustering:
+        result = read_clustering(transaction, collection)
+        return (
+            replace(result, ran=True, events=found.events, moved=found.moved) if found else result
+        )
+
+    return runner.run(context, TOPICS, settings, read, fresh=fresh, dry_run=dry_run)
+
+
+def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Outlier]:
+    return runner.run(
+        context,
+        OUTLIERS,
+        None,
+        lambda transaction, collection, _: read_outliers(transaction, collection, k),
+        dry_run=dry_run,
+    )
