@@ -43,6 +43,8 @@ class IngestResult:
     blocked: int = 0
     not_sampled: int = 0
     pruned: int = 0
+    # Of those updated, how many had a text and now have none.
+    emptied: int = 0
     embedded: int = 0
     without_vector: int = 0
     replaced_characters: int = 0

@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 from helpers import CASES, column, rows, texts_by_id, ticket_rows
@@ -110,3 +111,49 @@ def test_drop_takes_one_collection_whole(cli, tickets):
     assert owners == set(
         column(tickets, "select collection_id from store.collections where name = 'other'")
     )
+
+
+def rejected(store):
+    return column(store, "select raw from store.rejects order by source, line")
+
+
+def test_deleting_leaves_unrelated_rejects_alone(store, write):
+    store.ingest(
+        write("a.csv", "id,text,stars\n1,Lamp broken,5\n2,no,3\n3,oh,no,1\n4,not now,1,no\n")
+    )
+    store.ingest(write("b.jsonl", '{"id": 5, "text": "Desk"}\n{"id": 6, "stars": 1, "text": "no'))
+    before = rejected(store)
+    store.delete("1", "2", block=True)
+    store.delete(where=["stars=3"], yes=True)
+    assert len(before) == 3 and rejected(store) == before
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        json.dumps({"id": "other", "text": "배송이 너무 늦어요 환불해 주세요", "more": 1})[:-3],
+        json.dumps({"text": "배송이 너무 늦어요 환불해 주세요"})[:-21],
+        '{"text": "changed", "id": 7, "more": ',
+    ],
+    ids=["escaped", "cut inside the text", "by its id"],
+)
+def test_deleting_erases_a_broken_twin(store, write, twin):
+    store.ingest(
+        write(
+            "a.jsonl",
+            json.dumps({"id": 7, "text": "배송이 너무 늦어요 환불해 주세요"}) + "\n" + twin,
+        )
+    )
+    store.delete("7")
+    assert rejected(store) == ["(erased with a deleted document)"]
+
+
+def test_an_ambiguous_key_deletes_nothing(cli, store, write):
+    store.ingest(
+        write("a.csv", "id,text\n1,Lamp\n2,Desk\n"), write("b.csv", "id,text,source\n3,Rug,web\n")
+    )
+    error = cli("delete", "--where", "source!=a.csv", "--yes", status=1).err
+    assert "document.source" in error and "metadata.source" in error
+    assert [d.id for d in store.documents(where="metadata.source=web")] == ["3"]
+    cli("delete", "--where", "document.source!=a.csv", "--yes")
+    assert sorted(texts_by_id(store)) == ["1", "2"]

@@ -91,3 +91,28 @@ def test_the_same_files_add_nothing_and_corrections_hold(request, origin, files)
             members = {id_ for id_, topic in topics.items() if topic == named.topic_id}
             assert {topic_of(store)[id_] for id_ in members} == {named.topic_id}
             assert "refund" in store.search("refund")[0].text.lower()
+
+
+def test_a_source_of_format_1_takes_other_columns_without_doubling(backup_url, files):
+    with Store(backup_url) as store:
+        ids = set(texts_by_id(store))
+        for options in ({"date": "answered"}, {"text": "remark"}, {}):
+            result = store.ingest(files / "survey.csv", **options)
+            assert (result.added, result.updated) == (0, 9 if options else 0)
+        row = {"text": "Refund please", "customer": "ann", "seen": "2026-11-03"}
+        assert store.ingest([row], date="seen").updated == 1
+        assert set(texts_by_id(store)) == ids
+        assert store.ingest([row | {"customer": "bob"}]).added == 1
+
+
+def test_a_namesake_of_a_format_1_document_replaces_nothing(backup_url, write):
+    with Store(backup_url) as store:
+        before = texts_by_id(store)
+        store.ingest(write("it/README.md", "Resetting your password"))
+        assert texts_by_id(store) == before | {"it/README.md": "Resetting your password"}
+
+
+def test_a_backup_of_format_1_loads_into_an_empty_newer_store(store):
+    store.restore(FIXTURE / "backup.dump")
+    assert column(store, "select count(*) from store.documents") == [len(VIEWS["documents"])]
+    assert [entry.out_of_date for entry in store.status().collections] == [[], []]

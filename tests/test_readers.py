@@ -12,6 +12,8 @@ import pytest
 from helpers import texts_by_id
 
 from store import Progress, StoreError
+from store.operations.ingest.origin import describe_origin
+from store.operations.ingest.reading import require_rows
 from store.operations.ingest.spool import Spool
 from store.readers.options import IngestOptions
 from store.readers.sources import open_source
@@ -32,9 +34,14 @@ LINES = "\n".join(map(json.dumps, RECORDS))
 def read(path, **options):
     """The documents, and the lines that were set aside."""
     options = IngestOptions(**options)
-    with closing(Spool(options, IngestResult(""), None)) as spool:
+    with closing(Spool(IngestResult(""), None)) as spool:
         with open_source(path, options, Progress()) as table:
-            spool.add(path.name, table, lambda amount: None)
+            require_rows(path.name, table, options)
+            spool.add(
+                describe_origin(path.name, None, table, options, None, set()),
+                table,
+                lambda amount: None,
+            )
         documents = [
             (row.id, row.text, row.created_at, json.loads(row.metadata)) for row in spool.rows()
         ]

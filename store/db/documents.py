@@ -29,6 +29,8 @@ class DocumentRow(NamedTuple):
     label: str | None
     text_hash: bytes
     content_hash: bytes
+    row_hash: bytes | None
+    path: str | None
     text: str
     metadata: str
 
@@ -70,14 +72,15 @@ _EDITS = """
 """
 _UPSERT = """
     insert into document_rows as d (collection_id, version, id, vector_id, created_at, source, label,
-                                    text_hash, content_hash, metadata, text, terms)
+                                    text_hash, content_hash, row_hash, path, metadata, text, terms)
     select %(c)s, %(version)s, id, vector_id, created_at, source, label, text_hash, content_hash,
-           metadata::jsonb, text, array_to_tsvector(string_to_array(terms, ' '))
+           row_hash, path, metadata::jsonb, text, array_to_tsvector(string_to_array(terms, ' '))
     from batch order by position
     on conflict (collection_id, id) do update
     set version = %(version)s, vector_id = excluded.vector_id, created_at = excluded.created_at,
         source = excluded.source, label = coalesce(excluded.label, d.label),
         text_hash = excluded.text_hash, content_hash = excluded.content_hash,
+        row_hash = excluded.row_hash, path = excluded.path,
         metadata = excluded.metadata, text = excluded.text, terms = excluded.terms
     returning seq, label is not null as has_label
 """
@@ -171,22 +174,16 @@ class Writer:
             documents.delete()
             .where(collection.owns(documents), is_among(documents.c.seq, seqs))
             .returning(
-                *documents.c["seq", "id", "vector_id"],
-                func.left(documents.c.text, 60).label("opening"),
+                *documents.c["seq", "id", "vector_id", "row_hash"],
+                func.left(documents.c.text, rejects.OPENING).label("opening"),
             )
         )
-        also_named = [test.value for test in chosen_by if test.is_equal]
+        marks = rejects.marks_of_deletion(gone, chosen_by)
+        rejects.erase(transaction, collection, gone, marks)
         if block:
-            transaction.execute(
-                "insert into blocked_ids select %(c)s, unnest(%(hashes)b::bytea[]) on conflict do nothing",
-                c=collection.id,
-                hashes=[rejects.id_hash(row["id"]) for row in gone]
-                + list(map(rejects.value_hash, also_named)),
+            rejects.block(
+                transaction, collection, [*marks, *filter(None, (row["row_hash"] for row in gone))]
             )
-        openings = {row["opening"] for row in gone} - {""}
-        rejects.erase(
-            transaction, collection, {*also_named, *(row["id"] for row in gone)}, openings
-        )
         self._note(changes.DELETED, [row["seq"] for row in gone])
         self._released_vectors += [row["vector_id"] for row in gone]
 

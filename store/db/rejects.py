@@ -1,69 +1,164 @@
-"""Rows that could not be read, and erasing those that belong to a deleted document."""
+"""Rows that could not be read, and erasing those that belong to a deleted document.
 
+A broken row has no certain fields. So both it and a deletion are reduced to marks, such as an id or
+a long value, and the row is erased if they share one. `--block` stores the hashes of the marks.
+"""
+
+import csv
 import hashlib
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
-from store.db import tables
+from sqlalchemy import select
+
+from store.db import sources, tables
 from store.db.collections import Collection
-from store.db.transaction import Transaction
+from store.db.filters import Comparison
+from store.db.sources import StoredSource
+from store.db.transaction import Row, Transaction
 from store.support.arrays import batches
 
 ERASED = "(erased with a deleted document)"
+OPENING = 60  # characters of a text: enough to tell it from others that start with one greeting
+_DISTINCTIVE_BYTES = 12  # a shorter value, such as "1" or "no", turns up in unrelated rows
+_JSON_FIELD = re.compile(r'"((?:[^"\\]|\\.){1,200})"\s*:\s*(?:"((?:[^"\\]|\\.)*)|([^\s,{}\[\]"]+))')
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
-_VALUE_IN_RAW_ROW = re.compile(r'[^,;|\t\n\r"{}]+')
+def hashed(mark: str | bytes) -> bytes:
+    """An id may be an email address, so what is blocked is kept only as a hash."""
+    return hashlib.sha256(mark.encode(errors="replace") if isinstance(mark, str) else mark).digest()
 
 
-def id_hash(document_id: str) -> bytes:
-    """An id may be an email address, so a blocked one is kept as a hash."""
-    return hashlib.sha256(document_id.encode()).digest()
+def _is_distinctive(value: str) -> bool:
+    return len(value.encode(errors="replace")) >= _DISTINCTIVE_BYTES
 
 
-def value_hash(value: str) -> bytes:
-    """A --where value blocks no document, but keeps the text of its rejected rows out."""
-    return id_hash(f"\0{value}")
+def marks_of_deletion(gone: Sequence[Row], chosen_by: Sequence[Comparison]) -> set[str]:
+    """`gone` has each document's id and opening."""
+    marks = {row["id"] for row in gone}
+    marks |= {f"\1{row['opening']}" for row in gone if _is_distinctive(row["opening"])}
+    for test in chosen_by:
+        if test.is_equal and test.value:
+            marks.add(f"\0{test.field.name}\0{test.value}")
+            if _is_distinctive(test.value):
+                marks.add(f"\0{test.value}")
+    return marks
 
 
-def blocking_hashes(raw_row: str) -> set[bytes]:
-    return {hashed(value) for value in _values_in(raw_row) for hashed in (id_hash, value_hash)}
+def _marks_of_row(raw: str, source: StoredSource | None) -> set[str]:
+    options = (source and source.options) or {}
+    header = (source and source.header) or []
+    # Where the source's columns were not recorded, the id is taken to be the first.
+    fields = list(_fields(raw, header or ["id"]))
+    id_column = options.get("id") or ("id" if not header or not options else None)
+    prefix = options.get("id_prefix") or ""
+    marks = set()
+    for name, value in fields:
+        # A stray delimiter shifts the cells, so a long id counts wherever it stands.
+        if value and (name == id_column or _is_distinctive(value)):
+            marks.add(prefix + value)
+        marks |= {f"\0{name}\0{value}", f"\0{value}", f"\1{value[:OPENING]}"}
+    return marks
 
 
-def _values_in(raw_row: str) -> set[str]:
-    """What could be the id of a row that could not be read."""
-    return {value.strip(" :") for value in _VALUE_IN_RAW_ROW.findall(raw_row)}
+def _fields(raw: str, header: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The names and values of a broken JSON object or delimited row, as far as they can be read."""
+    if raw.lstrip().startswith("{"):
+        for name, text, number in _JSON_FIELD.findall(raw):
+            yield _unescaped(name), _unescaped(text or number).strip()
+        return
+    delimiter = max(",;\t|", key=raw.count)
+    cells = next(csv.reader([" ".join(raw.splitlines())], delimiter=delimiter), [])
+    for at, cell in enumerate(cells):
+        yield header[at] if at < len(header) else "", cell.strip()
+
+
+def _unescaped(text: str) -> str:
+    whole = re.sub(r"\\(u[0-9a-fA-F]{0,3})?$", "", text)  # a row may be cut off inside an escape
+    return _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), whole)
+
+
+def ids_of(transaction: Transaction, collection: Collection, source: StoredSource) -> set[str]:
+    """A set that includes the ids of the source's rejected rows, as far as they can be read."""
+    own = select(tables.rejects.c.raw).where(
+        collection.owns(tables.rejects), tables.rejects.c.source == source.name
+    )
+    return {mark for raw in transaction.column(own) for mark in _marks_of_row(raw, source)}
 
 
 def erase(
-    transaction: Transaction, collection: Collection, names: set[str], openings: set[str]
+    transaction: Transaction, collection: Collection, gone: Sequence[Row], marks: set[str]
 ) -> None:
-    raws = transaction.column(
-        "select distinct raw from reject_rows where collection_id = %(c)s", c=collection.id
+    """Also erases rows that hold a deleted text's opening, or that were cut off inside it."""
+    rejects = tables.rejects
+    stored = transaction.rows(
+        select(rejects.c.source, rejects.c.raw)
+        .where(collection.owns(rejects), rejects.c.raw != ERASED)
+        .distinct()
     )
+    if not stored:
+        return
+    known = sources.by_name(transaction, collection)
+    # Looked up by their first characters, so that the time grows with the rows and not the pairs.
+    start = _DISTINCTIVE_BYTES // 3
+    openings = defaultdict(set)
+    for row in gone:
+        if _is_distinctive(row["opening"]):
+            openings[row["opening"][:start]].add(row["opening"])
+
+    def holds_a_text(raw: str) -> bool:
+        rests = (
+            text[at : at + OPENING]
+            for text in {raw, _unescaped(raw), raw.replace('""', '"')}
+            for at in range(len(text))
+        )
+        return any(
+            rest.startswith(opening) or (_is_distinctive(rest) and opening.startswith(rest))
+            for rest in rests
+            for opening in openings.get(rest[:start], ())
+        )
+
+    erased = [
+        row["raw"]
+        for row in stored
+        if marks & _marks_of_row(row["raw"], known.get(row["source"])) or holds_a_text(row["raw"])
+    ]
+    for raws in batches(erased, 1000):
+        transaction.execute(
+            rejects.update()
+            .where(collection.owns(rejects), rejects.c.raw.in_(raws))
+            .values(raw=ERASED)
+        )
+
+
+def block(transaction: Transaction, collection: Collection, marks: Iterable[str | bytes]) -> None:
     transaction.execute(
-        "update reject_rows set raw = %(erased)s where collection_id = %(c)s and raw = any(%(raws)s)",
+        "insert into blocked_ids select %(c)s, unnest(%(hashes)b::bytea[]) on conflict do nothing",
         c=collection.id,
-        erased=ERASED,
-        raws=[
-            raw for raw in raws if names & _values_in(raw) or any(text in raw for text in openings)
-        ],
+        hashes=list(map(hashed, marks)),
     )
 
 
 def replace(
     transaction: Transaction,
     collection: Collection,
-    sources: Sequence[str],
+    names: Sequence[str],
     rows: Iterable[tuple[str, int, str, str]],
 ) -> None:
-    """`rows` are the source, line, reason and raw text of each."""
+    """Replaces the rejects of the named sources. Each row is a source, line, reason and raw text."""
     transaction.execute(
         tables.rejects.delete().where(
-            collection.owns(tables.rejects), tables.rejects.c.source.in_(sources)
+            collection.owns(tables.rejects), tables.rejects.c.source.in_(names)
         )
     )
+    known = sources.by_name(transaction, collection)
     for batch in batches(rows, 1000):
-        hashes = [blocking_hashes(raw) for *_, raw in batch]
+        hashes = [
+            set(map(hashed, _marks_of_row(raw, known.get(source)))) for source, *_, raw in batch
+        ]
         blocked = transaction.column(
             "select id_hash from blocked_ids where collection_id = %(c)s and id_hash = any(%(hashes)b)",
             c=collection.id,

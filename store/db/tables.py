@@ -75,9 +75,17 @@ documents = _table(
     *required(version=BigInteger, id=Text, source=Text, text=Text, metadata=JSONB),
     *required(text_hash=LargeBinary, content_hash=LargeBinary, terms=TSVECTOR),
     *optional(vector_id=BigInteger, created_at=Timestamp, label=Text),
+    *optional(row_hash=LargeBinary, path=Text),
     UniqueConstraint("collection_id", "id"),
     Index("document_rows_by_vector", "collection_id", "vector_id"),
     Index("document_rows_by_term", "terms", postgresql_using="gin"),
+)
+sources = _table(
+    "sources",
+    ["name"],
+    *required(name=Text),
+    *optional(location=Text, options=JSONB(none_as_null=True), header=ARRAY(Text)),
+    _belongs_to(collections),
 )
 changes = _table(
     "changes",

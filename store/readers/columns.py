@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from store.errors import StoreError
@@ -34,9 +34,7 @@ _DATE_RANKS = (
     ["date", "timestamp", "datetime", "날짜", "작성일", "등록일", "दिनांक", "तारीख"],
     ["submittedat", "submitted", "openedat", "opened", "receivedat", "datereceived", "publishedat"],
 )
-_KNOWN = {
-    name for ranks in (_TEXT_RANKS, _ID_RANKS, _DATE_RANKS) for rank in ranks for name in rank
-}
+_LONGEST_NAME = 200  # a longer cell is data
 EXPORTED = ("id", "text", "created_at", "source", "label", "topic_id", "topic", "metadata")
 
 
@@ -44,22 +42,15 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def is_text_name(name: str, options: IngestOptions) -> bool:
-    wanted = [map(_plain, listed(options.text))] if options.text else _TEXT_RANKS
-    return any(_plain(name) in rank for rank in wanted)
-
-
-def is_id_name(name: str) -> bool:
-    return any(_plain(name) in rank for rank in _ID_RANKS)
-
-
-def is_date_name(name: str) -> bool:
-    return any(_plain(name) in rank for rank in _DATE_RANKS)
-
-
-def is_column_name(name: str, options: IngestOptions) -> bool:
-    given = (*listed(options.text), options.id, options.date, options.label, options.vector)
-    return len(name) < 200 and _plain(name) in _KNOWN.union(map(_plain, filter(None, given)))
+def role_of(name: str, options: IngestOptions) -> str | None:
+    """What a column of this name would be taken for: text, id, date, or other if an option names it."""
+    plain = _plain(name) if len(name) < _LONGEST_NAME else ""
+    text_ranks = [list(map(_plain, listed(options.text)))] if options.text else _TEXT_RANKS
+    for role, ranks in (("text", text_ranks), ("id", _ID_RANKS), ("date", _DATE_RANKS)):
+        if any(plain in rank for rank in ranks):
+            return role
+    named = (options.id, options.date, options.label, options.vector)
+    return "other" if plain in map(_plain, filter(None, named)) else None
 
 
 @dataclass(frozen=True)
@@ -72,6 +63,8 @@ class Columns:
     excluded: tuple[str, ...]
     # Written by `store export`: the source, label and metadata are restored as they were.
     is_export: bool
+    # Remembered columns that this table need not have.
+    may_lack: Set[str | None]
 
     def describe(self) -> str:
         roles = {"text": " + ".join(self.text), "id": self.id or "(made from the content)"}
@@ -87,21 +80,41 @@ def _listing(columns: Sequence[str]) -> str:
     return ", ".join(column[:60] for column in columns[:60])
 
 
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of this name, or else the only one that differs just in case and spacing."""
+    alike = (
+        [name]
+        if name in columns
+        else [column for column in columns if _plain(column) == _plain(name)]
+    )
+    return alike[0] if len(alike) == 1 else None
+
+
 def choose_columns(
-    source: str, columns: Sequence[str], options: IngestOptions, *, more_may_follow: bool
+    source: str,
+    columns: Sequence[str],
+    options: IngestOptions,
+    *,
+    more_may_follow: bool,
+    never_guessed: Set[str] = frozenset(),
+    may_lack: Set[str | None] = frozenset(),
 ) -> Columns:
+    """An option that is the empty string says that there is no such column."""
+
     def named(name: str | None, *, may_follow: bool = more_may_follow) -> str | None:
-        if name is None or name in columns:
-            return name
-        alike = [column for column in columns if _plain(column) == _plain(name)]
-        if len(alike) != 1 and not may_follow:
+        found = name and find_column(name, columns)
+        if name and not found and not may_follow and name not in may_lack:
             raise unknown_column(source, name, columns)
-        return alike[0] if len(alike) == 1 else name
+        return found or name or None
 
     text = tuple(named(name, may_follow=False) or name for name in listed(options.text))
-    excluded = tuple(named(name) or name for name in listed(options.exclude))
+    excluded = tuple(named(name) or name for name in listed(options.exclude) if name)
     id_, date, label, vector = map(named, (options.id, options.date, options.label, options.vector))
-    free = [name for name in columns if name not in (*text, *excluded, id_, date, label, vector)]
+    free = [
+        name
+        for name in columns
+        if name not in (*text, *excluded, *never_guessed, id_, date, label, vector)
+    ]
 
     def obvious(ranks: Sequence[Sequence[str]]) -> str | None:
         for rank in ranks:
@@ -110,7 +123,7 @@ def choose_columns(
         return None
 
     id_ = None if options.no_id else id_ or obvious(_ID_RANKS)
-    date = date or obvious(_DATE_RANKS)
+    date = obvious(_DATE_RANKS) if options.date is None else date
     if not text:
         others = [name for name in free if name not in (id_, date)]
         found = obvious(_TEXT_RANKS) or (others[0] if len(others) == 1 else None)
@@ -122,5 +135,12 @@ def choose_columns(
         text = (found,) if found else ()
     is_export = {name.partition(".")[0] for name in columns} - {"embedding"} == set(EXPORTED)
     return Columns(
-        text, id_, date, label or ("label" if is_export else None), vector, excluded, is_export
+        text,
+        id_,
+        date,
+        label or ("label" if is_export else None),
+        vector,
+        excluded,
+        is_export,
+        may_lack,
     )

@@ -12,7 +12,7 @@ from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
 from store.readers import grid
-from store.readers.columns import is_text_name
+from store.readers.columns import role_of
 from store.readers.decoding import UNDECODABLE, UNDECODABLE_REASON
 from store.readers.lines import bounded_lines
 from store.readers.options import LONGEST_TEXT, IngestOptions
@@ -57,7 +57,7 @@ def read_delimited(text: IO[str], options: IngestOptions) -> Table:
     rows = iter(_Rows(text, layout))
     reread = next(rows)
     table = grid.table_of_cells(header if isinstance(reread, Reject) else reread[1], line, rows)
-    if len(header) == 1 and not is_text_name(header[0], options):
+    if len(header) == 1 and role_of(header[0], options) != "text":
         table.note = f"took line {line} as a header; if it is a document, use --input-format txt"
     return table
 

@@ -52,7 +52,7 @@ def _record(number: int, file: Path, root: Path, options: IngestOptions) -> Reco
     # macOS spells Korean and accented file names decomposed.
     name = unicodedata.normalize("NFC", file.relative_to(root).as_posix())
     try:
-        return Record(number, {"id": name, "text": _text(file, name, options)})
+        return Record(number, {"id": name, "text": _text(file, name, options)}, location_of(file))
     except Exception as error:  # a damaged PDF fails in many ways, and must not stop the others
         return reject(number, f"cannot be read: {error}", name)
 
@@ -88,3 +88,8 @@ def _html_text(markup: str) -> str:
         block.insert_after("\0")
     lines = (" ".join(line.split()) for line in page.root.text().split("\0")) if page.root else ()
     return "\n".join(filter(None, lines))
+
+
+def location_of(path: str | os.PathLike[str]) -> str:
+    """An absolute path that PostgreSQL can hold."""
+    return os.fsencode(os.path.abspath(os.path.expanduser(path))).decode(errors="replace")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from store.readers.columns import is_date_name, is_id_name, is_text_name
+from store.readers.columns import role_of
 from store.readers.options import IngestOptions
 from store.readers.table import Record, Reject, Table, reject
 
@@ -22,14 +22,14 @@ def header_position(rows: Sequence[Sequence[str]], options: IngestOptions) -> in
     A cell that reads "Question" may as well be data, so names alone never skip a full row.
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    has_text = [any(is_text_name(cell, options) for cell in row) for row in rows]
+    has_text = [any(role_of(cell, options) == "text" for cell in row) for row in rows]
     usual = Counter(reversed(filled)).most_common(1)[0][0]
     first_full = next(at for at in range(len(rows)) if filled[at] >= usual)
     if has_text[first_full]:
         return first_full
     is_grid = len({len(row) for row in rows[first_full:]}) == 1 and usual > 2
     for at in filter(has_text.__getitem__, range(len(rows))):
-        has_key = any(is_id_name(cell) or is_date_name(cell) for cell in rows[at])
+        has_key = any(role_of(cell, options) in ("id", "date") for cell in rows[at])
         # Above the first full row: a header with a blank cell, or a lone one over texts with commas.
         is_narrow_header = at < first_full and (filled[at] >= max(2, usual - 1) or not is_grid)
         if options.text or has_key or is_narrow_header:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from store.errors import StoreError
-from store.readers.columns import is_id_name, is_text_name
+from store.readers.columns import role_of
 from store.readers.decoding import UNDECODABLE
 from store.readers.lines import LONGEST_LINE, numbered_lines
 from store.readers.options import DEEPEST_NESTING, IngestOptions, listed
@@ -52,13 +52,13 @@ def _table_of_values(values: Iterator[Any], name: str, options: IngestOptions) -
     first = list(islice(values, 2))
     outer = first[0] if len(first) == 1 and isinstance(first[0], dict) else {}
     lists = dict(_lists_of_objects(outer, "", 0))
-    is_document = any(is_id_name(key) or key in listed(options.text) for key in outer)
+    is_document = any(role_of(key, options) == "id" or key in listed(options.text) for key in outer)
     if is_document or not lists:
         return table_of_objects(enumerate(chain(first, values), 1))
     with_text = [
         key
         for key, items in lists.items()
-        if any(is_text_name(field, options) for field in items[0])
+        if any(role_of(field, options) == "text" for field in items[0])
     ]
     key, *others = with_text or lists
     if others:

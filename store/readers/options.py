@@ -21,7 +21,7 @@ class IngestOptions:
     vector: str | None = None
     exclude: str | Sequence[str] = ()
     source: str | None = None
-    id_prefix: str = ""
+    id_prefix: str | None = None
     replace: bool = False
     prune: bool = False
     yes: bool = False

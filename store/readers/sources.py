@@ -16,10 +16,10 @@ from typing import IO, Any, cast
 from store.errors import StoreError, require_choice
 from store.progress import Progress
 from store.readers import folder
-from store.readers.columns import is_column_name
+from store.readers.columns import role_of
 from store.readers.decoding import decoded
 from store.readers.lines import read_lines
-from store.readers.options import IngestOptions
+from store.readers.options import IngestOptions, listed
 from store.readers.table import Record, Reject, Table, table_of_objects
 from store.server.url import checked_url
 
@@ -156,7 +156,11 @@ def _kind_by_content(text: IO[str], options: IngestOptions) -> str:
     if "".join(start[:100].split()).startswith(('{"', "[{", '["')):
         return "jsonl"
     cells = start.partition("\n")[0].translate(str.maketrans(';\t|"', ",,, ")).split(",")
-    return "csv" if options.text or any(is_column_name(cell, options) for cell in cells) else "txt"
+    return (
+        "csv"
+        if set(listed(options.text)) - {"text"} or any(role_of(cell, options) for cell in cells)
+        else "txt"
+    )
 
 
 def _objects(source: Any) -> Iterable[Any]:

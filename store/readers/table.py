@@ -14,6 +14,8 @@ _RECORDS_TO_NAME_COLUMNS = 200
 class Record(NamedTuple):
     line: int
     values: dict[str, Any]
+    # The absolute path of a record that is a whole file.
+    path: str | None = None
 
 
 class Reject(NamedTuple):

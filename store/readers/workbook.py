@@ -12,7 +12,7 @@ from openpyxl import load_workbook
 from store.errors import StoreError
 from store.progress import Progress
 from store.readers import grid
-from store.readers.columns import is_text_name
+from store.readers.columns import role_of
 from store.readers.options import IngestOptions
 from store.readers.table import Table
 
@@ -31,7 +31,7 @@ def read_workbook(file: IO[bytes], name: str, options: IngestOptions, progress: 
     with_text = {
         title: table
         for title, table in tables.items()
-        if any(is_text_name(column, options) for column in table.columns)
+        if any(role_of(column, options) == "text" for column in table.columns)
     }
     candidates = with_text or tables
     if len(candidates) != 1 and (candidates or options.sheet):

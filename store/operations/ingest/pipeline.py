@@ -11,16 +11,18 @@ from sqlalchemy import select
 from store.analyses import registry
 from store.context import Context
 from store.db import collections, rejects, runs, statistics, tables
+from store.db import sources as stored_sources
 from store.db.collections import SUPPLIED, Collection
 from store.db.transaction import is_among
 from store.errors import StoreError, UsageError, require_positive
 from store.operations.ingest import target as targets
 from store.operations.ingest import writer
 from store.operations.ingest.plan import Plan, make_plan
+from store.operations.ingest.reading import read_sources
 from store.operations.ingest.spool import Spool
 from store.readers.dates import ORDERS
 from store.readers.options import IngestOptions
-from store.readers.sources import QUERY, Source, named, open_source
+from store.readers.sources import Source
 from store.results import IngestResult
 from store.support.arrays import evenly_spaced
 
@@ -33,13 +35,9 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
     _check_usage(sources, options)
     target = targets.find_target(context, options)
     result = IngestResult(target.name, target.model)
-    with closing(Spool(options, result, target.dimensions)) as spool:
-        with context.progress.task("Reading") as advance:
-            for name, source in named(sources or [QUERY], options):
-                with open_source(source, options, context.progress, context.database.url) as table:
-                    if table.note:
-                        context.progress.message(f"{name}: {table.note}.")
-                    spool.add(name, table, advance)
+    with closing(Spool(result, target.dimensions)) as spool:
+        read_sources(context, target, sources, options, spool)
+        result.columns = {origin.name: origin.columns.describe() for origin in spool.inputs}
         for name, columns in result.columns.items():
             context.progress.message(f"{name}: {columns}")
         if result.set_aside and not len(spool):
@@ -88,9 +86,10 @@ def _store(
 ) -> None:
     names = [origin.name for origin in spool.inputs]
     with context.database.write() as transaction:
-        rejects.replace(
-            transaction, collections.lock_unchanged(transaction, target), names, spool.rejects()
-        )
+        collections.lock_unchanged(transaction, target)
+        for origin in spool.inputs:
+            stored_sources.save(transaction, target, origin.to_remember())
+        rejects.replace(transaction, target, names, spool.rejects())
     result.changed_anything = bool(len(plan.positions) or len(plan.to_prune))
     if not result.changed_anything:
         return

@@ -4,9 +4,8 @@ import hashlib
 import marshal
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -14,15 +13,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from store.db.vectors import to_wire
-from store.errors import StoreError
+from store.operations.ingest.origin import Origin
 from store.progress import Advance
-from store.readers.columns import Columns, choose_columns, unknown_column
-from store.readers.dates import DateColumn
-from store.readers.options import LONGEST_ID, LONGEST_TEXT, IngestOptions
+from store.readers.columns import Columns, unknown_column
+from store.readers.options import LONGEST_ID, LONGEST_TEXT, listed
 from store.readers.table import Record, Reject, Table, reject
 from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
 from store.results import IngestResult
 from store.text.storable import storable
+
+_ROWS_TO_FIND_WIDTH = 100
 
 
 class Incoming(NamedTuple):
@@ -30,27 +30,26 @@ class Incoming(NamedTuple):
     input: int
     line: int
     source: str
+    # A made id still lacks the number of its occurrence, and may give way to a stored document's.
     id: str
     is_id_made: bool
     text: str
     created_at: datetime | None
+    typed_date: str
     label: str | None
     metadata: str
     vector: bytes | None
     text_hash: bytes
-    has_unreadable_date: bool
+    # The hash of the text under the source's former text columns.
+    former_text_hash: bytes | None
+    # Stays the same whichever role each column is given. None where the row has an id of its own.
+    row_hash: bytes | None
+    path: str | None
 
     @property
     def content_hash(self) -> bytes:
         content = f"{self.created_at}\0{self.metadata}\0".encode() + (self.vector or b"")
         return _hash(self.text_hash + content)
-
-
-@dataclass
-class Input:
-    name: str
-    columns: Columns
-    dates: DateColumn
 
 
 def _hash(content: bytes) -> bytes:
@@ -69,7 +68,7 @@ class _File:
         self._file.write(len(packed).to_bytes(4) + packed)
         self.count += 1
 
-    def read(self, wanted: Iterator[int]) -> Iterator[tuple[int, Any]]:
+    def read(self, wanted: Iterable[int]) -> Iterator[tuple[int, Any]]:
         self._file.seek(0)
         at = 0
         for position in wanted:
@@ -83,11 +82,13 @@ class _File:
 
 
 class Spool:
-    def __init__(self, options: IngestOptions, result: IngestResult, width: int | None) -> None:
-        self._options, self._result = options, result
+    def __init__(self, result: IngestResult, width: int | None) -> None:
+        self._result = result
         self._rows, self._rejects = _File(), _File()
         self._cleaner = JsonCleaner()
-        self.inputs: list[Input] = []
+        self.inputs: list[Origin] = []
+        # The positions of each input's rows.
+        self.ranges: list[range] = []
         self.width = width  # of supplied vectors
 
     def __len__(self) -> int:
@@ -97,24 +98,16 @@ class Spool:
         self._rows.close()
         self._rejects.close()
 
-    def add(self, name: str, table: Table, advance: Advance) -> None:
-        options = self._options
-        top = list(islice(table.records, 100))
-        if not top and not (options.query and table.columns):
-            raise StoreError(f"{name} has no rows. Check that it was exported completely.")
-        if not table.columns and isinstance(top[0], Reject):
-            raise StoreError(f"No row of {name} can be read: line {top[0].line} {top[0].reason}.")
-        columns = choose_columns(
-            name, table.columns, options, more_may_follow=not table.has_fixed_columns
-        )
-        dates = DateColumn(f"The column '{columns.date}' of {name}", options.date_format)
-        self.inputs.append(Input(name, columns, dates))
-        self._result.columns[name] = columns.describe()
+    def add(self, origin: Origin, table: Table, advance: Advance) -> None:
+        name, columns, first = origin.name, origin.columns, len(self)
+        top = list(islice(table.records, _ROWS_TO_FIND_WIDTH))
+        self.inputs.append(origin)
         if columns.vector and self.width is None:
             self.width = _usual_width(top, columns.vector)
 
         unseen = {columns.id, columns.date, columns.label, columns.vector} - {None, *table.columns}
         unseen |= {name for name in columns.excluded if not _covers(name, table.columns)}
+        unseen -= columns.may_lack
         for record in chain(top, table.records):
             if isinstance(record, Record):
                 unseen = unseen and {name for name in unseen if not _covers(name, record.values)}
@@ -130,11 +123,14 @@ class Spool:
             advance(1)
         if unseen:
             raise unknown_column(name, min(map(str, unseen)), table.columns)
-        dates.decide()
+        origin.dates.decide()
+        self.ranges.append(range(first, len(self)))
         self._result.replaced_characters = self._cleaner.replaced
 
     def _set_aside(self, name: str, row: Reject) -> None:
-        self._rejects.add((name, row.line, storable(row.reason)[0], storable(row.raw)[0]))
+        self._rejects.add(
+            (len(self.inputs) - 1, row.line, storable(row.reason)[0], storable(row.raw)[0])
+        )
         self._result.set_aside += 1
         if len(self._result.first_rejects) < 3:
             self._result.first_rejects.append(f"{name}, line {row.line}: {row.reason}")
@@ -146,14 +142,13 @@ class Spool:
         def cell(name: str | None) -> str:
             return self._cleaner.text(as_text(values.get(name))) if name else ""
 
-        parts = [cell(name) for name in columns.text]
-        text = parts[0] if len(parts) == 1 else "\n".join(part for part in parts if part.strip())
+        text = _joined([cell(name) for name in columns.text])
         given_id, date, label = (
             cell(name).strip() for name in (columns.id, columns.date, columns.label)
         )
         if len(text) > LONGEST_TEXT:
             raise ValueError(f"its text is over the limit of {LONGEST_TEXT:,} characters")
-        if len((self._options.id_prefix + given_id).encode()) > LONGEST_ID:
+        if len((origin.id_prefix + given_id).encode()) > LONGEST_ID:
             raise ValueError(f"its id is over the limit of {LONGEST_ID:,} bytes")
         vector = as_vector(values.get(columns.vector)) if columns.vector else None
         if vector is not None:
@@ -163,9 +158,17 @@ class Spool:
                     f"its vector has {len(vector)} numbers, but the others have {self.width}"
                 )
 
-        source = origin.name
+        former = _joined([storable(as_text(values.get(name)))[0] for name in origin.former_text])
+        cells = (
+            b""
+            if given_id
+            else JsonCleaner()
+            .encode(_without(values, (*columns.excluded, *listed(columns.vector))))
+            .encode()
+        )
+        source = ""
         if columns.is_export:
-            source = self._options.source or cell("source") or source
+            source = origin.options.source or cell("source")
             values = _exported_metadata(values)
         else:
             used = (*columns.text, columns.id, columns.date, columns.label, columns.vector)
@@ -185,28 +188,48 @@ class Spool:
             label,
             metadata,
             wire,
+            _hash(former.encode()) if origin.former_text else None,
+            cells and _hash(cells + (wire or b"")),
+            record.path if columns.id else None,
         )
 
-    def rows(self, positions: Iterator[int] | None = None) -> Iterator[Incoming]:
-        """`positions` ascend. A made id still lacks the number of its occurrence."""
-        for position, row in self._rows.read(positions or iter(range(len(self)))):
-            number, line, source, id_, text, date, label, metadata, vector = row
+    def rows(self, positions: Iterable[int] | None = None) -> Iterator[Incoming]:
+        """`positions` ascend."""
+        for position, row in self._rows.read(range(len(self)) if positions is None else positions):
+            number, line, source, id_, text, date, label, metadata, vector, former, cells, path = (
+                row
+            )
             origin = self.inputs[number]
+            source = source or origin.name
             created_at = origin.dates.parse(date) if date else None
-            is_unreadable = bool(date) and created_at is None
-            if is_unreadable:  # the document stays, undated, and so does what was typed
+            if (
+                date and created_at is None
+            ):  # the document stays, undated, and so does what was typed
                 typed = {str(origin.columns.date): date}
                 metadata = JsonCleaner().encode(parse_json(metadata) | typed)
-            text_hash = _hash(text.encode())
-            made = not id_
-            id_ = id_ or _hash(f"{source}\0{created_at or date}\0".encode() + text_hash).hex()[:16]
+            text_hash, is_id_made, row_hash = _hash(text.encode()), not id_, None
+            if is_id_made:
+                row_hash = _hash(source.encode() + cells)
+                basis = f"{source}\0{created_at or date}\0".encode() + text_hash
+                # Rows that arrive a few at a time are told apart by all that they hold.
+                if not origin.is_whole and (metadata != "{}" or vector):
+                    basis += row_hash
+                id_ = _hash(basis).hex()[:16]
+            elif path:
+                row_hash = _hash(path.encode())
+            id_ = origin.file_ids.get(path) or origin.id_prefix + id_
             yield Incoming(
-                *(position, number, line, source, self._options.id_prefix + id_, made, text),
-                *(created_at, label or None, metadata, vector, text_hash, is_unreadable),
+                *(position, number, line, source, id_, is_id_made, text, created_at, date),
+                *(label or None, metadata, vector, text_hash, former, row_hash, path),
             )
 
     def rejects(self) -> Iterator[tuple[str, int, str, str]]:
-        return (row for _, row in self._rejects.read(iter(range(self._rejects.count))))
+        for _, (number, line, reason, raw) in self._rejects.read(range(self._rejects.count)):
+            yield self.inputs[number].name, line, reason, raw
+
+
+def _joined(parts: list[str]) -> str:
+    return parts[0] if len(parts) == 1 else "\n".join(part for part in parts if part.strip())
 
 
 def _covers(name: str | None, columns: Any) -> bool:

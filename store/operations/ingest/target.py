@@ -29,11 +29,6 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
     if found is None:
         model = model or models.DEFAULT_MODEL
         return Collection(UNSAVED, context.collection, model, "", None, rules)
-    if found.model == SUPPLIED and not options.vector:
-        raise StoreError(
-            f"'{found.name}' holds your own vectors. Name their column with --vector, or use "
-            "another collection with -c."
-        )
     if model and model != found.model:
         raise StoreError(
             f"'{found.name}' was embedded with {found.model}, and a collection never mixes two "

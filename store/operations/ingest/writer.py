@@ -61,6 +61,8 @@ def _document(row: Incoming, vector_id: int | None) -> DocumentRow:
         row.label,
         row.text_hash,
         row.content_hash,
+        row.row_hash,
+        row.path,
         row.text,
         row.metadata,
     )

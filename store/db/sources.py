@@ -1,0 +1,58 @@
+"""What a collection remembers of each source."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+
+from store.db.collections import Collection
+from store.db.tables import sources
+from store.db.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class StoredSource:
+    name: str
+    # The absolute path of its file or folder, if it has one and that is known.
+    location: str | None
+    # The options that it was last read with. None for a source that format 1 stored.
+    options: dict[str, Any] | None
+    header: list[str] | None
+
+
+def by_name(transaction: Transaction, collection: Collection) -> dict[str, StoredSource]:
+    rows = transaction.rows(
+        select(*list(sources.c)[1:]).where(collection.owns(sources)).order_by(sources.c.name)
+    )
+    return {row["name"]: StoredSource(**row) for row in rows}
+
+
+def save(transaction: Transaction, collection: Collection, source: StoredSource) -> None:
+    """A location leads to one source, so any other that had it gives it up."""
+    if source.location:
+        others = sources.update().where(
+            collection.owns(sources), sources.c.location == source.location
+        )
+        transaction.execute(others.where(sources.c.name != source.name).values(location=None))
+    row = insert(sources).values(collection_id=collection.id, **vars(source))
+    transaction.execute(
+        row.on_conflict_do_update(constraint=sources.primary_key, set_=vars(source))
+    )
+
+
+def metadata_keys(transaction: Transaction, collection: Collection, name: str) -> set[str]:
+    """The columns that a source keeps as metadata, judged by some of its documents.
+
+    An undated document may keep an unreadable date there, so dated ones are asked if there are any.
+    """
+    return set(
+        transaction.column(
+            """with few as (select metadata, created_at from document_rows
+                             where (collection_id, source) = (%(c)s, %(name)s) limit 1000)
+               select distinct jsonb_object_keys(metadata) from few
+               where created_at is not null or not exists (select from few where created_at is not null)""",
+            c=collection.id,
+            name=name,
+        )
+    )

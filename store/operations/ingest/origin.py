@@ -1,0 +1,203 @@
+"""One source of an ingest: its name, and the options that it is read with.
+
+A source remembers its options, so that the next ingest needs no flags and guesses nothing anew.
+"""
+
+import os
+import unicodedata
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any
+
+from store.db.sources import StoredSource
+from store.errors import StoreError
+from store.readers.columns import Columns, choose_columns, find_column
+from store.readers.dates import DateColumn
+from store.readers.options import IngestOptions, listed
+from store.readers.table import Table
+
+_ROLES = ("id", "date", "label", "vector")
+_REMEMBERED = (
+    "text",
+    *_ROLES,
+    "no_id",
+    "exclude",
+    "id_prefix",
+    "date_format",
+    "sheet",
+    "input_format",
+)
+
+
+@dataclass
+class Origin:
+    name: str
+    # The absolute path of a file or folder.
+    location: str | None
+    # True for a file or a query, which holds all of its rows each time. What Python or standard
+    # input gives is only more rows.
+    is_whole: bool
+    options: IngestOptions
+    columns: Columns
+    header: list[str]
+    dates: DateColumn
+    # How the source was last read, as far as that is known.
+    earlier: Mapping[str, Any]
+    earlier_header: Sequence[str] | None
+    # Text columns that stored documents may still have been read with.
+    former_text: tuple[str, ...]
+    # Whether a source in another folder has the name that this one would have had.
+    has_namesake: bool = False
+    # For documents that are whole files: the id of each path.
+    file_ids: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def id_prefix(self) -> str:
+        return self.options.id_prefix or ""
+
+    def to_remember(self) -> StoredSource:
+        values = {name: getattr(self.options, name) for name in _REMEMBERED}
+        columns = self.columns
+        # Rows from Python may have other fields next time, so only what was asked for is kept.
+        if self.is_whole and not columns.is_export:
+            values |= {role: getattr(columns, role) or "" for role in _ROLES}
+            values |= {
+                "text": columns.text,
+                "no_id": not columns.id,
+                "former_text": self.former_text,
+            }
+        # A name given with --source is not implied by the path, unless it is the path's own end.
+        location = self.location if self.location and is_end_of(self.name, self.location) else None
+        return StoredSource(self.name, location, values, self.header)
+
+
+def is_end_of(name: str, location: str) -> bool:
+    return unicodedata.normalize("NFC", location).endswith(f"/{name}")
+
+
+def longer_names(name: str, location: str) -> list[str]:
+    """`name`, then with more and more of the folders above it in front."""
+    parts = PurePath(unicodedata.normalize("NFC", location)).parts[1:]
+    return [
+        name,
+        *("/".join(parts[-count:]) for count in range(name.count("/") + 2, len(parts) + 1)),
+    ]
+
+
+def has_moved_away(location: str | None) -> bool:
+    return location is None or not os.path.exists(location)
+
+
+def namesakes(
+    known: Mapping[str, StoredSource], name: str, location: str | None
+) -> list[StoredSource]:
+    """The stored sources that a file may be, the likeliest first."""
+    if location is None:
+        return [known[name]] if name in known else []
+    same = [source for source in known.values() if source.location == location]
+    alike = [
+        source
+        for source in known.values()
+        if PurePath(source.name).name == PurePath(name).name and source.location
+    ]
+    return same or ([known[name]] if name in known else []) + [
+        source for source in alike if source.name != name
+    ]
+
+
+def with_remembered(given: IngestOptions, remembered: Mapping[str, Any]) -> IngestOptions:
+    """What is given wins, also over a column that had another role. Exclusions add up."""
+    taken = {
+        *listed(given.text),
+        *listed(given.exclude),
+        *(getattr(given, role) for role in _ROLES),
+    }
+    values = {
+        name: value
+        for name in _REMEMBERED
+        if (value := remembered.get(name)) is not None
+        and getattr(given, name) in (None, (), [], False)
+    }
+    values = {
+        name: "" if name in _ROLES and value in taken else value for name, value in values.items()
+    }
+    if given.id or given.no_id:
+        values = {name: value for name, value in values.items() if name not in ("id", "no_id")}
+    if given.date is not None and given.date != remembered.get("date"):
+        values.pop("date_format", None)
+    if "text" in values:
+        values["text"] = tuple(name for name in listed(values["text"]) if name not in taken)
+    kept = [name for name in listed(remembered.get("exclude")) if name not in taken]
+    values["exclude"] = () if "" in listed(given.exclude) else (*kept, *listed(given.exclude))
+    return replace(given, **values)
+
+
+def missing_columns(table: Table, given: IngestOptions, options: IngestOptions) -> dict[str, str]:
+    """By option: a remembered column that the table lacks, and that its documents cannot do without."""
+    wanted = [("text", name) for name in listed(options.text) if not given.text]
+    wanted += [
+        (role, getattr(options, role)) for role in ("id", "date") if getattr(given, role) is None
+    ]
+    return {
+        role: name
+        for role, name in wanted
+        if name and table.columns and not find_column(name, table.columns)
+    }
+
+
+def describe_origin(
+    name: str,
+    location: str | None,
+    table: Table,
+    given: IngestOptions,
+    stored: StoredSource | None,
+    stored_keys: Set[str],
+) -> Origin:
+    """`stored_keys`, for a source of format 1, are the columns that its documents keep as metadata."""
+    earlier = dict((stored and stored.options) or {})
+    options = with_remembered(given, earlier)
+    for role, column in missing_columns(table, given, options).items():
+        way_out = {"text": "", "id": ", or give --no-id", "date": ", or give --date ''"}[role]
+        raise StoreError(
+            f"{name} was last read with '{column}' as the {role}, but has no such column now. "
+            f"Its columns are: {', '.join(table.columns[:60])}.",
+            f"Name another with --{role}{way_out}.",
+        )
+    columns = choose_columns(
+        name,
+        table.columns,
+        options,
+        more_may_follow=not table.has_fixed_columns,
+        never_guessed=stored_keys,
+        may_lack={*listed(options.exclude), options.label} - {*listed(given.exclude), given.label},
+    )
+    earlier_header = stored.header if stored else None
+    if stored and stored.options is None:
+        earlier, earlier_header = _inferred_options(name, table, stored_keys), sorted(stored_keys)
+    former = tuple(listed(earlier.get("text")))
+    if former == columns.text:
+        former = tuple(earlier.get("former_text", ()))
+    return Origin(
+        name,
+        location,
+        is_whole=bool(location or given.query or given.prune),
+        options=options,
+        columns=columns,
+        header=table.columns,
+        dates=DateColumn(f"The column '{columns.date}' of {name}", options.date_format),
+        earlier=earlier,
+        earlier_header=earlier_header,
+        former_text=former if set(former) <= set(table.columns) else (),
+    )
+
+
+def _inferred_options(name: str, table: Table, stored_keys: Set[str]) -> dict[str, Any]:
+    """Format 1 kept no options, but only the columns that are not in the metadata had a role."""
+    try:
+        columns = choose_columns(
+            name, table.columns, IngestOptions(), more_may_follow=True, never_guessed=stored_keys
+        )
+    except StoreError:
+        return {}
+    return {"text": columns.text, "id": columns.id, "date": columns.date}

@@ -1,0 +1,224 @@
+"""Which stored document a row stands for. Nothing is lost, and nothing is stored twice."""
+
+import shutil
+
+import pytest
+from helpers import column, rows, texts_by_id, ticket_rows
+
+from store import StoreError
+
+SURVEY = """comment,answered,customer,remark
+Refund please,03/04/2026,ann,The lamp is broken
+Refund please,25/04/2026,bob,The desk wobbles
+Love the app,26/04/2026,cy,Nothing to add
+Love the app,26/04/2026,cy,Nothing to add
+"""
+
+
+def counts(result):
+    return result.added, result.updated, result.unchanged
+
+
+def values(store, key):
+    return column(store, "select metadata ->> %s from store.documents order by 1", key)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"date": "answered"},
+        {"text": "remark"},
+        {"text": ["comment", "remark"]},
+        {"label": "customer"},
+        {"exclude": "remark"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("is_file", [True, False])
+def test_other_options_update_the_same_documents(store, write, options, is_file):
+    header, *lines = (line.split(",") for line in SURVEY.splitlines())
+    source = (
+        write("survey.csv", SURVEY)
+        if is_file
+        else [dict(zip(header, line, strict=True)) for line in lines]
+    )
+    store.ingest(source, text="comment", date="")
+    ids = set(texts_by_id(store))
+    assert counts(store.ingest(source, **{"text": "comment", "date": ""} | options)) == (0, 4, 0)
+    assert set(texts_by_id(store)) == ids
+    assert column(store, "select count(created_at) from store.documents") == [
+        4 * ("date" in options)
+    ]
+
+
+def test_other_options_on_a_newer_export(store, write):
+    store.ingest(write("survey.csv", SURVEY), text="comment", date="")
+    newer = SURVEY.replace("ann", "anna") + "Thanks,27/04/2026,di,Quick delivery\n"
+    assert counts(store.ingest(write("survey.csv", newer), text="remark", date="answered")) == (
+        1,
+        4,
+        0,
+    )
+
+
+def test_a_date_that_becomes_readable(store, write):
+    path = write("a.csv", "text,date\nLamp,week 3 day 1 of 2026\nDesk,week 4 day 2 of 2026\n")
+    assert store.ingest(path).unreadable_dates == 2
+    assert counts(store.ingest(path, date_format="week %W day %w of %Y")) == (0, 2, 0)
+    assert counts(store.ingest(path)) == (0, 0, 2)
+
+
+def test_a_new_export_without_ids_updates_its_metadata(store, write):
+    store.ingest(write("a.csv", "text,status\nLamp,open\nDesk,open\nThanks,a\nThanks,b\n"))
+    newer = write("a.csv", "text,status\nThanks,b\nLamp,closed\nDesk,closed\nThanks,a\n")
+    assert counts(store.ingest(newer)) == (0, 2, 2)
+    wider = write(
+        "a.csv", "text,status,team\nThanks,b,x\nLamp,closed,x\nDesk,closed,x\nThanks,a,x\n"
+    )
+    assert counts(store.ingest(wider)) == (0, 4, 0)
+
+
+def test_a_file_of_new_rows_replaces_nothing_with_an_equal_text(store, write):
+    store.ingest(write("today.csv", "text,customer\nThanks,ann\nLamp,bob\nDesk,cy\n"))
+    tomorrow = write("today.csv", "text,customer\nThanks,di\nSofa,ed\nRug,flo\n")
+    assert counts(store.ingest(tomorrow)) == (3, 0, 0)
+    assert counts(store.ingest(tomorrow)) == (0, 0, 3)
+    assert values(store, "customer") == ["ann", "bob", "cy", "di", "ed", "flo"]
+
+
+@pytest.mark.parametrize("source", [None, "web"])
+def test_rows_from_python_differ_by_all_that_they_hold(store, source):
+    calls = [{"text": "Refund please", "customer": name} for name in ("ann", "bob")] + [
+        "Refund please"
+    ]
+    assert [store.ingest([row], source=source).added for row in calls * 2] == [1, 1, 1, 0, 0, 0]
+    assert values(store, "customer") == ["ann", "bob", None]
+
+
+def test_a_blocked_row_stays_out_and_its_lookalikes_do_not(store, write):
+    ann, bob = (
+        {"text": "Refund please", "customer": name, "seen": "2026-01-01"} for name in ("ann", "bob")
+    )
+    store.ingest([ann], date="")
+    store.delete(where=["customer=ann"], block=True, yes=True)
+    result = store.ingest([ann, bob], date="seen")
+    assert (result.blocked, result.added, values(store, "customer")) == (1, 1, ["bob"])
+
+
+@pytest.mark.parametrize("whole_folders", [False, True])
+@pytest.mark.parametrize("together", [False, True])
+def test_documents_of_one_name_are_all_kept(store, write, whole_folders, together):
+    files = [
+        write("hr/README.md", "How to ask for leave"),
+        write("it/README.md", "Resetting your password"),
+    ]
+    paths = [file.parent for file in files] if whole_folders else files
+    for _ in range(2):
+        for sources in [paths] if together else [[path] for path in paths]:
+            store.ingest(*sources, prune=True)
+    assert texts_by_id(store) == {
+        "README.md": "How to ask for leave",
+        "it/README.md": "Resetting your password",
+    }
+    write("it/README.md", "Something else entirely")
+    assert counts(store.ingest(paths[1])) == (0, 1, 0)
+    assert texts_by_id(store)["it/README.md"] == "Something else entirely"
+
+
+def test_a_document_is_the_same_by_any_route_and_after_a_move(store, write, tmp_path):
+    write("docs/hr/leave.md", "Employees earn twenty days of leave each year.")
+    write("docs/travel.md", "Book flights in economy class.")
+    store.ingest(tmp_path / "docs")
+    assert counts(store.ingest(tmp_path / "docs" / "hr" / "leave.md")) == (0, 0, 1)
+    (tmp_path / "docs").rename(tmp_path / "policies")
+    write("policies/travel.md", "Book flights in economy class, and trains in second.")
+    assert counts(store.ingest(tmp_path / "policies")) == (0, 1, 1)
+    assert sorted(texts_by_id(store)) == ["hr/leave.md", "travel.md"]
+
+
+def test_exports_of_one_name_are_all_kept(store, write):
+    eu = write("eu/export.csv", "text,customer\nRefund please,ann\nThanks,bob\n")
+    us = write("us/export.csv", "text,customer\nRefund please,cy\nThanks,di\nLamp,ed\n")
+    assert [store.ingest(path, prune=True).added for path in (eu, us, eu, us)] == [2, 3, 0, 0]
+    assert rows(store, "select source, count(*) from store.documents group by 1 order by 1") == [
+        ("export.csv", 2),
+        ("us/export.csv", 3),
+    ]
+
+
+def test_a_moved_file_is_recognised_and_a_copy_is_asked_about(store, write, tmp_path):
+    store.ingest(write("a/survey.csv", SURVEY), text="remark")
+    (tmp_path / "a").rename(tmp_path / "b")
+    assert counts(store.ingest(tmp_path / "b" / "survey.csv")) == (0, 0, 4)
+    shutil.copytree(tmp_path / "b", tmp_path / "c")
+    with pytest.raises(StoreError, match=r"--source 'survey\.csv'.*--source 'c/survey\.csv'"):
+        store.ingest(tmp_path / "c" / "survey.csv")
+    assert counts(store.ingest(tmp_path / "c" / "survey.csv", source="survey.csv")) == (0, 0, 4)
+
+
+def test_an_export_with_ids_in_a_new_folder_is_the_same_source(store, write):
+    store.ingest(write("monday/a.csv", "id,text\n1,Lamp\n2,Desk\n3,Rug\n"))
+    assert (
+        store.ingest(
+            write("tuesday/a.csv", "id,text\n1,Lamp\n2,Desk\n"), prune=True, yes=True
+        ).pruned
+        == 1
+    )
+
+
+def test_changing_the_id_column_never_doubles(store, write):
+    path = write("a.csv", "id,code,text\n1,a,Lamp\n2,b,Desk\n")
+    store.ingest(path)
+    with pytest.raises(StoreError, match=r"under other ids.*--prune"):
+        store.ingest(path, id="code")
+    assert [counts(store.ingest(path, no_id=True)) for _ in range(2)] == [(0, 2, 0), (0, 0, 2)]
+    store.ingest(path, id="code", prune=True, yes=True)
+    assert texts_by_id(store) == {"a": "Lamp", "b": "Desk"}
+
+
+def test_a_source_remembers_its_options(cli, store, write):
+    header = "ref,summary,text,opened_on,secret"
+    path = write("export.csv", f"{header}\nA,Lamp broken,x,03/04/2026,1\n")
+    options = [
+        "--text",
+        "summary",
+        "--id",
+        "ref",
+        "--date",
+        "opened_on",
+        "--date-format",
+        "month-first",
+    ]
+    cli("ingest", path, *options, "--exclude", "secret", "--id-prefix", "eu-")
+    write(
+        "export.csv",
+        f"id,date,{header}\n7,2020-01-01,A,Lamp broken,x,03/04/2026,1\n8,,B,Desk,y,05/06/2026,2\n",
+    )
+    assert "text = summary, id = ref, date = opened_on" in cli("run", path).err
+    assert [
+        (d.id, d.text, d.created_at.month, "secret" in d.metadata) for d in store.documents()
+    ] == [
+        ("eu-A", "Lamp broken", 3, False),
+        ("eu-B", "Desk", 5, False),
+    ]
+    write("export.csv", "ref,text,opened_on\nA,x,03/04/2026\n")
+    assert "last read with 'summary' as the text" in cli("run", path, status=1).err
+
+
+def test_a_source_does_not_take_up_columns_that_appear_later(store, write):
+    store.ingest(write("a.csv", "comment\nLamp\nDesk\n"))
+    result = store.ingest(write("a.csv", "id,text,comment\n1,other,Lamp\n2,words,Desk\n"))
+    assert counts(result) == (0, 2, 0)
+    assert sorted(texts_by_id(store).values()) == ["Desk", "Lamp"]
+
+
+def test_emptied_texts_are_updates_and_are_pointed_out(cli, store, write):
+    def export(texts):
+        return write(
+            "a.csv", "id,text\n" + "".join(f"{n},{text}\n" for n, text in enumerate(texts))
+        )
+
+    texts = [row["text"].replace(",", "") for row in ticket_rows()[:30]]
+    cli("ingest", export(texts))
+    out = cli("ingest", export([""] * 9 + texts[9:])).out
+    assert "0 added, 9 updated, 21 unchanged." in out and "9 stored texts emptied" in out
