@@ -26,7 +26,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Output = Annotated[Format, typer.Option("--format", help="Only the table shortens.")]
+Output = Annotated[
+    Format,
+    typer.Option(
+        "--format", help="A table cuts long values to fit. The other formats print everything."
+    ),
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and store nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before deleting.")]
 Every = Annotated[

@@ -1,15 +1,17 @@
 """Commands that bring documents in, and take them out."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from store import Store
+from store import Document, Store
+from store.errors import require_positive
 from store.results import IngestResult
 
 from .command import Output, Yes, command, confirmed, filters, option
-from .rows import Format, print_records
+from .rows import Format, print_records, print_table
 from .terminal import counted, note, one_line, show
 
 Sources = Annotated[
@@ -111,7 +113,7 @@ def ingest(
 ) -> None:
     """Store documents and their embeddings."""
     result = confirmed(
-        lambda yes: store.ingest(*sources or (), **options | {"yes": yes}), options["yes"]
+        lambda yes: store.ingest(*sources or (), yes=yes, **options), options.pop("yes")
     )
     if format is Format.table:
         print_ingest(result, dry_run=options["dry_run"])
@@ -145,6 +147,7 @@ def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
     if result.set_aside and not dry_run:
         show("  All of them: store sql 'select * from store.rejects'", "yellow")
     for count, noun, what in (
+        (result.emptied, "stored text", "emptied, because the text is now blank in the source."),
         (result.replaced_characters, "character", "PostgreSQL cannot hold replaced with U+FFFD."),
         (
             result.unreadable_dates,
@@ -173,6 +176,29 @@ def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
             else f"{max(1, minutes * 60):.0f} s"
         )
         show(f"\nEstimated time to embed: about {duration}. --sample N ingests a part first.")
+
+
+@command("list", "Documents", options=filters)
+def list_documents(
+    store: Store,
+    k: Annotated[int, typer.Option("-k", help="How many documents.")] = 20,
+    after: Annotated[str | None, option("Start after this document.", metavar="ID")] = None,
+    format: Output = Format.table,
+    **chosen: Any,
+) -> None:
+    """List documents in the order in which they were stored, a page at a time."""
+    require_positive("-k", k)
+    found = store.documents(k + 1, after=after, **chosen)
+    found, more = found[:k], found[k:]
+    if format is not Format.table:
+        print_records(format, Document, found)
+    elif found:
+        rows = ((d.id, d.created_at and d.created_at.date(), d.topic, d.text) for d in found)
+        print_table(("id", "date", "topic", "text"), rows, most_rows=None)
+    else:
+        note("No document matches.")
+    if more:
+        note(f"There are more. For the next page, add: --after {shlex.quote(found[-1].id)}", "dim")
 
 
 @command("export", "Documents", options=filters)

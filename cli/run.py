@@ -33,16 +33,16 @@ def run(
 ) -> None:
     """Ingest, find duplicates and topics, and sum it up on one screen."""
 
+    yes = options.pop("yes")
+
     def once(yes: bool) -> RunResult:
-        return store.run(
-            *sources or (), threshold=threshold, topics=topics, **options | {"yes": yes}
-        )
+        return store.run(*sources or (), threshold=threshold, topics=topics, yes=yes, **options)
 
     if every:
         if options["dry_run"] or "-" in (sources or ()):
             raise UsageError("--every does not go with --dry-run or standard input.")
-        return repeat(every, lambda: _round_summary(confirmed(once, options["yes"], may_ask=False)))
-    result = confirmed(once, options["yes"])
+        return repeat(every, lambda: _round_summary(confirmed(once, yes, may_ask=False)))
+    result = confirmed(once, yes)
     if result.ingested:
         print_ingest(result.ingested, dry_run=options["dry_run"])
     _print_analyses(store, result)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import datetime
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 from store.errors import StoreError, UsageError, require_positive
 from store.progress import Progress
+from store.readers.options import IngestOptions, listed
 from store.results import (
     Band,
     Classification,
     Clustering,
+    Document,
     DocumentWords,
     Duplicates,
     DuplicateSettings,
@@ -33,21 +37,28 @@ from store.results import (
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
-    from datetime import date
     from os import PathLike
 
     from store.readers.sources import Source
 
 
-class Filters(TypedDict, total=False):
-    where: Sequence[str]
-    topic: int | None
-    since: date | str | None
-    until: date | str | None
+# A date, a time, or either in ISO 8601.
+Day = datetime.date | str
+
+
+def _ingest_options(arguments: Mapping[str, Any]) -> IngestOptions:
+    return IngestOptions(**{field.name: arguments[field.name] for field in fields(IngestOptions)})
 
 
 class Store:
-    """One collection in one database. Methods mirror the commands, and take their options."""
+    """One collection in one database. Methods mirror the commands, and take their options.
+
+    Several methods take the same filters. `where` holds "KEY=VALUE" or "KEY!=VALUE" tests of
+    metadata, `topic` is a topic's id, `since` is the first date to include and `until` the first to
+    leave out. With `dry_run`, a method returns its result and stores nothing.
+
+    Threads may share a Store, which opens at most eleven connections.
+    """
 
     def __init__(
         self,
@@ -57,7 +68,11 @@ class Store:
         scheduler: str | None = None,
         progress: Progress | None = None,
     ) -> None:
-        """Without `url` or STORE_DATABASE_URL, the embedded server is used."""
+        """Connects at first use. Without `url` or STORE_DATABASE_URL, to the embedded server.
+
+        `scheduler` is the address of a Dask cluster to embed and compare on. `progress` is told what
+        long operations are doing.
+        """
         from store.context import Context
 
         if not collection.strip() or len(collection) > 200 or not collection.isprintable():
@@ -66,9 +81,11 @@ class Store:
 
     @property
     def collection(self) -> str:
+        """The name of the collection."""
         return self._context.collection
 
     def close(self) -> None:
+        """Closes the connections. The Store opens them again if it is used."""
         self._context.close()
 
     def __enter__(self) -> Self:
@@ -84,20 +101,134 @@ class Store:
         *sources: Source,
         threshold: float | None = None,
         topics: int | None = None,
-        **options: Any,
+        text: str | Sequence[str] = (),
+        id: str | None = None,
+        no_id: bool = False,
+        date: str | None = None,
+        label: str | None = None,
+        vector: str | None = None,
+        exclude: str | Sequence[str] = (),
+        source: str | None = None,
+        id_prefix: str | None = None,
+        replace: bool = False,
+        prune: bool = False,
+        yes: bool = False,
+        input_format: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        date_format: str | None = None,
+        query: str | None = None,
+        source_db: str | None = None,
+        sample: int | None = None,
+        model: str | None = None,
+        strip: str | Sequence[str] = (),
+        no_clean: bool = False,
+        no_index: bool = False,
+        dry_run: bool = False,
     ) -> RunResult:
-        """Ingests, then brings duplicates, topics and outliers up to date with their last settings."""
+        """Ingests any sources, then brings duplicates, topics and outliers up to date.
+
+        Predictions are renewed too, once they have been asked for. `threshold` and `topics` default to
+        those of the last run. The other options are those of `ingest`.
+        """
+        options = _ingest_options(locals())
         from store.operations.run import run
-        from store.readers.options import IngestOptions
 
-        return run(self._context, sources, IngestOptions(**options), threshold, topics)
+        return run(self._context, sources, options, threshold, topics)
 
-    def ingest(self, *sources: Source, **options: Any) -> IngestResult:
-        """A source is a path, an iterable of dicts or strings, or a data frame. See IngestOptions."""
+    def ingest(
+        self,
+        *sources: Source,
+        text: str | Sequence[str] = (),
+        id: str | None = None,
+        no_id: bool = False,
+        date: str | None = None,
+        label: str | None = None,
+        vector: str | None = None,
+        exclude: str | Sequence[str] = (),
+        source: str | None = None,
+        id_prefix: str | None = None,
+        replace: bool = False,
+        prune: bool = False,
+        yes: bool = False,
+        input_format: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        date_format: str | None = None,
+        query: str | None = None,
+        source_db: str | None = None,
+        sample: int | None = None,
+        model: str | None = None,
+        strip: str | Sequence[str] = (),
+        no_clean: bool = False,
+        no_index: bool = False,
+        dry_run: bool = False,
+    ) -> IngestResult:
+        """Stores documents and their embeddings.
+
+        A source remembers its column options, so they are needed only the first time.
+
+        Args:
+            sources: Paths, "-" for standard input, iterables of dicts or strings, or data frames.
+            text: The column with the text, or several to join.
+            id: The column with the id. The same id updates a document.
+            no_id: Make ids from the content, even if there is an id column.
+            date: The column with the date, or "" for none.
+            label: The column with labels for `classify` to learn from.
+            vector: The column with your own vectors, in place of a model's.
+            exclude: Columns to keep out of the metadata.
+            source: The source's name. By default, the file's.
+            id_prefix: Put before every id.
+            replace: Allow overwriting many stored texts with unrelated ones.
+            prune: Delete this source's documents that it no longer has.
+            yes: Prune even more than a tenth of the source.
+            input_format: The kind of file, where its extension does not say.
+            sheet: The sheet of a workbook.
+            encoding: Such as "cp949". By default it is detected.
+            date_format: "day-first", "month-first", "year-first" or a `strptime` pattern.
+            query: A SELECT to read, in place of `sources`.
+            source_db: The URL where `query` runs. By default, the store's own database.
+            sample: Store only this many rows, chosen at random.
+            model: The model of a new collection.
+            strip: Regular expressions whose matches are removed before embedding.
+            no_clean: Embed the text without cleaning it.
+            no_index: Leave the search index to a later ingest.
+            dry_run: Count and preview, and store nothing.
+        """
+        options = _ingest_options(locals())
         from store.operations.ingest.pipeline import ingest
-        from store.readers.options import IngestOptions
 
-        return ingest(self._context, sources, IngestOptions(**options))
+        return ingest(self._context, sources, options)
+
+    def documents(
+        self,
+        k: int | None = None,
+        *,
+        after: str | None = None,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+    ) -> list[Document]:
+        """The documents that pass the filters, in the order in which they were first stored.
+
+        For a page at a time, give its size as `k`, and the last id of the page before as `after`.
+        """
+        from store.db.filters import Filter
+        from store.operations.listing import page
+
+        return page(
+            self._context,
+            Filter(where, topic, since, until),
+            k,
+            None if after is None else str(after),
+        )
+
+    def get(self, id: str) -> Document:
+        """One document. Raises `NotFound` if there is none with this id."""
+        from store.operations.listing import get
+
+        return get(self._context, str(id))
 
     def export(
         self,
@@ -107,8 +238,15 @@ class Store:
         columns: Sequence[str] = (),
         unique: bool = False,
         one_per_group: bool = False,
-        **filters: Unpack[Filters],
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
     ) -> ExportResult:
+        """Writes documents to `path`, or to standard output, in the `format` that its extension names.
+
+        `unique` leaves out word-for-word copies, and `one_per_group` all near-duplicates.
+        """
         from store.db.filters import Filter
         from store.operations.export import export
 
@@ -119,18 +257,22 @@ class Store:
             columns=columns,
             unique=unique,
             one_per_group=one_per_group,
-            chosen=Filter(**filters),
+            chosen=Filter(where, topic, since, until),
         )
 
     def delete(
-        self, *ids: str, where: Sequence[str] = (), block: bool = False, yes: bool = False
+        self, *ids: str, where: str | Sequence[str] = (), block: bool = False, yes: bool = False
     ) -> int:
+        """Deletes documents by id or by `where`, which needs `yes`, and returns how many.
+
+        `block` also keeps them out of later ingests.
+        """
         from store.operations.deletion import delete
-        from store.readers.options import listed
 
         return delete(self._context, list(map(str, ids)), listed(where), block=block, yes=yes)
 
     def drop(self, collection: str, *, yes: bool = False) -> int:
+        """Deletes the named collection, which needs `yes`, and returns how many documents it had."""
         from store.operations.deletion import drop
 
         return drop(self._context, collection, yes=yes)
@@ -143,8 +285,11 @@ class Store:
         clean: bool | None = None,
         yes: bool = False,
     ) -> ReembedResult:
+        """Switches the model, the `strip` patterns or the cleaning. What is None stays as it is.
+
+        Discarding vectors that you supplied needs `yes`.
+        """
         from store.operations.reembed import reembed
-        from store.readers.options import listed
 
         return reembed(
             self._context, model, None if strip is None else listed(strip), clean, yes=yes
@@ -161,7 +306,11 @@ class Store:
         dry_run: bool = False,
         limit: int | None = None,
     ) -> Duplicates:
-        """Stores every group. With `limit`, returns only the largest, each with a few members."""
+        """Groups the documents whose cosine similarity is at least `threshold`, and stores the groups.
+
+        `within` compares only documents with the same value of that key, and `within_days` only those
+        that close in time. With `limit`, only the largest groups are returned, each with a few members.
+        """
         from store.operations.analyse import checked_settings, find_duplicates
 
         return find_duplicates(
@@ -179,6 +328,7 @@ class Store:
         within_days: float | None = None,
         against: str | None = None,
     ) -> Iterator[Pair]:
+        """Every pair that `find_dupes` would compare, or those shared with the collection `against`."""
         from store.operations.pairs import stream_pairs
 
         return stream_pairs(
@@ -186,12 +336,14 @@ class Store:
         )
 
     def calibrate(self, examples: int = 2) -> list[Band]:
+        """For each band of similarity: how many duplicates it would find, and some real pairs."""
         from store.operations.calibrate import bands
 
         require_positive("--examples", examples)
         return bands(self._context, examples)
 
     def calibrate_labelled(self, path: str | PathLike[str]) -> LabelledCalibration:
+        """Scores each threshold on a file of pairs with the columns text_a, text_b and label."""
         from store.operations.calibrate import score_labelled
 
         return score_labelled(self._context, path)
@@ -207,13 +359,24 @@ class Store:
         show: Sequence[str] = (),
         exact: bool = False,
         hybrid: bool = False,
-        **filters: Unpack[Filters],
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
     ) -> list[Match]:
+        """The `k` documents closest in meaning to a text, none below `threshold`.
+
+        `show` names metadata to return with each, `exact` scans every vector even if there is an index,
+        and `hybrid` also ranks by exact words.
+        """
         from store.db.filters import Filter
         from store.operations.search import Query, search
 
         return search(
-            self._context, text, Query(k, threshold, show, exact, Filter(**filters)), hybrid=hybrid
+            self._context,
+            text,
+            Query(k, threshold, show, exact, Filter(where, topic, since, until)),
+            hybrid=hybrid,
         )
 
     def neighbours(
@@ -224,13 +387,19 @@ class Store:
         threshold: float | None = None,
         show: Sequence[str] = (),
         exact: bool = False,
-        **filters: Unpack[Filters],
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
     ) -> list[Match]:
+        """As `search`, for the documents closest to a stored one."""
         from store.db.filters import Filter
         from store.operations.search import Query, neighbours
 
         return neighbours(
-            self._context, str(id), Query(k, threshold, show, exact, Filter(**filters))
+            self._context,
+            str(id),
+            Query(k, threshold, show, exact, Filter(where, topic, since, until)),
         )
 
     neighbors = neighbours
@@ -245,12 +414,17 @@ class Store:
         fresh: bool = False,
         dry_run: bool = False,
     ) -> Clustering:
+        """Finds topics, exactly `topics` of them if given, and keeps the ids of those that remain.
+
+        `method` is "auto", "kmeans" or "hdbscan". `fresh` starts over rather than carrying on.
+        """
         from store.algorithms.topics.fit import Settings
         from store.operations.analyse import cluster
 
         return cluster(self._context, Settings(topics, method), fresh=fresh, dry_run=dry_run)
 
     def topics(self) -> list[Topic]:
+        """The topics that are shown, the largest first."""
         from store.analyses.topics.results import read_topics, require_topics
 
         with self._context.reading() as (transaction, collection):
@@ -258,12 +432,14 @@ class Store:
             return read_topics(transaction, collection)
 
     def topic(self, topic_id: int) -> TopicDetail:
+        """One topic with its examples and history. Raises `NotFound` if there is none."""
         from store.analyses.topics.results import read_detail
 
         with self._context.reading() as (transaction, collection):
             return read_detail(transaction, collection, topic_id)
 
-    def trending(self, days: int = 7, *, where: Sequence[str] = ()) -> Trending:
+    def trending(self, days: int = 7, *, where: str | Sequence[str] = ()) -> Trending:
+        """The topics that are new or rising in the last `days`, against as many days before."""
         from store.analyses.topics.results import require_topics
         from store.db.filters import Filter
         from store.operations.trends import trending
@@ -274,16 +450,19 @@ class Store:
             return trending(transaction, collection, days, Filter(where))
 
     def rename_topic(self, topic_id: int, name: str) -> None:
+        """Gives a topic a name that later runs keep. A blank name hands it back to them."""
         from store.operations.corrections import rename
 
         rename(self._context, topic_id, name)
 
     def merge_topics(self, kept: int, *others: int) -> None:
+        """Moves the documents of the `others` into `kept`, and retires their ids."""
         from store.operations.corrections import merge
 
         merge(self._context, kept, others)
 
     def hide_topic(self, topic_id: int, *, undo: bool = False) -> None:
+        """Takes a topic out of the views, or with `undo` shows it again."""
         from store.operations.corrections import hide
 
         hide(self._context, topic_id, hidden=not undo)
@@ -291,46 +470,69 @@ class Store:
     # Analysis
 
     def label(self, id: str, label: str) -> None:
+        """Gives a document a label to learn from. A blank one removes its label."""
         from store.operations.labels import set_label
 
         set_label(self._context, str(id), label)
 
     def classify(self, text: str, *, method: str = "linear") -> Prediction:
+        """Predicts the label of a text. `method` is "linear", or "nearest", which gives its reasons."""
         from store.operations.classify import classify_text
 
         return classify_text(self._context, text, method)
 
     def classify_all(self, *, method: str = "linear", dry_run: bool = False) -> Classification:
-        """Fills `store.predictions`."""
+        """Fills `store.predictions` for the documents that have no label."""
         from store.operations.classify import classify_all
 
         return classify_all(self._context, method, dry_run=dry_run)
 
     def outliers(self, k: int = 10, *, dry_run: bool = False) -> list[Outlier]:
+        """Scores every document into `store.outliers`, and returns the `k` strangest."""
         from store.operations.analyse import find_outliers
 
         require_positive("-k", k)
         return find_outliers(self._context, k, dry_run=dry_run)
 
     def word_matrix(
-        self, *, keep_stop_words: bool = False, **filters: Unpack[Filters]
+        self,
+        *,
+        keep_stop_words: bool = False,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
     ) -> Iterator[DocumentWords]:
+        """The word counts of each document that passes the filters."""
         from store.db.filters import Filter
         from store.operations.word_counts import matrix
 
         with self._context.reading() as (transaction, collection):
-            yield from matrix(transaction, collection, Filter(**filters), keep_stop_words)
+            yield from matrix(
+                transaction, collection, Filter(where, topic, since, until), keep_stop_words
+            )
 
     def words(
-        self, *, keep_stop_words: bool = False, **filters: Unpack[Filters]
+        self,
+        *,
+        keep_stop_words: bool = False,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
     ) -> list[WordCount]:
+        """The words of the documents that pass the filters, the most frequent first."""
         from store.operations.word_counts import frequencies
 
         return frequencies(
-            row.counts for row in self.word_matrix(keep_stop_words=keep_stop_words, **filters)
+            row.counts
+            for row in self.word_matrix(
+                keep_stop_words=keep_stop_words, where=where, topic=topic, since=since, until=until
+            )
         )
 
     def plot_words(self, counts: Sequence[WordCount], path: str | PathLike[str]) -> None:
+        """Draws counts from `words` as a bar chart, to a .png or .svg file."""
         from store.operations.word_plot import plot
 
         plot(counts, Path(path), self._context.progress)
@@ -338,12 +540,13 @@ class Store:
     def compare(
         self, *texts: str, metric: str = "embedding", model: str | None = None
     ) -> list[list[float]]:
-        """The similarity matrix. Needs no database."""
+        """The similarity of each text to each, by "embedding", "tfidf" or "jaccard". Needs no database."""
         from store.operations.compare import compare
 
         return compare(self._context, texts, metric, model)
 
     def report(self, path: str | PathLike[str]) -> Path:
+        """Writes the stored results as one HTML page, and returns its absolute path."""
         from store.operations.report.page import write_report
 
         return write_report(self._context, Path(path))
@@ -351,6 +554,7 @@ class Store:
     # The database
 
     def status(self) -> Status:
+        """The server, its collections, and which of their results are out of date."""
         from store.operations.status import status
 
         return status(self._context)
@@ -362,7 +566,7 @@ class Store:
         *,
         write: bool = False,
     ) -> SqlResult:
-        """`parameters` fill psycopg placeholders: %s or %(name)s."""
+        """Runs a statement, read-only unless `write`. `parameters` fill placeholders: %s or %(name)s."""
         from store.db.user_sql import run_sql
 
         return run_sql(self._context.database, query, parameters, write=write)
@@ -385,14 +589,17 @@ class Store:
         return embedded.stop()
 
     def upgrade(self) -> None:
+        """Brings the database's schema up to this release's."""
         self._context.database.prepare(upgrade=True)
 
     def backup(self, path: str | PathLike[str]) -> None:
+        """Saves every collection to a new file."""
         from store.operations.backup import backup
 
         backup(self._context, Path(path))
 
     def restore(self, path: str | PathLike[str]) -> None:
+        """Loads a backup into a database that has no collections."""
         from store.operations.backup import restore
 
         restore(self._context, Path(path))
