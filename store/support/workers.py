@@ -1,10 +1,11 @@
 """Runs independent units of work on this machine's cores or on a Dask cluster."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -45,6 +46,30 @@ def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
             future.cancel()
 
 
+class _SharedBlasLimit:
+    """The limit is the whole process's, so the first job sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._jobs:
+                self._limit.enter_context(threadpool_limits(1, user_api="blas"))
+            self._jobs += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._jobs -= 1
+            if not self._jobs:
+                self._limit.close()
+
+
+_SINGLE_THREADED_BLAS = _SharedBlasLimit()
+
+
 class Threads:
     """One single-threaded unit per core, which beats one multi-threaded unit at a time."""
 
@@ -52,7 +77,7 @@ class Threads:
         self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
     ) -> Generator[Result, None, None]:
         cores = core_count()
-        with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+        with _SINGLE_THREADED_BLAS, ThreadPoolExecutor(cores) as pool:
             futures = (pool.submit(work, shared, unit) for unit in units)
             with closing(_in_order(futures, 4 * cores)) as results:
                 yield from results
