@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from store.algorithms.tfidf import document_frequencies, inverse_document_frequencies, tfidf
 from store.algorithms.topics.neighbours import top_columns
 from store.support.arrays import Array, spans, unit
 from store.support.workers import Threads
@@ -33,7 +33,7 @@ class Classifier:
 
     mean: Array
     features: Array
-    rarity: Array
+    idf: Array
     # Empty for `nearest`, which only asks the pool.
     weights: Array
     offsets: Array
@@ -50,7 +50,7 @@ class Classifier:
         near, closeness = _nearest(points, unit(pool - self.mean), skip_own=is_linear)
         if is_linear:
             own = (
-                _features(points, _counts(texts), self.features, self.rarity) @ self.weights
+                _features(points, _counts(texts), self.features, self.idf) @ self.weights
                 + self.offsets
             )
             scores = _blend(own, self.pool_scores[near], self.neighbour_weight)
@@ -64,13 +64,9 @@ def _counts(texts: Sequence[str]) -> Any:
     return _HASHER.transform(texts)
 
 
-def _features(points: Array, counts: Any, features: Array, rarity: Array) -> Any:
-    spelled = counts[:, features]
-    spelled.data = (1 + np.log(spelled.data)) * rarity[spelled.indices]
-    parts = [
-        sparse.csr_matrix(_VECTOR_WEIGHT * points),
-        normalize(spelled) if len(features) else spelled,
-    ]
+def _features(points: Array, counts: Any, features: Array, idf: Array) -> Any:
+    """The vector beside the TF-IDF of the chosen character n-grams."""
+    parts = [sparse.csr_array(_VECTOR_WEIGHT * points), tfidf(counts[:, features], idf)]
     return sparse.hstack(parts, format="csr")
 
 
@@ -114,17 +110,17 @@ def train(
     labelled, count = np.arange(len(classes)), int(classes.max()) + 1
     mean = vectors.mean(axis=0)
     points = unit(vectors - mean)
-    features = rarity = np.empty(0, np.int64)
+    features = idf = np.empty(0, np.int64)
     if method == "linear":
         counts = _counts(texts)
-        documents = np.bincount(counts.indices, minlength=counts.shape[1])
+        documents = document_frequencies(counts)
         features = np.sort(
             np.argsort(-documents, kind="stable")[
                 : min(_MOST_FEATURES, np.count_nonzero(documents > 1))
             ]
         )
-        rarity = 1 + np.log((1 + len(texts)) / (1 + documents[features]))
-        matrix = _features(points, counts, features, rarity)
+        idf = inverse_document_frequencies(counts)[features]
+        matrix = _features(points, counts, features, idf)
         near, _ = _nearest(points[labelled], points, skip_own=True)
 
     def held_out_scores(fold: int) -> tuple[Array, list[Array]]:
@@ -167,7 +163,7 @@ def train(
     fitted = Classifier(
         mean,
         features,
-        rarity,
+        idf,
         weights,
         offsets,
         pool_scores.astype(np.float32),

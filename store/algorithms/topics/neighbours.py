@@ -1,16 +1,17 @@
-"""Each text's nearest neighbours, by meaning and by spelling."""
+"""Each text's nearest neighbours, by meaning and by character n-grams."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
+from store.algorithms.tfidf import inverse_document_frequencies, tfidf
 from store.support.arrays import Array, spans
 from store.support.workers import Threads
 
 _MOST_NEIGHBOURS = 30
-_SPELLING_WEIGHT = 0.5
-_SPELLED_CHARACTERS = 300
+_NGRAM_WEIGHT = 0.5
+_CHARACTERS_READ = 300
 _BUCKETS = 1 << 16
 
 
@@ -22,20 +23,20 @@ def top_columns(scores: Array, count: int) -> Array:
 
 
 def nearest_neighbours(points: Array, texts: Sequence[str]) -> Array:
-    """Vectors propose twice as many as are kept; shared spelling then helps to order them.
+    """Vectors propose twice as many as are kept; shared character n-grams then help to order them.
 
     Product names and jargon mean little to a model, but much to a topic.
     """
     count = min(_MOST_NEIGHBOURS, int(len(points) ** 0.5), len(points) - 1)
     proposed = min(2 * _MOST_NEIGHBOURS, len(points) - 1)
-    spelling = _spelling(texts)
+    ngrams = _character_ngrams(texts)
 
     def for_block(_: None, span: slice) -> Array:
         scores = points[span] @ points.T
         np.fill_diagonal(scores[:, span], -2)
         near = top_columns(scores, proposed)
         closeness = np.take_along_axis(scores, near, axis=1)
-        closeness += _SPELLING_WEIGHT * _products(spelling, span, near)
+        closeness += _NGRAM_WEIGHT * _products(ngrams, span, near)
         return np.take_along_axis(near, top_columns(closeness, count), axis=1)
 
     return np.concatenate(list(Threads().map(for_block, None, spans(len(points), 128))))
@@ -53,9 +54,9 @@ def _products(rows: sparse.csr_array, span: slice, near: Array) -> Array:
     return products
 
 
-def _spelling(texts: Sequence[str]) -> sparse.csr_array:
-    """TF-IDF of hashed runs of three and four characters."""
-    padded = [f" {' '.join(text[:_SPELLED_CHARACTERS].split())} " for text in texts]
+def _character_ngrams(texts: Sequence[str]) -> sparse.csr_array:
+    """TF-IDF of hashed character 3-grams and 4-grams."""
+    padded = [f" {' '.join(text[:_CHARACTERS_READ].split())} " for text in texts]
     codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
     owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in padded])
     rows, columns, mixed = [], [], np.zeros(len(codes) + 1, np.uint64)
@@ -68,11 +69,7 @@ def _spelling(texts: Sequence[str]) -> sparse.csr_array:
             columns.append((mixed[inside] >> np.uint64(48)).astype(np.int32))
     places = np.concatenate(rows), np.concatenate(columns)
     counts = sparse.csr_array((np.ones(len(places[0]), np.float32), places), (len(texts), _BUCKETS))
-    rarity = 1 + np.log((1 + len(texts)) / (1 + np.bincount(counts.indices, minlength=_BUCKETS)))
-    counts.data = ((1 + np.log(counts.data)) * rarity[counts.indices]).astype(np.float32)
-    lengths = np.sqrt(counts.multiply(counts).sum(axis=1))
-    counts.data /= np.repeat(lengths, np.diff(counts.indptr))
-    return counts
+    return tfidf(counts, inverse_document_frequencies(counts))
 
 
 def neighbour_graph(neighbours: Array) -> sparse.csr_array:
