@@ -115,7 +115,7 @@ def _cell(value: Any) -> Text:
 
 
 def _fitted(natural: list[int], is_number: list[bool], available: int) -> list[int]:
-    """The widest columns give way first. Numbers never do."""
+    """Narrows the widest columns until all fit. Columns of numbers keep their width."""
     for most in range(min(available, max(natural, default=0)), _NARROWEST, -1):
         widths = [
             width if fixed else min(width, most)

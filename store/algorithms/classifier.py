@@ -18,13 +18,13 @@ from store.support.workers import Threads
 _HASHER = HashingVectorizer(
     analyzer="char_wb", ngram_range=(2, 5), n_features=1 << 20, alternate_sign=False, norm=None
 )
-_MOST_FEATURES = 50_000
-_VECTOR_WEIGHT = 1.5
-_NEIGHBOURS = 5
-_VOTE_SHARPNESS = 15
-_NEIGHBOUR_WEIGHTS = (0.25, 1.0)
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 2000
+_MOST_FEATURES = 50_000  # the commonest n-grams; keeps the stored weights small
+_VECTOR_WEIGHT = 1.5  # against the n-grams; chosen by accuracy on the benchmark sets
+_NEIGHBOURS = 5  # few enough to show as the reasons
+_VOTE_SHARPNESS = 15  # a neighbour 0.05 further in cosine has half the vote
+_NEIGHBOUR_WEIGHTS = (0.25, 1.0)  # held-out accuracy picks one; few labels favour the larger
+_FOLDS = 5  # the usual number for cross-validation
+_ENOUGH_HELD_OUT = 2000  # gives the accuracy to about one point, so more folds are skipped
 
 
 @dataclass(frozen=True)

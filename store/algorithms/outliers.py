@@ -24,7 +24,7 @@ def strangeness(
     both = (
         plain + np.take_along_axis(closeness, np.take_along_axis(near, order, axis=1), axis=1)
     ) / 2
-    # Itself and a few near-copies do not count as company, or five reports of one oddity would hide it.
+    # A text and its first few near-copies are not its neighbours, or a repeated oddity would look normal.
     skipped = np.minimum((plain >= _NEAR_COPY).sum(axis=1), min(1 + _NEAR_COPIES, count - 1))[
         :, None
     ]

@@ -21,8 +21,8 @@ from store.errors import StoreError
 from store.support.periodic import Repeater
 
 VECTORS = "vectors"  # the subject of whoever embeds stored documents again
-_RENEW_SECONDS = 5
-_POLL_SECONDS = 0.1
+_RENEW_SECONDS = 5  # often enough to survive a few missed renewals
+_POLL_SECONDS = 0.1  # a wait that nobody notices, at little cost to the server
 # Many renewals long, so that a process that is merely busy keeps its lease.
 _EXPIRY = "clock_timestamp() + interval '60 seconds'"
 _CLEAR_DEAD = """

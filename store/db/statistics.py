@@ -8,7 +8,7 @@ from sqlalchemy import Table
 
 from store.db.transaction import Transaction
 
-_TOO_SMALL_TO_MATTER = 300
+_TOO_SMALL_TO_MATTER = 300  # rows; any plan is quick on so few
 _KEYS = {
     "document_rows": "collection_id, seq, id, vector_id",
     "vectors": "collection_id, vector_id, space, input_hash",

@@ -15,7 +15,7 @@ from store.encoders.models import Encoder
 from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
 
-_CHUNK_BYTES = 8_000_000
+_CHUNK_BYTES = 8_000_000  # large enough for fast transfer, small enough to keep memory flat
 
 
 def input_hash(collection: Collection, model_input: bytes) -> bytes:

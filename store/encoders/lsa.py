@@ -11,9 +11,9 @@ from store.errors import StoreError, UsageError
 from store.support.arrays import Array, pack, unit, unpack
 from store.text.words import lemma, words
 
-FIT_TEXTS = 50_000
-_DEFAULT_WIDTH = 128
-_VOCABULARY = 30_000
+FIT_TEXTS = 50_000  # keeps fitting to seconds
+_DEFAULT_WIDTH = 128  # within the 100 to 300 that is usual for LSA
+_VOCABULARY = 30_000  # keeps the stored model to about 15 MB
 
 
 def _terms(text: str) -> list[int]:

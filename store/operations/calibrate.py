@@ -17,9 +17,9 @@ from store.support.arrays import Array, evenly_spaced
 from store.text.difference import difference
 
 EDGES = (0.80, 0.85, 0.88, 0.90, 0.92, 0.95, 0.97, 0.99)
-EXACT_UP_TO = 20_000
-_SAMPLE = 1500
-_SAFE_PRECISION = 0.95
+EXACT_UP_TO = 20_000  # documents; above this, eight full searches take too long
+_SAMPLE = 1500  # gives a share to about one point
+_SAFE_PRECISION = 0.95  # at most one wrong pair in twenty
 _ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -43,7 +43,7 @@ def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) ->
                 inside = np.flatnonzero(
                     (similarity >= low) & (similarity < (high if high < 1 else 2))
                 )
-                # Copies show nothing about a threshold, so they only fill up.
+                # Exact copies show nothing about a threshold, so they are shown only if nothing else is left.
                 inside = np.random.default_rng(0).permutation(inside)
                 shown = inside[np.argsort(similarity[inside] > 0.99999, kind="stable")][:examples]
                 pairs = [

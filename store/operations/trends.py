@@ -12,9 +12,9 @@ from store.db.transaction import Transaction
 from store.errors import EmptyError
 from store.results import Trend, Trending
 
-_FEWEST_DOCUMENTS = 5
-_LEAST_LIFT = 1.25
-_LEAST_Z = 2.0
+_FEWEST_DOCUMENTS = 5  # the usual least count for a normal approximation
+_LEAST_LIFT = 1.25  # a smaller rise is no news, however certain
+_LEAST_Z = 2.0  # standard errors, so chance passes about once in forty
 
 
 def trending(

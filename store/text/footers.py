@@ -30,7 +30,7 @@ class _Ending:
 
 
 def _message_start(text: str) -> int:
-    """A salutation is no opening: under "Dear Ann," a form letter is the message, not a footer."""
+    """Skips a salutation, so that a form letter under "Dear Ann," is not taken for a footer."""
     salutation = _SALUTATION.match(text)
     return salutation.end() if salutation else 0
 

@@ -14,9 +14,9 @@ from store.support.workers import Threads
 
 # Distances to a plane are rounded down to 1/STEPS of the radius. A pair needs a sum of at most STEPS.
 STEPS = 64
-_LARGEST_PIECE = 8192
-_ROWS_PER_CELL = 2000
-_MOST_CELLS = 256
+_LARGEST_PIECE = 8192  # rows; bounds the memory of one unit of work
+_ROWS_PER_CELL = 2000  # smaller cells rule out more pairs but make tiles too small to be fast
+_MOST_CELLS = 256  # each row keeps a byte per cell
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from store.support.workers import Executor
 
 Similarities = Callable[[Array, Array], Array]
 NO_KEEPER = -1
-_PAIRS_PER_ROW = 6
-_FEWEST_PAIRS = 5000
+_PAIRS_PER_ROW = 6  # beyond this, halving the rows is cheaper than verifying every pair
+_FEWEST_PAIRS = 5000  # so few are verified in one query anyway
 
 
 class Grouping:

@@ -13,9 +13,9 @@ from store.support.workers import Executor
 
 Pairs = tuple[Array, Array]
 
-_TILE_ROWS = 256
+_TILE_ROWS = 256  # with the columns, a tile of 1 MB, which stays in a core's cache
 _TILE_COLUMNS = 1024
-_PIECE_PAIRS_PER_UNIT = 8
+_PIECE_PAIRS_PER_UNIT = 8  # enough work to outweigh handing it to a thread or worker
 # A unit pauses here, so that a dense clump of texts cannot fill the memory.
 _CANDIDATES_PER_UNIT = 50_000
 

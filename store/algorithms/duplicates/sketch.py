@@ -11,11 +11,12 @@ import numpy as np
 
 from store.support.arrays import Array, principal_axes
 
+# Multiples of eight, which suit vector instructions.
 _WIDTHS = (16, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512)
-_MANY_ROWS = 200_000
+_MANY_ROWS = 200_000  # from here, wider sketches measured faster
 # In units of one multiply-add in a tile, what a candidate costs to look at again.
 _CANDIDATE_COST = 12_000
-_TILE_OVERHEAD = 8
+_TILE_OVERHEAD = 8  # in the same units, for comparing and collecting a product
 
 
 def radius(threshold: float) -> float:

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from store.algorithms.topics import identity
-from store.algorithms.topics.labels import Vocabulary, fitting_share, make_label
+from store.algorithms.topics.labels import Term, Vocabulary, fitting_share, make_label
 from store.algorithms.topics.partition import merge_down
 from store.algorithms.topics.space import NO_TOPIC
 from store.support.arrays import Array, positions_by_value, unit
 
-MOST_THEMES = 25
-_TEXTS_PER_TOPIC = 150
-_EXAMPLES = 5
-_CLOSE_ENOUGH_FOR_A_THEME = 0.2
+MOST_THEMES = 25  # as many as fit on one screen, each with a colour of its own
+_TEXTS_PER_TOPIC = 150  # more hardly change the keywords, and tokenizing is slow
+_SHARE_TO_KEEP_A_LABEL = 0.5  # people rely on labels, so one changes only when most of it is wrong
+_EXAMPLES = 5  # as many as people read
+_CLOSE_ENOUGH_FOR_A_THEME = 0.2  # cosine of centred vectors, where unrelated topics score about 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,52 @@ class Description:
     examples: dict[int, list[int]]
 
 
+@dataclass(frozen=True)
+class _Namer:
+    vocabulary: Vocabulary
+    texts_were_removed: bool
+
+    def name(
+        self, groups: Array, old_labels: Mapping[int, str], required: Mapping[int, float], noun: str
+    ) -> dict[int, tuple[str, list[str]]]:
+        """Each group's label and keywords.
+
+        A group keeps its old label if the `required` share of its terms are still keywords.
+        """
+        rows_of = {
+            key: rows.tolist()
+            for key, rows in positions_by_value(groups).items()
+            if key != NO_TOPIC
+        }
+        ranked = self.vocabulary.rank(rows_of)
+        labels = {
+            key: old_labels[key]
+            for key, rows in rows_of.items()
+            if self._still_fits(
+                old_labels.get(key, ""),
+                ranked[key],
+                rows,
+                required.get(key, _SHARE_TO_KEEP_A_LABEL),
+            )
+        }
+        named = {}
+        for key, terms in ranked.items():
+            keywords = list(map(self.vocabulary.spell, terms))
+            if key not in labels:
+                labels[key] = make_label(keywords, set(labels.values()), f"{noun} {key}")
+            named[key] = labels[key], keywords
+        return named
+
+    def _still_fits(
+        self, label: str, keywords: list[Term], rows: list[int], required: float
+    ) -> bool:
+        # A label must not keep a deleted document's words alive.
+        return not required or (
+            fitting_share(label, keywords) >= required
+            and (not self.texts_were_removed or self.vocabulary.has_words(label, rows))
+        )
+
+
 def describe(
     points: Array,
     texts: Sequence[str],
@@ -65,50 +112,22 @@ def describe(
     themes = _themes(directions, old_themes, 1 + max(known_themes, default=0), regroup)
     theme_of = dict(zip(members, themes.tolist(), strict=True))
 
-    def name(
-        groups: Array, kept: Mapping[int, str], given: set[int], kind: str
-    ) -> dict[int, tuple[str, list[str]]]:
-        rows_of = {
-            key: rows.tolist()
-            for key, rows in positions_by_value(groups).items()
-            if key != NO_TOPIC
-        }
-        ranked = vocabulary.rank(rows_of)
-        labels = {
-            key: kept[key]
-            for key, rows in rows_of.items()
-            if key in given
-            or (
-                fitting_share(kept.get(key, ""), ranked[key])
-                >= (1 if kind == "topic" and key in have_split else 0.5)
-                # A label must not keep a deleted document's words alive.
-                and (not texts_were_removed or vocabulary.has_words(kept[key], rows))
-            )
-        }
-        named = {}
-        for key, terms in ranked.items():
-            keywords = list(map(vocabulary.spell, terms))
-            if key not in labels:
-                labels[key] = make_label(keywords, set(labels.values()), f"{kind} {key}")
-            named[key] = labels[key], keywords
-        return named
-
-    given = {record.topic_id for record in records if record.is_named}
-    names = name(
-        topics[read], {record.topic_id: record.label for record in records}, given, "topic"
+    namer = _Namer(vocabulary, texts_were_removed)
+    # A topic that has split must fit its label wholly, and one that a person named need not at all.
+    required = {record.topic_id: 1.0 for record in records if record.topic_id in have_split}
+    required |= {record.topic_id: 0.0 for record in records if record.is_named}
+    names = namer.name(
+        topics[read], {record.topic_id: record.label for record in records}, required, "topic"
     )
-    # Junk names a theme only where the theme has nothing else.
+    # Hidden topics help to name a theme only if it has no other topics.
     shown = {theme_of[record.topic_id] for record in records if not record.is_hidden}
     naming = {
         r.topic_id: theme_of[r.topic_id]
         for r in records
         if not r.is_hidden or theme_of[r.topic_id] not in shown
     }
-    theme_names = name(
-        np.array([naming.get(topic, NO_TOPIC) for topic in topics[read]]),
-        known_themes,
-        set(),
-        "theme",
+    theme_names = namer.name(
+        np.array([naming.get(topic, NO_TOPIC) for topic in topics[read]]), known_themes, {}, "theme"
     )
     return Description(
         [

@@ -14,8 +14,8 @@ from store.support.arrays import Array, positions_by_value
 
 # Gains, as a share of the moved texts' own links.
 _CLEAR_FOR_A_GROUP = 0.03
-_CLEAR_FOR_ONE = 0.15
-_MOSTLY = 0.75
+_CLEAR_FOR_ONE = 0.15  # one text's links are noisy, so it needs a wider margin than a group
+_MOSTLY = 0.75  # of a group must be recent for it to count as a new subject
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Budget:
     # For all moves together, and for those of them that are splits and merges.
     moves: float
     reshaping: float
-    # What small steps of growth have saved up. It pays for one clear change that is too large for any run.
+    # Documents added in steps too small to allow a split. One clear split or merge may move this many.
     savings: float
 
 
@@ -72,7 +72,7 @@ class Evolution:
             clear = _CLEAR_FOR_A_GROUP * self._degrees[rows[~is_new[rows]]].sum()
             if gain <= clear or (keep_count and self._empties_a_topic(rows)):
                 continue
-            # A subject that arrives a few texts at a time first lodges in its neighbours.
+            # A subject that arrives a few texts at a time is first placed in the topics near it.
             is_new_subject = change.is_structural and is_recent[rows].mean() > _MOSTLY
             if not cost or self._spent + cost <= (
                 budget.reshaping if change.is_structural else budget.moves

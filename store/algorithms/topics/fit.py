@@ -9,11 +9,11 @@ from store.algorithms.topics import identity
 from store.algorithms.topics.describe import TopicRecord
 from store.algorithms.topics.evolve import Budget, Evolution
 from store.algorithms.topics.partition import METHODS, Partition, partition
-from store.algorithms.topics.space import NO_TOPIC, Centres, Space, fit_among, script_of
+from store.algorithms.topics.space import NO_TOPIC, Centres, Space, leave_one_out_scores, script_of
 from store.errors import UsageError, require_choice, require_positive
 from store.support.arrays import Array, positions_by_value
 
-_MOST_WITHOUT_TOPIC = 0.08
+_MOST_WITHOUT_TOPIC = 0.08  # so that the topics account for nearly the whole pile
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,9 @@ def fit_topics(
 
     if not settings.topics:
         topics = _dissolve_small(topics, weights, is_free)
-    is_homeless = is_free & (topics == NO_TOPIC)
-    topics[is_homeless] = Centres.fit(space, points, topics).place(points[is_homeless])[0]
-    topics = _release_strays(space, points, topics, weights, is_free & ~is_homeless)
+    is_unplaced = is_free & (topics == NO_TOPIC)
+    topics[is_unplaced] = Centres.fit(space, points, topics).place(points[is_unplaced])[0]
+    topics = _release_strays(space, points, topics, weights, is_free & ~is_unplaced)
     topics = identity.number_new(topics, weights, past.first_free_id)
     merged = [topic for topic, record in past.records.items() if record.is_merged]
     parts = np.where(np.isin(topics, merged), _large_parts(topics, found.clusters), 0)
@@ -137,13 +137,13 @@ def _dissolve_small(topics: Array, weights: Array, is_free: Array) -> Array:
 def _release_strays(
     space: Space, points: Array, topics: Array, weights: Array, is_free: Array
 ) -> Array:
-    """A graph gives every text a home, however poorly it fits there."""
+    """Takes the worst fits out of their topics, since clustering a graph leaves no text out."""
     centres = Centres.fit(space, points, topics)
     members = positions_by_value(topics)
     shortfall = np.zeros(len(points))
     for topic, floor in zip(centres.topic_ids.tolist(), centres.floors, strict=True):
         if len(members[topic]) >= 4 and floor > 0:
-            shortfall[members[topic]] = floor - fit_among(points[members[topic]])
+            shortfall[members[topic]] = floor - leave_one_out_scores(points[members[topic]])
     strays = np.flatnonzero(is_free & (shortfall > 0))
     strays = strays[np.argsort(-shortfall[strays], kind="stable")]
     room = _MOST_WITHOUT_TOPIC * weights.sum() - weights[topics == NO_TOPIC].sum()

@@ -40,7 +40,7 @@ def match(
         is_part_of_pinned = topic in pinned and 3 * shared >= sizes[cluster]
         ids[cluster] = topic if is_same or is_part_of_pinned else first_free + cluster
     matched: Array = ids[clusters]
-    # A pinned topic never lets go, so it must not swallow others that a coarse run puts with it.
+    # A pinned topic keeps its members for good, so it must not take those of another topic.
     return np.where(np.isin(matched, list(pinned)) & (previous != NO_TOPIC), previous, matched)
 
 

@@ -9,8 +9,8 @@ from store.text.words import LONE_WORD, WORD, lemma, tokens
 
 Term = tuple[str, ...]  # the dictionary forms of a word or phrase
 
-KEYWORDS = 10
-_LONGEST_PHRASE = 3
+KEYWORDS = 10  # about one line on a terminal
+_LONGEST_PHRASE = 3  # words; longer phrases seldom recur
 _READABLE = re.compile(r"(?=.*[^\W\d_])(?!(?:.*\d){4})(?!(?:.*\.){2}).{1,24}")
 # Without its particle, "top up" would make a topic called "top".
 _PHRASAL = re.compile(

@@ -9,10 +9,10 @@ from store.algorithms.tfidf import inverse_document_frequencies, tfidf
 from store.support.arrays import Array, spans
 from store.support.workers import Threads
 
-_MOST_NEIGHBOURS = 30
-_NGRAM_WEIGHT = 0.5
-_CHARACTERS_READ = 300
-_BUCKETS = 1 << 16
+_MOST_NEIGHBOURS = 30  # as is usual for Leiden on a k-nearest-neighbour graph
+_NGRAM_WEIGHT = 0.5  # against the cosine; chosen by AMI on the benchmark sets
+_CHARACTERS_READ = 300  # a text names its subject early
+_BUCKETS = 1 << 16  # few collisions, and a dense row still fits the cache
 
 
 def top_columns(scores: Array, count: int) -> Array:

@@ -12,11 +12,11 @@ from store.support.arrays import Array, positions_by_value, principal_axes, unit
 from store.support.workers import Threads
 
 METHODS = ("auto", "kmeans", "hdbscan")
-_RESOLUTIONS = 0.4 * 1.3 ** np.arange(22)
+_RESOLUTIONS = 0.4 * 1.3 ** np.arange(22)  # from a handful of communities to several hundred
 _LARGEST_WITH_TWO_PASSES = 12_000  # a second pass of Leiden polishes, at twice the time
-_CLOSEST = 4
-_AGREEMENT_POWER = 5
-_PAST_THE_PEAK = 0.9
+_CLOSEST = 4  # neighbours that should share a community; chosen by AMI on the benchmark sets
+_AGREEMENT_POWER = 5  # weighs reliability against detail; chosen in the same way
+_PAST_THE_PEAK = 0.9  # a smaller dip in quality may be noise
 
 
 @dataclass(frozen=True)

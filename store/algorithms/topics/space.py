@@ -20,8 +20,8 @@ _SCRIPTS = [
         "\u0980-\u0e7f",
     )
 ]
-_FEWEST_OF_A_LANGUAGE = 8
-_FIT_FLOOR = 0.5  # of a topic's median score
+_FEWEST_OF_A_LANGUAGE = 8  # the mean of fewer texts shows their subject rather than their language
+_FIT_FLOOR = 0.5  # a text belongs to a topic if it scores this share of the members' median
 
 
 def script_of(text: str) -> int:
@@ -76,7 +76,7 @@ class Centres:
         keys = topics if parts is None else topics * (parts.max() + 1) + parts
         groups = [rows for rows in positions_by_value(keys).values() if topics[rows[0]] != NO_TOPIC]
         directions = np.array([unit(points[rows].sum(axis=0)) for rows in groups], np.float32)
-        floors = [_FIT_FLOOR * np.median(fit_among(points[rows])) for rows in groups]
+        floors = [_FIT_FLOOR * np.median(leave_one_out_scores(points[rows])) for rows in groups]
         ids = np.array([topics[rows[0]] for rows in groups], np.int64)
         return cls(space, directions.reshape(len(groups), points.shape[1]), ids, np.array(floors))
 
@@ -114,7 +114,7 @@ class Centres:
         return cls(space, saved["directions"], saved["ids"], saved["floors"])
 
 
-def fit_among(points: Array) -> Array:
+def leave_one_out_scores(points: Array) -> Array:
     """Each point's cosine to the others' centre, as a newcomer would score."""
     if len(points) == 1:
         return np.full(1, 1.5, np.float32)  # one text and its copies: only near-copies belong

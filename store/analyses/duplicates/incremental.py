@@ -13,7 +13,7 @@ from store.results import DuplicateSettings
 from store.support.arrays import Array, spans, unpack
 
 KIND = "duplicates"
-_ROWS_PER_PART = 20_000
+_ROWS_PER_PART = 20_000  # a few megabytes in each stored value
 _SCALE = 16_000  # coordinates lie within ±2, so they fit 16 bits
 
 

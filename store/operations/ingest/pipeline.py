@@ -28,7 +28,7 @@ from store.support.arrays import evenly_spaced
 
 _LOADED = (tables.documents, tables.vectors, tables.assignments)
 _PREVIEWED = 5
-_TIMED = 200
+_TIMED = 200  # texts that a dry run embeds, which takes under a second
 
 
 def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) -> IngestResult:

@@ -30,9 +30,9 @@ from store.results import (
 _GROUPS = 12
 _OUTLIERS = 15
 _WORDS = 40
-_DOCUMENTS_FOR_WORDS = 20_000
-_MOST_PERIODS = 60
-_EXACT_BANDS_UP_TO = 4000
+_DOCUMENTS_FOR_WORDS = 20_000  # the commonest words are stable long before this
+_MOST_PERIODS = 60  # bars that fit a topic's chart
+_EXACT_BANDS_UP_TO = 4000  # lower than for `calibrate`, to keep the report quick
 
 
 @dataclass(frozen=True)

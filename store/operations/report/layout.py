@@ -12,9 +12,9 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction, array
 from store.support.arrays import Array, positions_by_value, principal_axes, unit
 
-MOST_POINTS = 4000
-_FEWEST_PER_TOPIC = 4
-_HOVER_CHARACTERS = 280
+MOST_POINTS = 4000  # t-SNE takes a few seconds, and more dots would only overlap
+_FEWEST_PER_TOPIC = 4  # so that every topic shows on the map
+_HOVER_CHARACTERS = 280  # a few lines in the tooltip
 
 
 @dataclass(frozen=True)
