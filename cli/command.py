@@ -180,7 +180,7 @@ def confirmed(action: Callable[[bool], T], yes: bool, *, may_ask: bool = True) -
         return action(yes)
     except ConfirmationRequired as question:
         if not (may_ask and sys.stdin.isatty()):
-            raise StoreError(f"{question} Nothing has changed. Add --yes to go ahead.") from None
+            raise StoreError(f"{question} Nothing has changed.", "Add --yes to go ahead.") from None
         note(str(question))
         typer.confirm("Go ahead?", abort=True, err=True)
         return action(True)

@@ -46,7 +46,8 @@ class ConfirmationRequired(StoreError):
 
 def missing_extra(purpose: str, extra: str) -> StoreError:
     return StoreError(
-        f"{purpose} needs the '{extra}' extra. In the project's folder: pip install '.[{extra}]'"
+        f"{purpose} needs the '{extra}' extra.",
+        f"In the project's folder: pip install '.[{extra}]'",
     )
 
 

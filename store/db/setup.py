@@ -32,8 +32,8 @@ def stored_revision(transaction: Transaction) -> str | None:
 def require_known(stored: str | None) -> None:
     if stored is not None and stored not in known_revisions():
         raise StoreError(
-            f"This database was written by a newer release of store (schema {stored}). "
-            "Upgrade store; the database was not touched."
+            f"This database was written by a newer release of store (schema {stored}).",
+            "Upgrade store; the database was not touched.",
         )
 
 
@@ -45,7 +45,8 @@ def prepare(transaction: Transaction, *, may_upgrade: bool) -> None:
     require_known(stored)
     if stored is not None and not may_upgrade:
         raise StoreError(
-            f"This database has an older schema ({stored}). Back it up, then run `store db upgrade`."
+            f"This database has an older schema ({stored}).",
+            "Back it up, then run `store db upgrade`.",
         )
     migrate(transaction, revisions[-1])
 
@@ -71,8 +72,8 @@ def _check_server(transaction: Transaction) -> None:
     encoding = transaction.value("show server_encoding")
     if encoding != "UTF8":
         raise StoreError(
-            f"This database's encoding is {encoding}, which cannot hold every language. "
-            "Use one created with ENCODING 'UTF8'."
+            f"This database's encoding is {encoding}, which cannot hold every language.",
+            "Use one created with ENCODING 'UTF8'.",
         )
 
 
@@ -82,30 +83,32 @@ def _pgvector_schema(transaction: Transaction) -> str:
     )
     if found is None:
         raise StoreError(
-            "This server does not have the pgvector extension. Install pgvector on it, "
-            "or leave out --db and STORE_DATABASE_URL to use the embedded server."
+            "This server does not have the pgvector extension.",
+            "Install pgvector on it, "
+            "or leave out --db and STORE_DATABASE_URL to use the embedded server.",
         )
     version = found["installed_version"] or found["default_version"]
     if tuple(int(part) for part in version.split(".")[:2]) < _OLDEST_PGVECTOR:
         raise StoreError(
-            f"pgvector {version} is too old; store needs 0.5 or newer. Install a newer one on the "
-            "server and run `ALTER EXTENSION vector UPDATE`."
+            f"pgvector {version} is too old; store needs 0.5 or newer.",
+            "Install a newer one on the server and run `ALTER EXTENSION vector UPDATE`.",
         )
     if not found["installed_version"]:
         try:
             transaction.driver.execute("create extension if not exists vector schema public")
         except errors.InsufficientPrivilege:
             raise StoreError(
-                "This role may not create the pgvector extension. Ask an administrator to run "
-                "`CREATE EXTENSION vector;` in this database, then try again."
+                "This role may not create the pgvector extension.",
+                "Ask an administrator to run "
+                "`CREATE EXTENSION vector;` in this database, then try again.",
             ) from None
     schema: str = transaction.value(
         "select extnamespace::regnamespace::text from pg_extension where extname = 'vector'"
     )
     if not transaction.value("select has_schema_privilege(%(s)s::regnamespace, 'usage')", s=schema):
         raise StoreError(
-            f"This role may not use the schema {schema}, where pgvector is. Ask an administrator "
-            f"to run `GRANT USAGE ON SCHEMA {schema} TO` your role."
+            f"This role may not use the schema {schema}, where pgvector is.",
+            f"Ask an administrator to run `GRANT USAGE ON SCHEMA {schema} TO` your role.",
         )
     return schema
 

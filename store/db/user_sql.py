@@ -29,7 +29,7 @@ def run_sql(
         raise StoreError("Give a query, such as 'select * from store.topics'.")
     if re.match(r"\s*copy\b.*\bstd(?:in|out)\b", query, re.I | re.S):
         raise StoreError(
-            "COPY needs psql: `store db psql`. For CSV, give a SELECT and --format csv."
+            "COPY needs psql: `store db psql`.", "For CSV, give a SELECT and --format csv."
         )
     database.prepare()
     with translated_errors(), closing(open_connection(database.url())) as connection:

@@ -34,8 +34,9 @@ class Settings:
 def read_settings(name: str, folder: Path) -> Settings:
     def refuse(what: str) -> StoreError:
         return StoreError(
-            f"The model '{name}' {what}. Use a BERT or XLM-R sentence-transformers model, "
-            "or serve this one from an OpenAI-compatible endpoint (--model openai:NAME)."
+            f"The model '{name}' {what}.",
+            "Use a BERT or XLM-R sentence-transformers model, "
+            "or serve this one from an OpenAI-compatible endpoint (--model openai:NAME).",
         )
 
     config = read_json(folder / "config.json")

@@ -42,7 +42,8 @@ class EndpointEncoder:
         if not model or not re.match(r"https?://[^@]+$", base):
             raise UsageError(
                 "--model openai:NAME needs a name, and OPENAI_BASE_URL set to the server, such as "
-                "http://localhost:11434/v1. A key goes in OPENAI_API_KEY."
+                "http://localhost:11434/v1.",
+                "A key goes in OPENAI_API_KEY.",
             )
         self._model, self._progress = model, progress
         self._url = base.rstrip("/") + "/embeddings"

@@ -18,7 +18,9 @@ _OTHER_FORMATS = ["onnx/*", "openvino/*"]
 def model_folder(name: str, progress: Progress) -> Path:
     if Path(name).is_absolute():
         if not Path(name).is_dir():
-            raise StoreError(f"The model folder {name} does not exist. Restore it, or `reembed`.")
+            raise StoreError(
+                f"The model folder {name} does not exist.", "Restore it, or `reembed`."
+            )
         return Path(name)
     # Written after a complete download, and read without importing the hub's client.
     pointer = cache_home() / "models" / f"{quote(name, safe='')}.path"
@@ -48,8 +50,9 @@ def _download(name: str) -> Path:
     except Exception as error:  # the client raises its HTTP library's errors as well as its own
         reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
         raise StoreError(
-            f"Could not download the model '{name}' ({reason}). Check the name and the network "
-            "and run this again, or give --model a folder, or use --model lsa, which needs neither."
+            f"Could not download the model '{name}' ({reason}).",
+            "Check the name and the network "
+            "and run this again, or give --model a folder, or use --model lsa, which needs neither.",
         ) from error
     return folder
 

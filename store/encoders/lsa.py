@@ -40,7 +40,7 @@ class LsaEncoder:
             raise UsageError(f"lsa:N takes a width from 2 to 2000, not '{width}'.")
         documents = sorted(filter(None, map(_terms, islice(corpus, FIT_TEXTS))))
         if not documents:
-            raise StoreError("lsa found no words to learn from. Use the default model.")
+            raise StoreError("lsa found no words to learn from.", "Use the default model.")
         vectorizer = TfidfVectorizer(analyzer=list, sublinear_tf=True, max_features=_VOCABULARY)
         weights: Any = vectorizer.fit_transform(documents)
         wanted = min(int(width or _DEFAULT_WIDTH), *weights.shape)

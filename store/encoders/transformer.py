@@ -112,8 +112,8 @@ def _compiled(name: str, progress: Progress) -> _Compiled:
             built = build_graph(settings, Weights(files[0]))
         except (KeyError, ValueError) as error:
             raise StoreError(
-                f"The weights in {files[0]} are damaged or incomplete. Delete them and fetch the "
-                "model again."
+                f"The weights in {files[0]} are damaged or incomplete.",
+                "Delete them and fetch the model again.",
             ) from error
         usage = (
             settings.pooling,
@@ -167,7 +167,9 @@ class _Network:
 def _network(name: str, fingerprint: str) -> _Network:
     model = _compiled(name, Progress())
     if model.fingerprint != fingerprint:
-        raise StoreError(f"A worker has other weights for '{name}'. Give every machine the same.")
+        raise StoreError(
+            f"A worker has other weights for '{name}'.", "Give every machine the same."
+        )
     return _Network(model)
 
 

@@ -31,7 +31,7 @@ _REBUILT = (
 def backup(context: Context, path: Path) -> None:
     if os.path.lexists(path):
         raise StoreError(
-            f"{path} exists already, and a backup never overwrites. Choose another name."
+            f"{path} exists already, and a backup never overwrites.", "Choose another name."
         )
     with context.database.unprepared() as transaction:  # an older schema must be saved as it is
         if setup.stored_revision(transaction) is None:
@@ -61,14 +61,14 @@ def backup(context: Context, path: Path) -> None:
 def restore(context: Context, path: Path) -> None:
     """Only data is taken from the file. The schema comes from the migrations, which fit the server."""
     if not path.is_file():
-        raise StoreError(f"There is no file {path}. Check the path.")
+        raise StoreError(f"There is no file {path}.", "Check the path.")
     revisions = setup.known_revisions()
     with _script(context, path, "--table=alembic_version") as lines:
         saved = [next(lines).strip().decode() for line in lines if _COPY.fullmatch(line)]
     if not saved:
-        raise StoreError(f"{path} is not a backup of a store. Make one with `store db backup`.")
+        raise StoreError(f"{path} is not a backup of a store.", "Make one with `store db backup`.")
     if saved[0] not in revisions:
-        raise StoreError(f"{path} was written by a newer release of store. Upgrade store first.")
+        raise StoreError(f"{path} was written by a newer release of store.", "Upgrade store first.")
     with context.database.unprepared() as transaction:
         stored = setup.stored_revision(transaction)
         transaction.set("statement_timeout", "0")

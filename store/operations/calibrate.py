@@ -28,7 +28,7 @@ def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) ->
         settings = runner.last_settings(transaction, collection, DUPLICATES)
         documents = docs.read_documents(transaction, collection, settings)
         if len(documents) < 2:
-            raise EmptyError("There are fewer than two documents to compare. Ingest more first.")
+            raise EmptyError("There are fewer than two documents to compare.", "Ingest more first.")
         sample = evenly_spaced(len(documents), _SAMPLE)
         nearest, similarity = _nearest_older(transaction, collection, settings, documents, sample)
         is_estimate = len(documents) > exact_up_to
@@ -132,7 +132,7 @@ def _read_labelled(
         for record in table.records:
             if isinstance(record, Reject):
                 raise StoreError(
-                    f"Line {record.line} of {path} {record.reason}. Fix it and try again."
+                    f"Line {record.line} of {path} {record.reason}.", "Fix it and try again."
                 )
             first, second, label = (
                 storable(as_text(record.values.get(name)))[0].strip() for name in names

@@ -41,8 +41,9 @@ def rename(context: Context, topic_id: int, name: str) -> None:
         for other in storage.read_records(transaction, collection).values():
             if name and other.topic_id != topic_id and other.label.casefold() == name.casefold():
                 raise StoreError(
-                    f"Topic {other.topic_id} is already called that. Choose another name, or join "
-                    f"them with `store merge-topics {other.topic_id} {topic_id}`."
+                    f"Topic {other.topic_id} is already called that.",
+                    f"Choose another name, or join "
+                    f"them with `store merge-topics {other.topic_id} {topic_id}`.",
                 )
         run_id = runs.record(
             transaction, collection, "rename-topic", {"topic_id": topic_id, "name": name}
@@ -60,12 +61,12 @@ def rename(context: Context, topic_id: int, name: str) -> None:
 def merge(context: Context, kept: int, others: Sequence[int]) -> None:
     absorbed = sorted(set(others) - {kept})
     if not absorbed:
-        raise UsageError("Name at least two different topics. The first keeps its id and label.")
+        raise UsageError("Name at least two different topics.", "The first keeps its id and label.")
     with _correcting(context, [kept, *absorbed]) as (transaction, collection):
         records = storage.read_records(transaction, collection)
         if len({records[topic].is_hidden for topic in (kept, *absorbed)}) > 1:
             raise StoreError(
-                "One of these topics is hidden. Show it first with `store hide-topic ID --undo`."
+                "One of these topics is hidden.", "Show it first with `store hide-topic ID --undo`."
             )
         run_id = runs.record(
             transaction, collection, "merge-topics", {"topic_id": kept, "absorbed": absorbed}

@@ -101,7 +101,8 @@ def _select(
     for name in wanted:
         if name not in built_in and name not in from_metadata:
             raise StoreError(
-                f"There is no column '{name}'. Choose from: {', '.join([*built_in, *from_metadata])}."
+                f"There is no column '{name}'.",
+                f"Choose from: {', '.join([*built_in, *from_metadata])}.",
             )
     return {name: from_metadata.get(name) for name in wanted}
 

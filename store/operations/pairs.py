@@ -17,13 +17,16 @@ def stream_pairs(
     context: Context, settings: DuplicateSettings, against: str | None
 ) -> Iterator[Pair]:
     if against == context.collection:
-        raise UsageError("--against takes another collection. For pairs within one, use --pairs.")
+        raise UsageError(
+            "--against takes another collection.", "For pairs within one, use --pairs."
+        )
     with context.snapshot() as (transaction, first):
         second = collections.require(transaction, against) if against else first
         if (first.fingerprint, first.dimensions) != (second.fingerprint, second.dimensions):
             raise StoreError(
                 f"'{first.name}' and '{second.name}' were embedded with different models, so their "
-                "vectors cannot be compared. `store reembed` both with one that is not lsa."
+                "vectors cannot be compared.",
+                "`store reembed` both with one that is not lsa.",
             )
         our_settings, their_settings = (
             docs.checked(transaction, side, settings) for side in (first, second)

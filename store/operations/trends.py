@@ -26,7 +26,7 @@ def trending(
         c=collection.id,
     )
     if latest is None:
-        raise EmptyError("Trends need dated documents. Ingest with --date COLUMN.")
+        raise EmptyError("Trends need dated documents.", "Ingest with --date COLUMN.")
     # An export stops partway through its last day, and today is not over.
     until = datetime.combine(latest.astimezone(UTC).date(), time(), UTC)
     window = timedelta(days=min(days, (until.toordinal() - 1) // 2))

@@ -129,8 +129,9 @@ def choose_columns(
         found = obvious(_TEXT_RANKS) or (others[0] if len(others) == 1 else None)
         if found is None and (others or not vector):
             raise StoreError(
-                f"Which column of {source} holds the text? Name it with --text, repeated to join "
-                f"several. Its columns are: {_listing(columns)}."
+                f"Which column of {source} holds the text?",
+                f"Name it with --text, repeated to join "
+                f"several. Its columns are: {_listing(columns)}.",
             )
         text = (found,) if found else ()
     is_export = {name.partition(".")[0] for name in columns} - {"embedding"} == set(EXPORTED)

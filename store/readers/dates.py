@@ -71,8 +71,8 @@ class DateColumn:
         else:
             return
         raise StoreError(
-            f"{self._description} {problem}. Say which with --date-format: "
-            f"{', '.join(ORDERS)}, or a pattern such as '%d/%m/%Y'."
+            f"{self._description} {problem}.",
+            f"Say which with --date-format: {', '.join(ORDERS)}, or a pattern such as '%d/%m/%Y'.",
         )
 
     def parse(self, value: str) -> datetime | None:

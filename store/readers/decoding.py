@@ -26,7 +26,9 @@ def decoded(file: IO[bytes], name: str, encoding: str | None) -> IO[str]:
         encoding = "utf-8-sig" if encoding == "utf-8" else encoding
         return io.TextIOWrapper(file, encoding, errors="surrogateescape", newline="")
     except LookupError:
-        raise UsageError(f"'{encoding}' is not an encoding. Try utf-8, cp1252 or cp949.") from None
+        raise UsageError(
+            f"'{encoding}' is not an encoding.", "Try utf-8, cp1252 or cp949."
+        ) from None
 
 
 def _detect(file: IO[bytes], name: str) -> str:
@@ -43,8 +45,9 @@ def _detect(file: IO[bytes], name: str) -> str:
     encoding = guess["encoding"] or "utf-8"
     if not encoding.startswith("utf") and _is_doubtful(sample, encoding, guess["confidence"]):
         raise StoreError(
-            f"The encoding of {name} is unclear, or it mixes several. Name it with --encoding, such "
-            "as utf-8, cp1252 or cp949; rows that do not fit are then set aside."
+            f"The encoding of {name} is unclear, or it mixes several.",
+            "Name it with --encoding, such "
+            "as utf-8, cp1252 or cp949; rows that do not fit are then set aside.",
         )
     return encoding
 

@@ -24,7 +24,7 @@ def read_documents(path: Path, options: IngestOptions, progress: Progress) -> Ta
     wanted = [file for file in files if file.suffix.lower() in SUFFIXES]
     if not wanted:
         raise StoreError(
-            f"{path} has no .txt, .md, .html or .pdf file. Name other files one by one."
+            f"{path} has no .txt, .md, .html or .pdf file.", "Name other files one by one."
         )
     if len(wanted) < len(files):
         progress.message(

@@ -63,7 +63,8 @@ def _table_of_values(values: Iterator[Any], name: str, options: IngestOptions) -
     key, *others = with_text or lists
     if others:
         raise StoreError(
-            f"{name} has several lists ({key}, {', '.join(others)}). Save the one you mean as a file of its own."
+            f"{name} has several lists ({key}, {', '.join(others)}).",
+            "Save the one you mean as a file of its own.",
         )
     table = table_of_objects(enumerate(lists[key], 1))
     table.note = f"reading the list under '{key}'"

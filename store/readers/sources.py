@@ -80,7 +80,7 @@ def _reading(path: object) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise StoreError(f"There is no file {path}. Check the path.") from None
+        raise StoreError(f"There is no file {path}.", "Check the path.") from None
     except (OSError, EOFError, zlib.error, ValueError, KeyError, SyntaxError) as error:
         reason = getattr(error, "strerror", None) or error
         raise StoreError(f"{path} cannot be read: {reason}. Nothing was stored.") from error
@@ -114,8 +114,9 @@ def _open_path(progress: Progress, path: Path, options: IngestOptions, files: Ex
         require_choice("--input-format", kind, FORMATS)
     elif kind and kind not in FORMATS:
         raise StoreError(
-            f"{path} is not a kind of file that store reads. Save it as CSV or xlsx, or name its "
-            f"format with --input-format: {', '.join(FORMATS)}."
+            f"{path} is not a kind of file that store reads.",
+            f"Save it as CSV or xlsx, or name its "
+            f"format with --input-format: {', '.join(FORMATS)}.",
         )
     return _read(progress, file, "standard input" if str(path) == "-" else str(path), kind, options)
 

@@ -33,7 +33,7 @@ class Account:
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()
         if folder.is_symlink() or found.st_uid not in (self.uid, os.geteuid()):
-            raise StoreError(f"{folder} belongs to another user. Remove it, or set STORE_HOME.")
+            raise StoreError(f"{folder} belongs to another user.", "Remove it, or set STORE_HOME.")
         folder.chmod(0o700)
         if self.is_borrowed:
             os.chown(folder, self.uid, self.gid, follow_symlinks=False)
@@ -50,8 +50,8 @@ class Account:
                 _allow_search(step, self.uid)
             except OSError as error:
                 raise StoreError(
-                    f"PostgreSQL cannot run as root, and its account cannot enter {step}. "
-                    "Run as another user, or set STORE_HOME and STORE_CACHE to folders outside it."
+                    f"PostgreSQL cannot run as root, and its account cannot enter {step}.",
+                    "Run as another user, or set STORE_HOME and STORE_CACHE to folders outside it.",
                 ) from error
 
 
@@ -66,8 +66,8 @@ def server_account() -> Account:
             command = f"PATH=$PATH:/usr/sbin useradd -r -M -U -d /nonexistent -s /bin/false {_NAME}"
             subprocess.run(["/bin/sh", "-c", command], capture_output=True, check=False)
     raise StoreError(
-        f"PostgreSQL cannot run as root, and the account '{_NAME}' could not be created. "
-        "Create it, or run as another user."
+        f"PostgreSQL cannot run as root, and the account '{_NAME}' could not be created.",
+        "Create it, or run as another user.",
     )
 
 

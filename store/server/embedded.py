@@ -46,8 +46,8 @@ class EmbeddedServer:
     def __init__(self, home: Path, progress: Progress) -> None:
         if sys.platform == "win32":
             raise StoreError(
-                "The embedded server needs Linux, macOS or WSL. On Windows, start the server in "
-                "docker-compose.yml and set STORE_DATABASE_URL."
+                "The embedded server needs Linux, macOS or WSL.",
+                "On Windows, start the server in docker-compose.yml and set STORE_DATABASE_URL.",
             )
         self.home, self._progress = home, progress
         self._folder = home / "postgres"
@@ -93,8 +93,9 @@ class EmbeddedServer:
                 if not self._control(account, "start", "-t", "3600", "-l", str(self.log)):
                     if shutil.disk_usage(self.data).free < _ROOM_TO_START:
                         raise StoreError(
-                            f"The disk that holds {self.home} is full. Free some space and run the "
-                            "same command again; what was committed is safe."
+                            f"The disk that holds {self.home} is full.",
+                            "Free some space and run the "
+                            "same command again; what was committed is safe.",
                         )
                     time.sleep(0.3)
 
@@ -105,7 +106,7 @@ class EmbeddedServer:
         with self._locked() as account:
             stopped = self._control(account, "stop", "-m", "fast")
             if self.is_running():
-                raise StoreError(f"The embedded server did not stop. See {self.log}.")
+                raise StoreError("The embedded server did not stop.", f"See {self.log}.")
             if stopped:
                 shutil.rmtree(self.sockets, ignore_errors=True)
             return stopped
@@ -142,8 +143,8 @@ class EmbeddedServer:
         if not re.search(rf"\) {stored}\b", answer.stdout):
             raise StoreError(
                 f"The data in {self.home} needs PostgreSQL {stored}, but the programs say: "
-                f"{(answer.stdout or answer.stderr).strip()}. "
-                f"Set STORE_PG_BIN to a folder of PostgreSQL {stored} programs."
+                f"{(answer.stdout or answer.stderr).strip()}.",
+                f"Set STORE_PG_BIN to a folder of PostgreSQL {stored} programs.",
             )
 
     def _control(self, account: "Account", *arguments: str) -> bool:

@@ -16,7 +16,7 @@ def program_folder(progress: Progress) -> Path:
     if chosen:
         if not (Path(chosen) / "pg_ctl").exists():
             raise StoreError(
-                f"STORE_PG_BIN names {chosen}, which has no pg_ctl. Fix it or unset it."
+                f"STORE_PG_BIN names {chosen}, which has no pg_ctl.", "Fix it or unset it."
             )
         return Path(chosen).resolve()
     packages = [f"postgresql {MAJOR_VERSION}.*", "pgvector >=0.8"]
@@ -63,9 +63,9 @@ def _download(packages: list[str], prefix: Path) -> None:
             thread.submit(asyncio.run, solve_and_install()).result()
     except Exception as error:  # rattler's errors share no base class
         raise StoreError(
-            f"Could not install {packages[0]} from conda-forge ({str(error).splitlines()[0]}). "
+            f"Could not install {packages[0]} from conda-forge ({str(error).splitlines()[0]}).",
             "Check the network and run this again, or use your own server with --db, "
-            "or your own programs with STORE_PG_BIN."
+            "or your own programs with STORE_PG_BIN.",
         ) from error
     finally:
         os.umask(previous_mask)

@@ -25,7 +25,8 @@ def checked_url(url: str) -> str:
         readable = False
     if not readable:
         raise UsageError(
-            "The database URL cannot be read. In a password, write @ as %40, / as %2F and % as %25."
+            "The database URL cannot be read.",
+            "In a password, write @ as %40, / as %2F and % as %25.",
         )
     return f"postgresql://{rest}"
 
@@ -45,8 +46,8 @@ def open_connection(url: str) -> psycopg.Connection:
     except psycopg.Error as error:
         reason = str(error).strip().splitlines()[0].rpartition("failed: ")[2]
         raise StoreError(
-            f"Cannot connect to {describe(url)}: {' '.join(reason.split()).rstrip('.')}. "
-            "Check the URL, and that the server is running."
+            f"Cannot connect to {describe(url)}: {' '.join(reason.split()).rstrip('.')}.",
+            "Check the URL, and that the server is running.",
         ) from None
 
 

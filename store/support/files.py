@@ -12,7 +12,7 @@ from store.errors import StoreError
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` only on success."""
     if path.is_dir():
-        raise StoreError(f"{path} is a folder. Give the name of a file.")
+        raise StoreError(f"{path} is a folder.", "Give the name of a file.")
     if path.exists() and not path.is_file():  # /dev/stdout, or a named pipe
         yield path
         return

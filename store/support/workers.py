@@ -97,8 +97,8 @@ class DaskCluster:
             self._client.wait_for_workers(1, timeout=60)
         except (OSError, ValueError) as error:
             raise StoreError(
-                f"No Dask scheduler with a worker answers at {address}. "
-                "Start one with `dask scheduler` and `dask worker`, or leave out --scheduler."
+                f"No Dask scheduler with a worker answers at {address}.",
+                "Start one with `dask scheduler` and `dask worker`, or leave out --scheduler.",
             ) from error
 
     def map(

@@ -25,7 +25,7 @@ class Settings:
         require_positive("--topics", self.topics)
         require_choice("--method", self.method, METHODS)
         if self.topics and self.method == "hdbscan":
-            raise UsageError("hdbscan finds the number of topics itself. Leave out --topics.")
+            raise UsageError("hdbscan finds the number of topics itself.", "Leave out --topics.")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from store.results import Clustering, Example, HistoryEntry, Topic, TopicDetail
 
 def require_topics(transaction: Transaction, collection: Collection) -> None:
     if not stored_results.find(transaction, collection, KIND):
-        raise EmptyError(f"'{collection.name}' has no topics yet. Run `store cluster`.")
+        raise EmptyError(f"'{collection.name}' has no topics yet.", "Run `store cluster`.")
 
 
 def read_topics(transaction: Transaction, collection: Collection) -> list[Topic]:
@@ -55,6 +55,6 @@ def read_detail(transaction: Transaction, collection: Collection, topic_id: int)
     detail = read_details(transaction, collection).get(topic_id)
     if detail is None:
         raise StoreError(
-            f"Topic {topic_id} is hidden. Show it with `store hide-topic {topic_id} --undo`."
+            f"Topic {topic_id} is hidden.", f"Show it with `store hide-topic {topic_id} --undo`."
         )
     return detail

@@ -41,7 +41,7 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
         for name, columns in result.columns.items():
             context.progress.message(f"{name}: {columns}")
         if result.set_aside and not len(spool):
-            raise StoreError(f"No row could be read. The first: {result.first_rejects[0]}.")
+            raise StoreError("No row could be read.", f"The first: {result.first_rejects[0]}.")
         with context.database.write() as transaction:
             plan = make_plan(transaction, target, spool, options, result)
         result.pruned = len(plan.to_prune)

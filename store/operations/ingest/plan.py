@@ -163,8 +163,8 @@ def _staged(
         )
     if result.unreadable_dates and not dated and (options.date or options.date_format):
         raise StoreError(
-            "No value in the date column reads as a date. Check --date, and give their spelling "
-            "with --date-format, such as '%d/%m/%Y %H:%M'."
+            "No value in the date column reads as a date.",
+            "Check --date, and give their spelling with --date-format, such as '%d/%m/%Y %H:%M'.",
         )
 
 

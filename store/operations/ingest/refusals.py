@@ -28,15 +28,16 @@ def refuse_conflicting_ids(transaction: Transaction, spool: Spool) -> None:
     if first is not second:
         raise StoreError(
             f"The id '{clash['id']}' has different contents in {first.name} (line "
-            f"{clash['first_line']}) and {second.name} (line {clash['line']}). Nothing was stored. "
-            "Ingest them one at a time, with --id-prefix if they are different documents."
+            f"{clash['first_line']}) and {second.name} (line {clash['line']}). Nothing was stored.",
+            "Ingest them one at a time, with --id-prefix if they are different documents.",
         )
     is_rounded = re.fullmatch(r"\d[.,]\d+E\+\d+", clash["id"])
     raise StoreError(
         f"The id '{clash['id']}' has different contents on lines {clash['first_line']} and "
         f"{clash['line']} of {first.name}{'; a spreadsheet has rounded it' if is_rounded else ''}. "
-        f"Nothing was stored. Ingest without the column '{first.columns.id}' as the id with "
-        "--no-id, or choose another with --id."
+        f"Nothing was stored.",
+        f"Ingest without the column '{first.columns.id}' as the id with "
+        "--no-id, or choose another with --id.",
     )
 
 
@@ -79,8 +80,8 @@ def refuse_wholesale_replacement(
         if estimate >= max(fewest, share * overlap["known"]):
             raise StoreError(
                 f"{spool.inputs[overlap['input']].name} would replace about {estimate:,} stored texts "
-                f"with unrelated ones (the id '{unrelated[0]}', for one). Nothing was stored. Keep "
-                "both with --id-prefix, or overwrite with --replace."
+                f"with unrelated ones (the id '{unrelated[0]}', for one). Nothing was stored.",
+                "Keep both with --id-prefix, or overwrite with --replace.",
             )
 
 

@@ -32,14 +32,15 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
     if model and model != found.model:
         raise StoreError(
             f"'{found.name}' was embedded with {found.model}, and a collection never mixes two "
-            "models. Use another with -c, or switch with `store reembed --model NAME`."
+            "models.",
+            "Use another with -c, or switch with `store reembed --model NAME`.",
         )
     require_current_rules(found)
     stored = found.preparation
     if (rules.strip and rules.strip != stored.strip) or (stored.clean and not rules.clean):
         raise StoreError(
-            f"'{found.name}' was prepared with other --strip or --no-clean options. Leave them out "
-            "to use the collection's, or change them with `store reembed`."
+            f"'{found.name}' was prepared with other --strip or --no-clean options.",
+            "Leave them out to use the collection's, or change them with `store reembed`.",
         )
     return found
 
