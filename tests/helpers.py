@@ -154,3 +154,12 @@ def http_server(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def tables_holding(store, *words):
+    tables = column(store, "select tablename from pg_tables where schemaname = 'store'")
+    queries = (
+        f"select '{table}' from store.{table} t where t::text ~* %(words)s" for table in tables
+    )
+    found = store.sql(" union ".join(queries), {"words": "|".join(words)}).rows if words else []
+    return [table for (table,) in found]

@@ -2,7 +2,7 @@ import csv
 import json
 
 import pytest
-from helpers import CASES, column, rows, texts_by_id, ticket_rows
+from helpers import CASES, column, rows, tables_holding, texts_by_id, ticket_rows
 
 from store import Store
 
@@ -53,15 +53,6 @@ def test_a_failed_export_leaves_the_old_file(cli, tickets, write):
     assert "channel" in cli("export", "-o", path, "--columns", "nope", status=1).err
     cli("export", "-o", path, "--since", "soon", status=2)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
-
-
-def tables_holding(store, word):
-    tables = column(store, "select tablename from pg_tables where schemaname = 'store'")
-    return [
-        table
-        for table in tables
-        if rows(store, f"select from store.{table} t where t::text ilike %s", f"%{word}%")
-    ]
 
 
 def test_delete_leaves_no_trace_and_block_keeps_it_out(cli, tickets, write):
@@ -123,7 +114,7 @@ def test_deleting_leaves_unrelated_rejects_alone(store, write):
     )
     store.ingest(write("b.jsonl", '{"id": 5, "text": "Desk"}\n{"id": 6, "stars": 1, "text": "no'))
     before = rejected(store)
-    store.delete("1", "2", block=True)
+    store.delete("1", block=True)
     store.delete(where=["stars=3"], yes=True)
     assert len(before) == 3 and rejected(store) == before
 

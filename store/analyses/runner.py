@@ -31,14 +31,15 @@ def run(
     settings: SettingsT | None,
     read: Callable[[Transaction, Collection, ResultT | None], T],
     *,
-    fresh: bool = False,
+    fresh: bool | None = None,
     even_if_current: bool = False,
     dry_run: bool = False,
 ) -> T:
     """Brings the result up to date, and returns what `read` makes of it.
 
     Without `settings`, the last ones are used. `read` gets None if there was nothing to do. In a dry
-    run it sees the new result in a transaction that is then rolled back. `fresh` builds on no earlier result.
+    run it sees the new result in a transaction that is then rolled back. `fresh` builds on no earlier
+    result, and is None for an analysis without that option.
     """
 
     def is_needed(transaction: Transaction, collection: Collection) -> bool:
@@ -56,9 +57,9 @@ def run(
         with context.snapshot() as (snapshot, seen):
             if not is_needed(snapshot, seen):  # the command that we waited for has done it
                 return read(snapshot, seen, None)
-            job = _job(context, snapshot, seen, analysis, settings, fresh)
+            job = _job(context, snapshot, seen, analysis, settings, bool(fresh))
             _check(analysis, job, dry_run)
-            parameters = _as_json(job.settings) | ({"fresh": True} if fresh else {})
+            parameters = _as_json(job.settings) | ({} if fresh is None else {"fresh": fresh})
             run_id = (
                 0
                 if dry_run

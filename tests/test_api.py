@@ -1,0 +1,80 @@
+import inspect
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from helpers import column, ticket_rows, topic_of
+
+import store as package
+from store import EmptyError, NotFound, Store, results
+
+
+def test_every_method_is_documented_and_names_its_keywords():
+    for name, method in inspect.getmembers(Store, inspect.isfunction):
+        if not name.startswith("_"):
+            kinds = {parameter.kind for parameter in inspect.signature(method).parameters.values()}
+            assert method.__doc__ and inspect.Parameter.VAR_KEYWORD not in kinds, name
+    ingest, run = (inspect.signature(method).parameters for method in (Store.ingest, Store.run))
+    assert ingest.items() <= run.items()
+    assert all(f"{name}:" in Store.ingest.__doc__ for name in list(ingest)[1:])
+
+
+def test_every_result_type_can_be_imported():
+    own = {
+        name
+        for name, kind in inspect.getmembers(results, inspect.isclass)
+        if kind.__module__ == results.__name__
+    }
+    assert own < set(package.__all__)
+
+
+def test_documents_and_get(tickets):
+    first = ticket_rows()[0]
+    document = tickets.get(first["id"])
+    assert (document.text, document.source, document.metadata["status"]) == (
+        first["text"],
+        "tickets.csv",
+        first["status"],
+    )
+    assert document.topic_id == topic_of(tickets)[first["id"]]
+    assert [d.id for d in tickets.documents(where="status=open", since="2026-11-10")] == [
+        row["id"]
+        for row in ticket_rows()
+        if row["status"] == "open" and row["created_at"] >= "2026-11-10"
+    ]
+    topic = tickets.topics()[0]
+    assert [d.topic for d in tickets.documents(topic=topic.topic_id)] == [topic.label] * topic.size
+
+
+def test_list_gives_a_page_at_a_time(cli, tickets):
+    ids = [row["id"] for row in ticket_rows()]
+    assert f"--after {ids[19]}" in cli("list").err
+    last = cli("list", "-k", 150, "--after", ids[49], "--format", "json")
+    assert [row["id"] for row in last.json] == ids[50:] and not last.err
+
+
+def test_what_is_not_there_is_not_found(tickets, url):
+    with Store(url, "other") as other:
+        for missing in (
+            lambda: tickets.get("nope"),
+            lambda: tickets.topic(2**40),
+            lambda: tickets.delete("nope"),
+            other.topics,
+        ):
+            with pytest.raises(NotFound) as caught:
+                missing()
+            assert caught.value.kind == "not found"
+            assert str(caught.value) == f"{caught.value.cause} {caught.value.advice}"
+    assert isinstance(caught.value, EmptyError)
+
+
+def test_many_threads_share_a_few_connections(tickets):
+    def work(number):
+        tickets.ingest([{"id": f"new{number}", "text": "Lamp"}])
+        tickets.find_dupes()
+        tickets.delete(f"new{number}")
+        return len(tickets.neighbours("T-1001"))
+
+    with ThreadPoolExecutor(30) as pool:
+        assert set(pool.map(work, range(30))) == {10}
+    own = "select count(*) from pg_stat_activity where datname = current_database() and application_name = 'store'"
+    assert column(tickets, own)[0] <= 11  # the pool, and this query's own
