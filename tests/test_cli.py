@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import traceback
+from collections import Counter
 
 import pytest
 from helpers import TICKETS, column, command, free_port, http_server, rows, texts_by_id
@@ -71,36 +72,55 @@ def test_a_table_says_what_it_left_out(cli):
     ],
     ids=["none", "one", "three", "copies", "no words"],
 )
-def test_every_command_copes_with_tiny_collections(cli, store, tmp_path, texts):
+def test_every_command_on_tiny_collections(cli, store, tmp_path, texts):
     store.ingest(texts)
-    first = next(iter(texts_by_id(store)))
-    cli("run")
-    cli("report", "-o", tmp_path / "report.html")
-    for arguments in (
-        ["find-dupes"],
-        ["find-dupes", "--pairs"],
-        ["cluster", "--fresh"],
-        ["cluster", "--method", "kmeans"],
-        ["cluster", "--method", "hdbscan"],
-        ["cluster", "--topics", "2"],
-        ["topics"],
-        ["topics", "--trending"],
-        ["search", "lamp", "--hybrid"],
-        ["neighbours", first],
-        ["calibrate"],
-        ["outliers"],
-        ["words"],
-        ["words", "--matrix"],
-        ["classify"],
-        ["export", "--unique"],
-        ["status"],
-        ["reembed"],
-    ):
-        done = CliRunner().invoke(app, [*arguments, "--db", store.url()])
-        assert done.exit_code == 0 or done.stderr.startswith("Error: "), (arguments, done.output)
-        assert done.output and not any(
-            word in done.output for word in ("Unexpected", "nan", "database reported")
-        ), (arguments, done.output)
+    first, copies = next(iter(texts_by_id(store))), Counter(filter(None, texts))
+    total, different = copies.total(), len(copies)
+
+    def result(*arguments, unless=None):
+        """The rows. If `unless` has a cause, the command must fail with it instead."""
+        if unless:
+            assert unless in cli(*arguments, status=1).err
+            return None
+        return cli(*arguments, "--format", "json").json
+
+    def count(found):
+        return None if found is None else len(found)
+
+    assert f"{total - different} duplicates in" in cli("run").out
+    assert cli("report", "-o", tmp_path / "report.html").out.strip() == str(
+        tmp_path / "report.html"
+    )
+    assert len(result("find-dupes")) == sum(n for n in copies.values() if n > 1)
+    assert len(result("find-dupes", "--pairs")) == sum(n * (n - 1) // 2 for n in copies.values())
+    for method in ("auto", "kmeans", "hdbscan"):
+        topics = result("cluster", "--fresh", "--method", method)
+        assert sum(topic["size"] for topic in topics) == total and result("topics") == topics
+    assert count(result("cluster", "--topics", 2, unless=different < 2 and "too few for 2")) in (
+        None,
+        2,
+    )
+    result("topics", "--trending", unless="Trends need dated documents")
+    assert len(result("search", "lamp", "--hybrid")) == min(10, total)
+    assert count(result("neighbours", first, unless=not total and "has no vector")) in (
+        None,
+        min(10, total - 1),
+    )
+    assert count(result("calibrate", unless=total < 2 and "fewer than two")) in (None, 8)
+    assert count(result("outliers", unless=different < 3 and "at least three")) in (
+        None,
+        min(10, total),
+    )
+    assert {row["word"]: row["count"] for row in result("words")}.get("lamp", 0) == copies[
+        "Lamp broken"
+    ]
+    assert len(result("words", "--matrix")) == len(texts)
+    result("classify", unless="No document has a label")
+    assert len(result("export", "--unique")) == len(set(texts))
+    assert [(row["documents"], row["vectors"]) for row in result("status")] == [
+        (len(texts), different)
+    ]
+    assert "embedded 0 texts" in cli("reembed").out
 
 
 @pytest.mark.parametrize(
@@ -207,15 +227,15 @@ def test_users_text_stays_text_on_the_terminal(cli, store):
 
 
 @pytest.mark.parametrize(
-    "query",
+    ("query", "cause"),
     [
-        "delete from store.document_rows",
-        "commit; delete from store.document_rows",
-        "do $$ begin commit; end $$",
+        ("delete from store.document_rows", "read-only"),
+        ("commit; delete from store.document_rows", "multiple commands"),
+        ("do $$ begin commit; end $$", "invalid transaction termination"),
     ],
 )
-def test_sql_is_read_only_without_write(cli, tickets, query):
-    cli("sql", query, status=1)
+def test_sql_is_read_only_without_write(cli, tickets, query, cause):
+    assert cause in cli("sql", query, status=1).err
     assert len(texts_by_id(tickets)) == 200
 
 

@@ -28,13 +28,45 @@ def checkout(tmp_path, monkeypatch):
 
 
 def test_the_tutorial(cli, checkout):
-    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
-        assert any(cli(*shlex.split(line)[1:])), line
+    expected = [
+        "Dry run, nothing stored. Read 200 rows: 200 added",
+        "200 added",
+        "theme and topics",
+        "Keywords:",
+        "lift",
+        "now called: App crashes",
+        "report.html",
+        "At 0.95",
+        "(threshold 0.92)",
+        "word-for-word copies",
+        "status",
+        "48131",
+        "App crashes",
+        "200 unchanged",
+        "200 documents",
+    ]
+    lines = "".join(blocks("tutorial.md", "sh")).splitlines()
+    for line, part in zip(lines, expected, strict=True):
+        assert part in "".join(cli(*shlex.split(line)[1:])), line
 
 
 def test_the_sql_recipes(tickets):
-    for query in blocks("sql.md", "sql"):
-        assert tickets.sql(query, write=True).rows, query
+    largest, weekly, rising, cases, joined, neighbours, duplicates, negations = (
+        tickets.sql(query, write=True).rows for query in blocks("sql.md", "sql")
+    )
+    topics = tickets.topics()
+    assert [size for *_, size in largest] == [topic.size for topic in topics[:10]]
+    assert sum(count for *_, count in weekly) == sum(topic.size for topic in topics)
+    assert rising[0][0] == tickets.trending().topics[0].topic
+    assert 0 < sum(count for _, count in cases) <= len(tickets.documents(where="status=open"))
+    assert joined == [(tickets.get("T-1094").topic, 7.5)]
+    assert [row[0] for row in neighbours] == [
+        m.id for m in tickets.neighbours("T-1094", 5, where="status=closed")
+    ]
+    assert [row[0] for row in duplicates] == [
+        m.id for m in tickets.neighbours("T-1094", threshold=0.95)
+    ]
+    assert len(negations) == tickets.find_dupes().differences["negation"]
 
 
 def test_the_views_are_as_documented(store):

@@ -95,22 +95,23 @@ def test_the_documented_grant_lets_analysts_read_everything(bare_url, role, monk
         ):
             assert rows(analyst, f"select * from store.{call}")
         for action in (
-            analyst.status,
-            analyst.topics,
-            analyst.words,
-            analyst.trending,
-            analyst.calibrate,
-            analyst.outliers,
-            analyst.find_dupes,
-            lambda: analyst.topic(1),
-            lambda: analyst.search("refund", hybrid=True),
-            lambda: analyst.neighbours("T-1094"),
-            lambda: list(analyst.pairs()),
-            lambda: analyst.classify("refund"),
-            lambda: analyst.report(tmp_path / "report.html"),
-            lambda: analyst.export(tmp_path / "out.csv", unique=True),
+            lambda store: store.status().collections,
+            Store.documents,
+            Store.topics,
+            Store.words,
+            Store.trending,
+            Store.calibrate,
+            Store.outliers,
+            Store.find_dupes,
+            lambda store: store.topic(1),
+            lambda store: store.search("refund", hybrid=True),
+            lambda store: store.neighbours("T-1094"),
+            lambda store: list(store.pairs()),
+            lambda store: store.classify("refund"),
+            lambda store: store.report(tmp_path / "report.html").read_text().count("<details"),
+            lambda store: store.export(tmp_path / "out.csv", unique=True),
         ):
-            assert action()
+            assert action(analyst) == action(owner)
         with pytest.raises(StoreError, match="lacks a right"):
             analyst.delete("T-1001")
 
