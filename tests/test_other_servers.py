@@ -224,3 +224,41 @@ def test_the_compose_file_is_valid_and_has_no_built_in_password():
     )["services"]
     assert [port["host_ip"] for port in services["db"]["ports"]] == ["127.0.0.1"]
     assert services["worker"]["depends_on"]["db"]["condition"] == "service_healthy"
+
+
+def test_a_servers_own_defaults_change_no_result(tickets, bare_url):
+    with psycopg.connect(bare_url, autocommit=True) as admin:
+        for setting in (
+            "statement_timeout = '300ms'",
+            "datestyle = 'SQL, DMY'",
+            "extra_float_digits = 0",
+            "timezone = 'Asia/Seoul'",
+        ):
+            admin.execute(f"alter database {admin.info.dbname} set {setting}")
+    with Store(bare_url) as store:
+        store.run(TICKETS)
+        for action in (
+            Store.documents,
+            Store.trending,
+            Store.find_dupes,
+            lambda own: own.neighbours("T-1094"),
+        ):
+            assert action(store) == action(tickets)
+        assert rows(store, "select max(created_at) from store.documents") == [
+            (max(d.created_at for d in tickets.documents()),)
+        ]
+        store.ingest(
+            query="select 'q' as id, 'x' as text, 0.1::float8 + 0.2 as sum, pg_sleep(0.5)::text as slow"
+        )
+        assert store.get("q").metadata["sum"] == 0.1 + 0.2
+        with store._context.database.read() as transaction:
+            assert transaction.value("select 1 from pg_sleep(0.5)") == 1
+
+
+@pytest.mark.parametrize("parameter", ["pgbouncer=true", "schema=public"])
+def test_another_tools_url_parameter_is_named(parameter):
+    with pytest.raises(StoreError, match=f"parameter '{parameter.partition('=')[0]}'") as caught:
+        Store(
+            f"postgresql://ann:hunter2@127.0.0.1:{free_port()}/x?sslmode=require&{parameter}"
+        ).status()
+    assert "password" not in str(caught.value) and "hunter2" not in str(caught.value)

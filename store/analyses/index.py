@@ -46,7 +46,6 @@ def _extent(
 
 def _build(transaction: Transaction, collection: Collection, count: int, last: int) -> None:
     table, width = f"search_build_{collection.id}", collection.dimensions or 0
-    transaction.set("statement_timeout", "0")
     transaction.execute(
         f"""create table store.{table} with (vacuum_index_cleanup = off) as
             select collection_id, vector_id, l2_normalize(embedding)::halfvec({width}) as embedding

@@ -12,19 +12,21 @@ from store.db.leases import Leases
 from store.db.transaction import Transaction, translated_errors
 from store.progress import Progress
 from store.server.embedded import EmbeddedServer
-from store.server.url import checked_url, describe, open_connection
+from store.server.url import EXACT_OUTPUT, NO_TIME_LIMIT, checked_url, describe, open_connection
 from store.support.paths import data_home
 from store.support.periodic import Repeater
 
 # Returns the server's limit on idle transactions first, in seconds.
-_SETTINGS = """
+_SETTINGS = f"""
     select extract(epoch from current_setting('idle_in_transaction_session_timeout')::interval),
            set_config('search_path', concat_ws(', ', 'store', (
                select extnamespace::regnamespace::text from pg_extension where extname = 'vector'
            )), true),
            set_config('timezone', 'UTC', true),
            set_config('jit', 'off', true),
-           set_config('work_mem', '64MB', true)
+           set_config('work_mem', '64MB', true),
+           {EXACT_OUTPUT},
+           {NO_TIME_LIMIT}
 """
 # An analysis needs two at once and anything else one, so threads that share a Store cannot deadlock.
 _MOST_CONNECTIONS = 10

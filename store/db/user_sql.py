@@ -9,11 +9,12 @@ from store.db.connection import Database
 from store.db.transaction import translated_errors
 from store.errors import StoreError
 from store.results import SqlResult
-from store.server.url import open_connection
+from store.server.url import EXACT_OUTPUT, open_connection
 
 # The user's own schemas come first, so that a new table lands where psql would put it.
-_SEARCH_PATH = """
-    select set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), 'store', (
+_SETTINGS = f"""
+    select {EXACT_OUTPUT},
+    set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), 'store', (
         select extnamespace::regnamespace::text from pg_extension where extname = 'vector')), true)
 """
 
@@ -34,7 +35,7 @@ def run_sql(
     database.prepare()
     with translated_errors(), closing(open_connection(database.url())) as connection:
         connection.read_only = not write
-        connection.execute(_SEARCH_PATH)
+        connection.execute(_SETTINGS)
         # A pipeline takes single statements only, so a COMMIT cannot end the read-only transaction.
         with nullcontext() if write else connection.pipeline():
             cursor = connection.execute(query.encode(), parameters)

@@ -71,7 +71,6 @@ def restore(context: Context, path: Path) -> None:
         raise StoreError(f"{path} was written by a newer release of store.", "Upgrade store first.")
     with context.database.unprepared() as transaction:
         stored = setup.stored_revision(transaction)
-        transaction.set("statement_timeout", "0")
         if stored is not None:
             setup.require_known(stored)
             _make_room(transaction, is_other_release=stored != saved[0])

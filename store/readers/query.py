@@ -11,7 +11,7 @@ from store.errors import StoreError
 from store.readers.grid import column_names
 from store.readers.table import Table, table_of_objects
 from store.readers.values import parse_json
-from store.server.url import open_connection
+from store.server.url import EXACT_OUTPUT, NO_TIME_LIMIT, open_connection
 
 
 @contextmanager
@@ -24,7 +24,8 @@ def read_query(url: str, query: str) -> Iterator[Table]:
             connection.adapters.register_loader(kind, TextLoader)
         try:
             connection.execute(
-                "select set_config('timezone', 'UTC', true), set_config('datestyle', 'ISO', true)"
+                f"""select set_config('timezone', 'UTC', true), set_config('intervalstyle', 'postgres', true),
+                           {EXACT_OUTPUT}, {NO_TIME_LIMIT}"""
             )
             with connection.cursor("source") as cursor:
                 cursor.itersize = 1000

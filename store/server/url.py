@@ -2,14 +2,20 @@
 
 import os
 import re
+from urllib.parse import parse_qsl
 
 import psycopg
+from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from store.errors import StoreError, UsageError
 
 _SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
 _RAW_SEPARATOR_IN_PASSWORD = re.compile(r"[^:/?]*:(?!\d+/[^?@]*\?).*[@/].*@")
+# For a SELECT list. Whatever the server's defaults are, dates and numbers then arrive whole.
+EXACT_OUTPUT = "set_config('datestyle', 'ISO', true), set_config('extra_float_digits', '3', true)"
+# A job of minutes is expected here, where a hosted server's limit is meant for an application.
+NO_TIME_LIMIT = "set_config('statement_timeout', '0', true), set_config('lock_timeout', '0', true)"
 
 
 def checked_url(url: str) -> str:
@@ -18,6 +24,7 @@ def checked_url(url: str) -> str:
     if not scheme:
         raise UsageError("A database URL looks like postgresql://USER:PASSWORD@HOST:5432/DATABASE.")
     rest = url.strip()[scheme.end() :]
+    _require_known_parameters(rest)
     try:
         conninfo_to_dict(f"postgresql://{rest}")
         readable = not _RAW_SEPARATOR_IN_PASSWORD.match(rest)
@@ -29,6 +36,18 @@ def checked_url(url: str) -> str:
             "In a password, write @ as %40, / as %2F and % as %25.",
         )
     return f"postgresql://{rest}"
+
+
+def _require_known_parameters(rest: str) -> None:
+    """Other tools add their own, such as Prisma's `pgbouncer` and `schema`."""
+    known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()} | {"ssl"}
+    # Only after the last @, because a password may hold a ? too.
+    for name, _ in parse_qsl(rest.rpartition("@")[2].partition("?")[2], keep_blank_values=True):
+        if name not in known:
+            raise UsageError(
+                f"The database URL has the parameter '{name}', which PostgreSQL does not know.",
+                "Leave it out.",
+            )
 
 
 def describe(url: str) -> str:
