@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo install test test-slow test-browser lint benchmarks constraints
+.PHONY: demo install test test-slow test-browser test-torch lint benchmarks constraints
 
 # The example has a collection of its own, so that it never mixes with your documents.
 demo: $(INSTALLED)
@@ -22,7 +22,7 @@ $(INSTALLED)-dev: $(INSTALLED)
 	@touch $@
 
 test: $(INSTALLED)-dev
-	$(BIN)/pytest -n 2 -m 'not slow and not browser'
+	$(BIN)/pytest -n 2 -m 'not slow and not browser and not torch'
 
 # Needs pgbouncer on the PATH.
 test-slow: $(INSTALLED)-dev
@@ -31,6 +31,11 @@ test-slow: $(INSTALLED)-dev
 # Needs chromium on the PATH.
 test-browser: $(INSTALLED)-dev
 	$(BIN)/pytest -m browser
+
+# Installs PyTorch, and downloads two more models.
+test-torch: $(INSTALLED)-dev
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[sentence-transformers]'
+	$(BIN)/pytest -m torch
 
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check

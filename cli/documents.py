@@ -18,6 +18,13 @@ Sources = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SOURCE]...", help="Files, folders, or - for standard input."),
 ]
+QueryPrefix = Annotated[
+    str | None, option("Put before a search, such as 'query: '.", metavar="TEXT", panel="Embedding")
+]
+DocumentPrefix = Annotated[
+    str | None,
+    option("Put before each document, such as 'passage: '.", metavar="TEXT", panel="Embedding"),
+]
 SOME_ROWS_SET_ASIDE = 3
 
 
@@ -88,11 +95,13 @@ def ingest_options(
     model: Annotated[
         str | None,
         option(
-            "A hub name or folder, lsa, lsa:N, model2vec:NAME or openai:NAME.",
+            "A hub name or folder, lsa, lsa:N, sentence-transformers:NAME, model2vec:NAME or openai:NAME.",
             metavar="NAME",
             panel="Embedding",
         ),
     ] = None,
+    query_prefix: QueryPrefix = None,
+    document_prefix: DocumentPrefix = None,
     strip: Annotated[
         list[str] | None,
         option("Remove matches before embedding. Repeatable.", metavar="REGEX", panel="Embedding"),
@@ -280,12 +289,24 @@ def reembed(
     clean: Annotated[
         bool | None, option("Whether to remove URLs, markup and footers.", "--clean/--no-clean")
     ] = None,
+    query_prefix: QueryPrefix = None,
+    document_prefix: DocumentPrefix = None,
     yes: Annotated[
         bool, option("Do not ask before discarding your own vectors.", "--yes", "-y")
     ] = False,
 ) -> None:
     """Switch to another model or other cleaning rules."""
-    result = confirmed(lambda yes: store.reembed(model, strip=strip, clean=clean, yes=yes), yes)
+    result = confirmed(
+        lambda yes: store.reembed(
+            model,
+            strip=strip,
+            clean=clean,
+            query_prefix=query_prefix,
+            document_prefix=document_prefix,
+            yes=yes,
+        ),
+        yes,
+    )
     show(
         f"{counted(result.documents, 'document')} now on {result.model}; embedded {counted(result.embedded, 'text')}"
         + (f"; {result.without_vector:,} without a vector" if result.without_vector else "")

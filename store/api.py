@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from store.errors import StoreError, UsageError, require_positive
 from store.progress import Progress
@@ -46,6 +46,11 @@ if TYPE_CHECKING:
 Day = datetime.date | str
 
 
+class TextEncoder(Protocol):
+    def encode(self, texts: list[str], /) -> Any:
+        """A row of numbers for each text."""
+
+
 def _ingest_options(arguments: Mapping[str, Any]) -> IngestOptions:
     return IngestOptions(**{field.name: arguments[field.name] for field in fields(IngestOptions)})
 
@@ -67,17 +72,18 @@ class Store:
         *,
         scheduler: str | None = None,
         progress: Progress | None = None,
+        encoder: TextEncoder | None = None,
     ) -> None:
         """Connects at first use. Without `url` or STORE_DATABASE_URL, to the embedded server.
 
         `scheduler` is the address of a Dask cluster to embed and compare on. `progress` is told what
-        long operations are doing.
+        long operations are doing. `encoder` is a model of your own, such as a SentenceTransformer.
         """
         from store.context import Context
 
         if not collection.strip() or len(collection) > 200 or not collection.isprintable():
             raise UsageError("A collection's name has 1 to 200 printable characters.")
-        self._context = Context(url, collection, progress or Progress(), scheduler)
+        self._context = Context(url, collection, progress or Progress(), scheduler, encoder)
 
     @property
     def collection(self) -> str:
@@ -121,6 +127,8 @@ class Store:
         source_db: str | None = None,
         sample: int | None = None,
         model: str | None = None,
+        query_prefix: str | None = None,
+        document_prefix: str | None = None,
         strip: str | Sequence[str] = (),
         no_clean: bool = False,
         no_index: bool = False,
@@ -159,6 +167,8 @@ class Store:
         source_db: str | None = None,
         sample: int | None = None,
         model: str | None = None,
+        query_prefix: str | None = None,
+        document_prefix: str | None = None,
         strip: str | Sequence[str] = (),
         no_clean: bool = False,
         no_index: bool = False,
@@ -190,6 +200,8 @@ class Store:
             source_db: The URL where `query` runs. By default, the store's own database.
             sample: Store only this many rows, chosen at random.
             model: The model of a new collection.
+            query_prefix: Put before a search's text, for a model that expects it.
+            document_prefix: Put before each document's text, likewise.
             strip: Regular expressions whose matches are removed before embedding.
             no_clean: Embed the text without cleaning it.
             no_index: Leave the search index to a later ingest.
@@ -283,16 +295,24 @@ class Store:
         *,
         strip: Sequence[str] | None = None,
         clean: bool | None = None,
+        query_prefix: str | None = None,
+        document_prefix: str | None = None,
         yes: bool = False,
     ) -> ReembedResult:
-        """Switches the model, the `strip` patterns or the cleaning. What is None stays as it is.
+        """Switches the model, its prefixes, the `strip` patterns or the cleaning. None changes nothing.
 
         Discarding vectors that you supplied needs `yes`.
         """
         from store.operations.reembed import reembed
 
         return reembed(
-            self._context, model, None if strip is None else listed(strip), clean, yes=yes
+            self._context,
+            model,
+            None if strip is None else listed(strip),
+            clean,
+            query_prefix=query_prefix,
+            document_prefix=document_prefix,
+            yes=yes,
         )
 
     # Duplicates

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 
 from store.db import collections
 from store.db.collections import SUPPLIED, Collection
@@ -10,7 +11,9 @@ from store.db.connection import Database
 from store.db.leases import Lease
 from store.db.transaction import Transaction
 from store.encoders import models
+from store.encoders.library import CustomEncoder
 from store.encoders.models import Encoder
+from store.encoders.options import ModelOptions
 from store.errors import StoreError
 from store.progress import Progress
 from store.support.arrays import Array
@@ -20,13 +23,18 @@ from store.text.preparation import RULES_VERSION, Preparation
 
 class Context:
     def __init__(
-        self, url: str | None, collection: str, progress: Progress, scheduler: str | None = None
+        self,
+        url: str | None,
+        collection: str,
+        progress: Progress,
+        scheduler: str | None = None,
+        custom_model: object = None,
     ) -> None:
         self.url, self.collection, self.progress = url, collection, progress
-        self._scheduler = scheduler
+        self._scheduler, self._custom_model = scheduler, custom_model
         self._database: Database | None = None
         self._executor: Executor | None = None
-        self._encoders: dict[tuple[str, str], Encoder] = {}
+        self._encoders: dict[tuple[str, str, str | None], Encoder] = {}
         # Threads that share a Store must also share its one pool of connections.
         self._opening = threading.Lock()
 
@@ -72,23 +80,69 @@ class Context:
             collection.id, subject, lambda: self.progress.message(waiting)
         )
 
-    def new_encoder(self, name: str, corpus: Callable[[], Iterable[str]] = list) -> Encoder:
-        encoder = models.new_encoder(name, self.executor, self.progress, corpus)
-        self._encoders[name, encoder.fingerprint] = encoder
-        return encoder
+    @property
+    def default_model(self) -> str:
+        return models.DEFAULT_MODEL if self._custom_model is None else models.CUSTOM
+
+    def new_encoder(
+        self,
+        name: str,
+        corpus: Callable[[], Iterable[str]] = list,
+        options: ModelOptions | None = None,
+    ) -> Encoder:
+        options = options or ModelOptions.for_new_model(name, None, None)
+        if name != models.CUSTOM:
+            return models.new_encoder(name, options, self.executor, self.progress, corpus)
+        if self._custom_model is None:
+            raise StoreError(
+                "This needs the encoder that was passed from Python.",
+                "Pass it again as Store(encoder=...), or switch with `store reembed --model NAME`.",
+            )
+        return CustomEncoder(self._custom_model, options)
+
+    def with_model(
+        self,
+        collection: Collection,
+        name: str,
+        options: ModelOptions,
+        corpus: Callable[[], Iterable[str]],
+    ) -> Collection:
+        """The collection as it would be under this model, which is loaded or fitted."""
+        encoder = self.new_encoder(name, corpus, options)
+        probe = models.probe(encoder)
+        if models.is_probed(name):
+            earlier = collection.model_options
+            is_replaced = name == collection.model and not models.are_same_model(
+                earlier.probe, probe
+            )
+            options = replace(options, probe=probe, generation=earlier.generation + is_replaced)
+        new = replace(
+            collection,
+            model=name,
+            model_options=options,
+            fingerprint=options.fingerprint(encoder.fingerprint),
+            dimensions=len(probe),
+        )
+        self._encoders[_encoder_key(new)] = encoder
+        return new
 
     def encoder_of(self, collection: Collection) -> Encoder:
         """The very model that made the collection's vectors, loaded once."""
-        key = (collection.model, collection.fingerprint)
-        if key not in self._encoders:
-            encoder = self._load(collection)
-            if encoder.fingerprint != collection.fingerprint:
-                raise StoreError(
-                    f"The weights of {collection.model} are not those that embedded '{collection.name}'.",
-                    "Restore them, or run `store reembed`.",
-                )
-            self._encoders[key] = encoder
-        return self._encoders[key]
+        options = collection.model_options
+        encoder = self._encoders.get(_encoder_key(collection)) or self._load(collection)
+        if options.fingerprint(encoder.fingerprint) != collection.fingerprint:
+            raise StoreError(
+                f"The weights of {collection.model} are not those that embedded '{collection.name}'.",
+                "Restore them, or run `store reembed`.",
+            )
+        self._encoders[_encoder_key(collection)] = encoder
+        # Checked at every use, since a server can change its model while this process runs.
+        if options.probe and not models.are_same_model(options.probe, models.probe(encoder)):
+            raise StoreError(
+                f"{collection.model} is now another model than the one that embedded '{collection.name}'.",
+                "Bring that one back, or switch to the new one with `store reembed`.",
+            )
+        return encoder
 
     def _load(self, collection: Collection) -> Encoder:
         if collection.model == SUPPLIED:
@@ -97,7 +151,7 @@ class Context:
                 "Use `store neighbours ID`, or give it one with `store reembed --model default`.",
             )
         if collection.model.partition(":")[0] != "lsa":
-            return self.new_encoder(collection.model)
+            return self.new_encoder(collection.model, options=collection.model_options)
         from store.encoders.lsa import LsaEncoder
 
         with self.database.read() as transaction:
@@ -108,12 +162,16 @@ class Context:
     ) -> Array:
         """As the collection would embed them; without one, as a new collection would."""
         if collection is None:
-            return self.new_encoder(models.DEFAULT_MODEL).encode(
+            return self.new_encoder(self.default_model).encode(
                 list(map(Preparation().prepare, texts))
             )
         require_current_rules(collection)
         prepared = list(map(collection.preparation.prepare, texts))
         return self.encoder_of(collection).encode(prepared, queries=queries)
+
+
+def _encoder_key(collection: Collection) -> tuple[str, str, str | None]:
+    return collection.model, collection.fingerprint, collection.model_options.query_prefix
 
 
 def require_current_rules(collection: Collection) -> None:

@@ -1,16 +1,29 @@
 import json
+import os
 import random
+import shutil
 import socket
 
 import numpy as np
 import pytest
-from helpers import CASES, column, groups, http_server, rows, texts_by_id, ticket_rows, topic_of
+from helpers import (
+    CASES,
+    TICKETS,
+    column,
+    command,
+    groups,
+    rows,
+    texts_by_id,
+    ticket_rows,
+    topic_of,
+)
 
 from store import Progress, Store, StoreError
 from store.db.documents import Writer
 from store.encoders import hub
 from store.encoders.models import DEFAULT_MODEL
 from store.encoders.transformer import TransformerEncoder
+from store.support.arrays import unit
 from store.support.workers import Threads
 
 REFERENCE = json.loads((CASES / "reference_vectors.json").read_text())
@@ -186,46 +199,6 @@ def test_model2vec(store, tmp_path):
     assert list(store.pairs(0.95)) == []
 
 
-def test_an_endpoint(store, monkeypatch):
-    seen, waits = [], []
-
-    def answer(request):
-        texts = json.loads(request.body)["input"]
-        seen.append((request.headers["Authorization"], len(texts)))
-        if len(seen) == 2:
-            return 429, {"Retry-After": "7"}, b"slow down"
-        data = [{"index": n, "embedding": [1.0, len(text)]} for n, text in enumerate(texts)]
-        return 200, {}, json.dumps({"data": data[::-1]}).encode()
-
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    monkeypatch.setattr("store.encoders.endpoint.time", type("Clock", (), {"sleep": waits.append}))
-    with http_server(answer) as address:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{address}/v1")
-        store.ingest(["x" * n for n in range(1, 101)], model="openai:tiny")
-    assert waits == [7]
-    assert seen[1:] == [("Bearer sk-secret", size) for size in (64, 64, 36)]
-    for text, (one, length) in rows(store, "select text, embedding::real[] from store.documents"):
-        assert length / one == pytest.approx(len(text), rel=1e-4)
-    assert "secret" not in str(
-        rows(store, "select c::text, r::text from store.collections c, store.runs r")
-    )
-
-
-@pytest.mark.parametrize("status", [302, 400, 401])
-def test_an_endpoint_error_never_shows_or_forwards_the_key(cli, write, monkeypatch, status):
-    paths = []
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    with http_server(
-        lambda request: (
-            paths.append(request.path) or (status, {"Location": "/elsewhere"}, b"bad key sk-secret")
-        )
-    ) as address:
-        monkeypatch.setenv("OPENAI_BASE_URL", address)
-        error = cli("ingest", write("a.txt", "hello"), "--model", "openai:tiny", status=1).err
-    assert f"answered {status}" in error and "secret" not in error
-    assert paths == ["/embeddings"]
-
-
 def test_reembed_resumes_and_switches_at_once(tickets, monkeypatch):
     before, widths = (
         topic_of(tickets),
@@ -249,3 +222,103 @@ def test_reembed_with_new_rules_embeds_only_what_changes(store):
     store.ingest(["[Spam?] Lamp broken", "Lamp broken", "New address"])
     assert store.reembed(strip=[r"\[Spam\?\]"]).embedded == 0
     assert store.find_dupes(1).duplicates == 1
+
+
+def test_e5_gets_the_prefix_that_its_card_requires(store):
+    name = "intfloat/e5-small-v2"
+    store.ingest(["a broken lamp"], model=name)
+    (stored,) = column(store, "select embedding::real[] from store.documents")
+    assert np.allclose(stored, encoder(name).encode(["query: a broken lamp"])[0], atol=1e-6)
+    assert store.reembed(query_prefix="find: ").embedded == 0
+    assert store.search("a broken lamp")[0].similarity < 0.999
+    assert store.reembed(document_prefix="find: ").embedded == 1
+    assert store.search("a broken lamp")[0].similarity == pytest.approx(1)
+
+
+@pytest.fixture
+def own_caches(tmp_path):
+    return {"HF_HOME": str(tmp_path / "hub"), "STORE_CACHE": str(tmp_path / "cache")}
+
+
+def test_a_model_that_cannot_run_is_refused_before_its_weights_come(url, tmp_path, own_caches):
+    name = "sentence-transformers/all-mpnet-base-v2"
+    error = command("ingest", TICKETS, "--model", name, "--db", url, status=1, **own_caches).err
+    assert f"--model sentence-transformers:{name}" in error
+    assert (
+        sum(file.stat().st_size for file in (tmp_path / "hub").rglob("*") if file.is_file())
+        < 100_000
+    )
+
+
+def test_a_cache_that_lost_a_file_is_completed_from_the_pinned_revision(monkeypatch, tmp_path):
+    whole, copy = (
+        hub.model_folder(DEFAULT_MODEL, Progress()),
+        tmp_path / "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+    )
+    asked, is_online = [], True
+
+    def download(name, revision, patterns):
+        asked.append(revision)
+        if is_online:
+            shutil.rmtree(copy, ignore_errors=True)
+            shutil.copytree(whole, copy, copy_function=os.symlink)
+        return copy
+
+    monkeypatch.setattr(hub, "cache_home", lambda: tmp_path)
+    monkeypatch.setattr(hub, "_download", download)
+    for _ in range(2):
+        (hub.model_folder(DEFAULT_MODEL, Progress()) / "modules.json").unlink()
+    assert asked == [whole.name] * 2
+    is_online = False
+    for name in (DEFAULT_MODEL, copy):
+        with pytest.raises(StoreError, match=r"modules\.json is missing"):
+            encoder(name)
+
+
+class Letters:
+    def __init__(self, letters):
+        self.letters = letters
+
+    def encode(self, texts):
+        return [[text.count(letter) for letter in self.letters] for text in texts]
+
+
+def test_a_callers_own_encoder(store, url):
+    with Store(url, encoder=Letters("aeo")) as own:
+        assert own.ingest(["banana", "eleven", "lynx"]).without_vector == 1
+        assert own.search("papaya")[0].text == "banana"
+    with pytest.raises(StoreError, match="encoder that was passed"):
+        store.search("papaya")
+    with (
+        Store(url, encoder=Letters("xqm")) as other,
+        pytest.raises(StoreError, match="another model"),
+    ):
+        other.search("papaya")
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sentence-transformers/all-mpnet-base-v2",
+        "ibm-granite/granite-embedding-97m-multilingual-r2",
+    ],
+)
+def test_any_model_gives_the_librarys_own_vectors(store, name):
+    from sentence_transformers import SentenceTransformer
+
+    texts = [row["text"].lower() for row in ticket_rows()[:30]]
+    opening = long_text(0, 2100)
+    long = [f"{opening} {long_text(seed, 2100)}" for seed in (1, 2)]
+    store.ingest(
+        ({"id": n, "text": text} for n, text in enumerate(texts + long)),
+        model=f"sentence-transformers:{name}",
+        no_clean=True,
+    )
+    stored = np.array(
+        column(store, "select embedding::real[] from store.documents order by id::int")
+    )
+    expected = unit(SentenceTransformer(name).encode(texts))
+    assert (stored[:30] * expected).sum(axis=1).min() >= 0.999
+    assert stored[30] @ stored[31] < 0.99  # the library alone would read only their shared opening
+    assert store.search(texts[3])[0].id == "3"

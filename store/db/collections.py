@@ -1,12 +1,13 @@
 """A collection's own row."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import ColumnElement, Table, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from store.db import tables
 from store.db.transaction import Query, Transaction
+from store.encoders.options import ModelOptions
 from store.errors import NoCollection, StoreError
 from store.text.preparation import Preparation
 
@@ -22,6 +23,7 @@ class Collection:
     fingerprint: str
     dimensions: int | None
     preparation: Preparation
+    model_options: ModelOptions = field(default_factory=ModelOptions)
     # Counts the writes. `changes` has what each one changed.
     version: int = 0
     indexed_up_to: int | None = None
@@ -49,12 +51,17 @@ class Collection:
 _ALL = select(
     _ROW.collection_id.label("id"),
     *_ROW["name", "model", "fingerprint", "dimensions", "preparation", "version", "indexed_up_to"],
+    _ROW.model_options,
 )
 
 
 def _read(transaction: Transaction, query: Query) -> list[Collection]:
     return [
-        Collection(preparation=Preparation.from_json(row.pop("preparation")), **row)
+        Collection(
+            preparation=Preparation.from_json(row.pop("preparation")),
+            model_options=ModelOptions(**row.pop("model_options")),
+            **row,
+        )
         for row in transaction.rows(query)
     ]
 
@@ -93,6 +100,7 @@ def _model_columns(collection: Collection) -> dict[str, object]:
         "model": collection.model,
         "fingerprint": collection.fingerprint,
         "dimensions": collection.dimensions,
+        "model_options": asdict(collection.model_options),
         "preparation": collection.preparation.to_json(),
     }
 

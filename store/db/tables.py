@@ -58,6 +58,7 @@ collections = Table(
     metadata,
     Column("collection_id", Integer, Identity(), primary_key=True),
     *required(name=Text, model=Text, fingerprint=Text, preparation=JSONB, version=BigInteger),
+    *required(model_options=JSONB),
     *optional(dimensions=Integer, model_state=LargeBinary, indexed_up_to=BigInteger),
     UniqueConstraint("name"),
 )

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from store.errors import StoreError
 from store.support.arrays import Array
 
 _POOLING_FLAGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+_BESIDE_MODULES = ("1_Pooling", "sentence_bert_config.json", "config_sentence_transformers.json")
 _STORED_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
@@ -31,14 +33,16 @@ class Settings:
     document_prefix: str
 
 
-def read_settings(name: str, folder: Path) -> Settings:
-    def refuse(what: str) -> StoreError:
-        return StoreError(
-            f"The model '{name}' {what}.",
-            "Use a BERT or XLM-R sentence-transformers model, "
-            "or serve this one from an OpenAI-compatible endpoint (--model openai:NAME).",
-        )
+def unsupported(name: str, what: str) -> StoreError:
+    return StoreError(
+        f"The model '{name}' {what}, so the built-in runner cannot run it exactly.",
+        f"Use --model sentence-transformers:{name}, after `pip install '.[sentence-transformers]'`.",
+    )
 
+
+def read_settings(name: str, folder: Path) -> Settings:
+    """Needs only the folder's small JSON files, so it can refuse before the weights are fetched."""
+    refuse = partial(unsupported, name)
     config = read_json(folder / "config.json")
     architecture = config.get("model_type", "unknown")
     if architecture not in ("bert", "xlm-roberta"):
@@ -46,9 +50,16 @@ def read_settings(name: str, folder: Path) -> Settings:
     for key, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
         if config.get(key, supported) != supported:
             raise refuse(f"has {key} '{config[key]}'")
-    for required in ("model.safetensors", "tokenizer.json"):
-        if not (folder / required).exists():
-            raise refuse(f"has no {required}")
+    if "auto_map" in config:
+        raise refuse("brings code of its own")
+    # A plain transformer has none of these, and is pooled by the mean. Any one of them implies the list.
+    if not (folder / "modules.json").exists() and any(
+        (folder / part).exists() for part in _BESIDE_MODULES
+    ):
+        raise StoreError(
+            f"The files of the model '{name}' are incomplete: modules.json is missing from {folder}.",
+            "Fetch the model again.",
+        )
 
     pooling = "mean"
     for module in read_json(folder / "modules.json"):
@@ -57,6 +68,11 @@ def read_settings(name: str, folder: Path) -> Settings:
             pooling = _pooling(read_json(folder / module["path"] / "config.json"))
         elif kind not in ("Transformer", "Normalize"):
             raise refuse(f"has a {kind} module")
+    if not pooling:
+        raise StoreError(
+            f"The files of the model '{name}' are incomplete: its pooling is missing.",
+            "Fetch the model again.",
+        )
     if pooling not in _POOLING_FLAGS.values():
         raise refuse(f"pools by '{pooling}'")
 

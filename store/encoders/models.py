@@ -4,11 +4,21 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
+from store.encoders import hub
+from store.encoders.options import ModelOptions
+from store.errors import UsageError
 from store.progress import Progress
 from store.support.arrays import Array
 from store.support.workers import Executor
 
-DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_MODEL = hub.DEFAULT_MODEL
+CUSTOM = "custom"  # the name of an encoder that a Python caller passed
+# Models that are known only by name, so that a probe has to show whether they are still the same.
+_PROBED = ("openai", "sentence-transformers", CUSTOM)
+_PROBE = "my order arrived late, and the lamp in it was broken. 배송이 늦었어요."
+_SAME_MODEL = 0.99  # half precision and other hardware stay above this, and other weights far below
 
 
 class Encoder(Protocol):
@@ -27,32 +37,60 @@ class Encoder(Protocol):
 def full_name(name: str) -> str:
     """The name under which a collection records the model: a folder's is its absolute path."""
     kind, colon, rest = name.partition(":")
-    if colon and kind == "model2vec":
-        return f"model2vec:{full_name(rest)}"
+    if colon and kind in ("model2vec", "sentence-transformers"):
+        return f"{kind}:{full_name(rest)}"
     if name == "default":
         return DEFAULT_MODEL
-    if kind not in ("lsa", "openai") and (name.startswith((".", "~")) or Path(name).is_dir()):
+    if kind not in ("lsa", "openai", CUSTOM) and (
+        name.startswith((".", "~")) or Path(name).is_dir()
+    ):
         return str(Path(name).expanduser().resolve())
     return name
 
 
 def new_encoder(
-    name: str, executor: Executor, progress: Progress, corpus: Callable[[], Iterable[str]] = list
+    name: str,
+    options: ModelOptions,
+    executor: Executor,
+    progress: Progress,
+    corpus: Callable[[], Iterable[str]] = list,
 ) -> Encoder:
     """`corpus` gives prepared texts, and is called only for a model that has to be fitted."""
     kind, _, rest = name.partition(":")
     if kind == "lsa":
         from store.encoders.lsa import LsaEncoder
 
+        if options.query_prefix or options.document_prefix:
+            raise UsageError("lsa only counts words, so it takes no prefix.")
         return LsaEncoder.fit(rest, corpus())
     if kind == "openai":
         from store.encoders.endpoint import EndpointEncoder
 
-        return EndpointEncoder(rest, progress)
+        return EndpointEncoder(rest, options, progress)
     if kind == "model2vec":
         from store.encoders.static import StaticEncoder
 
-        return StaticEncoder(rest, progress)
+        return StaticEncoder(rest, options, progress)
+    if kind == "sentence-transformers":
+        from store.encoders.library import SentenceTransformersEncoder
+
+        return SentenceTransformersEncoder(rest, options, progress)
     from store.encoders.transformer import TransformerEncoder
 
-    return TransformerEncoder(name, executor, progress)
+    return TransformerEncoder(name, executor, progress, options)
+
+
+def is_probed(name: str) -> bool:
+    return name.partition(":")[0] in _PROBED
+
+
+def probe(encoder: Encoder) -> list[float]:
+    vector: list[float] = encoder.encode([_PROBE])[0].astype(float).round(5).tolist()
+    return vector
+
+
+def are_same_model(first: list[float] | None, second: list[float] | None) -> bool:
+    """True unless both probes exist and differ."""
+    return not (first and second) or (
+        len(first) == len(second) and bool(np.dot(first, second) >= _SAME_MODEL)
+    )

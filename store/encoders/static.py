@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from store.encoders import hub
+from store.encoders.options import ModelOptions
 from store.encoders.whole_text import seeded_vector
 from store.errors import StoreError, missing_extra
 from store.progress import Progress
@@ -14,7 +15,8 @@ from store.support.arrays import Array, unit
 class StaticEncoder:
     state = None
 
-    def __init__(self, name: str, progress: Progress) -> None:
+    def __init__(self, name: str, options: ModelOptions, progress: Progress) -> None:
+        self._options = options
         try:
             from model2vec import StaticModel
         except ImportError:
@@ -29,7 +31,8 @@ class StaticEncoder:
         )
 
     def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
-        vectors = self._model.encode(list(texts), max_length=None)
+        prefix = self._options.prefix(queries=queries) or ""
+        vectors = self._model.encode([prefix + text for text in texts], max_length=None)
         vectors = unit(np.asarray(vectors, np.float32))
         for index in np.flatnonzero(~vectors.any(axis=1)).tolist():
             vectors[index] = seeded_vector(texts[index], vectors.shape[1])

@@ -11,9 +11,10 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from store.encoders import hub
-from store.encoders.checkpoint import Settings, Weights, read_settings
+from store.encoders.checkpoint import Settings, Weights, read_settings, unsupported
+from store.encoders.options import ModelOptions
 from store.encoders.whole_text import combine_windows, seeded_vector
-from store.errors import StoreError
+from store.errors import StoreError, UsageError
 from store.progress import Progress
 from store.support.arrays import Array, positions_by_value, spans, unit
 from store.support.files import replacing
@@ -28,8 +29,10 @@ _loading = threading.Lock()
 class TransformerEncoder:
     state = None
 
-    def __init__(self, name: str, executor: Executor, progress: Progress) -> None:
-        self.name, self._executor = name, executor
+    def __init__(
+        self, name: str, executor: Executor, progress: Progress, options: ModelOptions | None = None
+    ) -> None:
+        self.name, self._executor, self._options = name, executor, options or ModelOptions()
         self._model = _compiled(name, progress)
         self.fingerprint = self._model.fingerprint
         self._tokenizer = _tokenizer(self._model)
@@ -38,12 +41,18 @@ class TransformerEncoder:
 
     def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
         settings = self._model.settings
-        prefix = settings.query_prefix if queries else settings.document_prefix
+        prefix = self._options.prefix(queries=queries)
+        if prefix is None:
+            prefix = settings.query_prefix if queries else settings.document_prefix
         opening = [
             self._first,
             *self._tokenizer.encode(prefix.strip(), add_special_tokens=False).ids,
         ]
         room = settings.longest - len(opening) - 1
+        if 2 * room < settings.longest:
+            raise UsageError(
+                f"The prefix takes up most of what {self.name} can read.", "Give a shorter one."
+            )
         encodings = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         tokens = [encoding.ids for encoding in encodings]
 
@@ -99,9 +108,12 @@ class _Compiled:
 
 def _compiled(name: str, progress: Progress) -> _Compiled:
     """The model's graph and fingerprint, computed once per version of its files."""
-    folder = hub.model_folder(name, progress)
+    folder = hub.model_folder(name, progress, lambda partial: read_settings(name, partial))
     settings = read_settings(name, folder)
     files = [folder / "model.safetensors", folder / "tokenizer.json"]
+    for file in files:
+        if not file.exists():
+            raise unsupported(name, f"has no {file.name}")
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     key = hashlib.sha256(repr((_GRAPH_VERSION, settings, stamps)).encode()).hexdigest()[:32]
     graph, digest = (cache_home() / "models" / f"{key}.{kind}" for kind in ("onnx", "sha256"))

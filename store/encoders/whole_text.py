@@ -1,6 +1,9 @@
 """Vectors for the texts that a model cannot tell apart by itself: very long, or all unknown."""
 
 import hashlib
+import re
+import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,3 +37,17 @@ def _bigram_signature(tokens: Array, width: int) -> Array:
     buckets = ((mixed >> np.uint64(24)) % np.uint64(width)).astype(np.int64)
     signs = 1.0 - 2.0 * (mixed >> np.uint64(63))
     return np.bincount(buckets, signs, width).astype(np.float32)
+
+
+def combine_by_text(texts: Sequence[str], windows: Sequence[Array]) -> Array:
+    """A row for each text from the rows of its windows, for models whose tokens are not at hand."""
+    return np.array(
+        [
+            rows[0] if len(rows) == 1 else combine_windows(rows, _word_numbers(text))
+            for text, rows in zip(texts, windows, strict=True)
+        ]
+    )
+
+
+def _word_numbers(text: str) -> Array:
+    return np.array([0, *(zlib.crc32(word.encode()) for word in re.findall(r"[a-z]+|\S", text))])

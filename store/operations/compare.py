@@ -36,7 +36,9 @@ def compare(
 
 
 def _by_embedding(context: Context, prepared: list[str], model: str | None) -> Array:
-    encoder = context.new_encoder(models.full_name(model or "default"), lambda: prepared)
+    encoder = context.new_encoder(
+        models.full_name(model or context.default_model), lambda: prepared
+    )
     vectors = encoder.encode([text or "." for text in prepared])
     vectors[[not text for text in prepared]] = 0
     scores: Array = vectors @ vectors.T

@@ -9,6 +9,7 @@ from store.algorithms.duplicates.screen import candidates
 from store.analyses.duplicates import documents as docs
 from store.context import Context
 from store.db import collections
+from store.encoders.models import are_same_model
 from store.errors import StoreError, UsageError
 from store.results import DuplicateSettings, Pair
 
@@ -22,7 +23,10 @@ def stream_pairs(
         )
     with context.snapshot() as (transaction, first):
         second = collections.require(transaction, against) if against else first
-        if (first.fingerprint, first.dimensions) != (second.fingerprint, second.dimensions):
+        if (first.fingerprint, first.dimensions) != (
+            second.fingerprint,
+            second.dimensions,
+        ) or not are_same_model(first.model_options.probe, second.model_options.probe):
             raise StoreError(
                 f"'{first.name}' and '{second.name}' were embedded with different models, so their "
                 "vectors cannot be compared.",

@@ -13,6 +13,7 @@ from store.db.collections import SUPPLIED, Collection
 from store.db.documents import Move
 from store.db.transaction import Transaction, is_among
 from store.encoders import models
+from store.encoders.options import ModelOptions
 from store.errors import ConfirmationRequired, UsageError
 from store.results import ReembedResult
 from store.support.arrays import Array, spans
@@ -27,6 +28,8 @@ def reembed(
     strip: Sequence[str] | None,
     clean: bool | None,
     *,
+    query_prefix: str | None,
+    document_prefix: str | None,
     yes: bool,
 ) -> ReembedResult:
     with context.exclusive(context.current(), leases.VECTORS):
@@ -48,15 +51,18 @@ def reembed(
         # Footers that were learned from later files may be too rare to be found in a sample.
         rules = replace(rules, footers=old.preparation.footers if rules.clean else frozenset())
         rules, _ = rules.with_footers_of(_sample_texts(context, FOOTER_SAMPLE))
-        encoder = context.new_encoder(
-            name, lambda: map(rules.prepare, _sample_texts(context, None))
+        # Prefixes belong to a model, so they carry over only while it stays the same.
+        kept = old.model_options if name == old.model else ModelOptions()
+        options = ModelOptions.for_new_model(
+            name,
+            kept.query_prefix if query_prefix is None else query_prefix,
+            kept.document_prefix if document_prefix is None else document_prefix,
         )
-        new = replace(
-            old,
-            model=name,
-            fingerprint=encoder.fingerprint,
-            dimensions=encoder.encode(["width"]).shape[1],
-            preparation=rules,
+        new = context.with_model(
+            replace(old, preparation=rules),
+            name,
+            options,
+            lambda: map(rules.prepare, _sample_texts(context, None)),
         )
         parameters = {"model": name, "clean": rules.clean, "strip": rules.strip}
         with runs.logged(context.database, old, "reembed", parameters):

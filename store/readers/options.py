@@ -33,6 +33,8 @@ class IngestOptions:
     source_db: str | None = field(default=None, repr=False)
     sample: int | None = None
     model: str | None = None
+    query_prefix: str | None = None
+    document_prefix: str | None = None
     strip: str | Sequence[str] = ()
     no_clean: bool = False
     no_index: bool = False

@@ -63,6 +63,8 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
             return result
         if target.id == targets.UNSAVED:
             target = targets.create(context, target)
+        if plan.new_texts:
+            target = targets.with_probe(context, target)
         _store(context, targets.adopt_footers(context, target, rules), spool, plan, result)
     if not options.no_index:
         registry.run_automatic(context)

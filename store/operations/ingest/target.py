@@ -10,6 +10,7 @@ from store.context import Context, require_current_rules
 from store.db import collections, leases
 from store.db.collections import SUPPLIED, Collection
 from store.encoders import models
+from store.encoders.options import ModelOptions
 from store.errors import StoreError, UsageError
 from store.operations import reembed
 from store.operations.ingest.spool import Spool
@@ -27,8 +28,11 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
     with context.database.read() as transaction:
         found = collections.find(transaction, context.collection)
     if found is None:
-        model = model or models.DEFAULT_MODEL
-        return Collection(UNSAVED, context.collection, model, "", None, rules)
+        model = model or context.default_model
+        prefixes = ModelOptions.for_new_model(model, options.query_prefix, options.document_prefix)
+        return Collection(UNSAVED, context.collection, model, "", None, rules, prefixes)
+    if context.default_model == models.CUSTOM:
+        model = model or models.CUSTOM
     if model and model != found.model:
         raise StoreError(
             f"'{found.name}' was embedded with {found.model}, and a collection never mixes two "
@@ -37,9 +41,15 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
         )
     require_current_rules(found)
     stored = found.preparation
-    if (rules.strip and rules.strip != stored.strip) or (stored.clean and not rules.clean):
+    prefixes = found.model_options
+    if (
+        (rules.strip and rules.strip != stored.strip)
+        or (stored.clean and not rules.clean)
+        or options.query_prefix not in (None, prefixes.query_prefix)
+        or options.document_prefix not in (None, prefixes.document_prefix)
+    ):
         raise StoreError(
-            f"'{found.name}' was prepared with other --strip or --no-clean options.",
+            f"'{found.name}' was prepared with other --strip, --no-clean or prefix options.",
             "Leave them out to use the collection's, or change them with `store reembed`.",
         )
     return found
@@ -56,9 +66,7 @@ def with_model(context: Context, target: Collection, spool: Spool) -> Collection
 
         return map(target.preparation.prepare, _sample(spool, FIT_TEXTS))
 
-    encoder = context.new_encoder(target.model, corpus)
-    width = encoder.encode(["width"]).shape[1]
-    return replace(target, fingerprint=encoder.fingerprint, dimensions=width)
+    return context.with_model(target, target.model, target.model_options, corpus)
 
 
 def create(context: Context, target: Collection) -> Collection:
@@ -68,6 +76,19 @@ def create(context: Context, target: Collection) -> Collection:
     if (created.model, created.dimensions) != (target.model, target.dimensions):
         raise StoreError(f"Another command has just created '{target.name}' with another model.")
     return created
+
+
+def with_probe(context: Context, target: Collection) -> Collection:
+    """A collection of format 1 has no probe yet, and takes that of the model that answers now."""
+    if target.model_options.probe or not models.is_probed(target.model):
+        return target
+    probe = models.probe(context.encoder_of(target))
+    with context.database.write() as transaction:
+        now = collections.lock_unchanged(transaction, target)
+        if len(probe) == now.dimensions:
+            now = replace(now, model_options=replace(now.model_options, probe=probe))
+            collections.save_model(transaction, now)
+    return now
 
 
 def with_new_footers(context: Context, target: Collection, spool: Spool) -> Preparation:

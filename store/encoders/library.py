@@ -1,0 +1,84 @@
+"""Models that another library runs: sentence-transformers, or an object that the caller passed."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from store.encoders.options import ModelOptions
+from store.encoders.whole_text import combine_by_text
+from store.errors import StoreError, missing_extra
+from store.progress import Progress
+from store.support.arrays import Array, unit
+
+_LONGEST_WINDOW = 2048  # tokens; attention over more takes gigabytes for one batch
+
+
+class SentenceTransformersEncoder:
+    """Runs on whatever device the library finds."""
+
+    state = None
+
+    def __init__(self, name: str, options: ModelOptions, progress: Progress) -> None:
+        try:
+            from sentence_transformers import SentenceTransformer
+            from transformers.utils import logging
+        except ImportError:
+            raise missing_extra(
+                "--model sentence-transformers:NAME", "sentence-transformers"
+            ) from None
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            with progress.task(f"Loading {name}"):
+                self._model: Any = SentenceTransformer(name)
+        except Exception as error:  # its loader passes on the errors of several libraries
+            reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
+            raise StoreError(
+                f"sentence-transformers cannot load '{name}' ({reason}).",
+                "Check the name and the network.",
+            ) from error
+        self._options = options
+        self.fingerprint = hashlib.sha256(f"sentence-transformers:{name}".encode()).hexdigest()
+
+    def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
+        prefix = self._options.prefix(queries=queries)
+        prompts = [*self._model.prompts.values(), prefix or ""]
+        windows = [self._windows(text, max(prompts, key=len)) for text in texts]
+        encode = self._model.encode_query if queries else self._model.encode_document
+        flat = [window for own in windows for window in own]
+        embedded = unit(
+            np.asarray(encode(flat, prompt=prefix, show_progress_bar=False), np.float32)
+        )
+        return combine_by_text(texts, np.split(embedded, np.cumsum(list(map(len, windows)))[:-1]))
+
+    def _windows(self, text: str, prompt: str) -> list[str]:
+        """Parts that each fit the model, which would otherwise drop the end of a long text."""
+        longest = min(self._model.max_seq_length or _LONGEST_WINDOW, _LONGEST_WINDOW)
+        if len((prompt + text).encode()) < longest - 2 or not callable(self._model.tokenizer):
+            return [text]  # a token is at least a byte
+        room = max(1, longest - len(self._model.tokenizer(prompt)["input_ids"]))
+        tokens = self._model.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        starts = [start for start, _ in tokens["offset_mapping"]]
+        count = -(-len(starts) // room)
+        cuts = [0, *(starts[len(starts) * part // count] for part in range(1, count)), len(text)]
+        return [text[start:end] for start, end in pairwise(cuts)]
+
+
+class CustomEncoder:
+    state = None
+    fingerprint = hashlib.sha256(b"custom").hexdigest()
+
+    def __init__(self, model: Any, options: ModelOptions) -> None:
+        self._model, self._options = model, options
+
+    def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
+        prefix = self._options.prefix(queries=queries) or ""
+        vectors = np.asarray(self._model.encode([prefix + text for text in texts]), np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            raise StoreError("The encoder did not return one row of finite numbers for each text.")
+        return unit(vectors)
