@@ -11,7 +11,9 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from .terminal import console, inert, note, one_line
+from store.support.terminal import inert
+
+from .terminal import console, note, one_line
 
 _TABLE_ROWS = 200
 _NARROWEST = 12

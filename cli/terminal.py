@@ -10,14 +10,9 @@ from rich.console import Console
 from rich.text import Text
 
 from store.progress import Advance, Progress
+from store.support.terminal import inert
 
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH_WHEN_PIPED = 120
-
-
-def inert(text: str) -> str:
-    """Control characters are shown by their codes rather than obeyed."""
-    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def one_line(text: str) -> str:

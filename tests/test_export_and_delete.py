@@ -1,8 +1,11 @@
 import csv
 import json
+import os
+import pty
+import subprocess
 
 import pytest
-from helpers import CASES, column, rows, tables_holding, texts_by_id, ticket_rows
+from helpers import CASES, STORE, column, rows, tables_holding, texts_by_id, ticket_rows
 
 from store import Store
 
@@ -148,3 +151,31 @@ def test_an_ambiguous_key_deletes_nothing(cli, store, write):
     assert [d.id for d in store.documents(where="metadata.source=web")] == ["3"]
     cli("delete", "--where", "document.source!=a.csv", "--yes")
     assert sorted(texts_by_id(store)) == ["1", "2"]
+
+
+def test_csv_holds_every_value_of_a_wide_table(store, tmp_path):
+    metadata = {f"q{n}": str(n) for n in range(2000)} | {
+        "topic": "mine",
+        "metadata.topic": "nested",
+    }
+    store.ingest([{"id": "1", "text": "Lamp"} | metadata])
+    store.export(tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["topic"], row["metadata.topic"], row["metadata.metadata.topic"]) == (
+        "",
+        "mine",
+        "nested",
+    )
+    assert all(row[f"q{n}"] == str(n) for n in range(2000))
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "json"])
+def test_an_export_to_a_terminal_is_inert(store, url, kind):
+    store.ingest(["배송 \x1b[2J \x9b31m"])
+    screen, terminal = pty.openpty()
+    subprocess.run([STORE, "export", "--format", kind, "--db", url], stdout=terminal, check=True)
+    shown = os.read(screen, 10_000).decode()
+    for descriptor in (screen, terminal):
+        os.close(descriptor)
+    assert "배송 \\u001b[2J \\u009b31m" in shown

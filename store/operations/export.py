@@ -1,8 +1,10 @@
 """Writes documents out: JSON Lines and Parquet to be read back, CSV for a spreadsheet."""
 
+import codecs
 import io
 import os
 import sys
+import typing
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,7 +16,7 @@ from sqlalchemy import ARRAY, REAL, ColumnElement, Text, cast, false, func, sele
 from store.context import Context
 from store.db import tables
 from store.db.collections import SUPPLIED, Collection
-from store.db.filters import Field, Filter
+from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError, require_choice
 from store.operations.analyse import find_duplicates
@@ -23,6 +25,7 @@ from store.results import ExportResult
 from store.support.arrays import batches
 from store.support.files import replacing
 from store.support.spreadsheet import to_json, write_csv
+from store.support.terminal import inert
 
 FORMATS = ("jsonl", "json", "csv", "parquet")
 _DOCUMENT, _GROUP, _KEEPERS = (
@@ -73,8 +76,29 @@ def export(
             replacing(target) if target else nullcontext() as partial,
             partial.open("wb") if partial else nullcontext(sys.stdout.buffer) as file,
         ):
-            _WRITERS[file_format](file, list(selected), rows)
+            if file.isatty() and file_format == "parquet":
+                raise UsageError("Parquet is not text, so it needs a file.")
+            _WRITERS[file_format](
+                typing.cast(IO[bytes], _Terminal(file)) if file.isatty() else file,
+                list(selected),
+                rows,
+            )
     return result
+
+
+class _Terminal(io.RawIOBase):
+    """Shows control characters instead of passing them on."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._file.write(inert(self._decoder.decode(data).replace("\r\n", "\n")).encode())
+        return len(data)
 
 
 def _select(
@@ -92,7 +116,10 @@ def _select(
     built_in = list(_COLUMNS)
     if "label" in keys and not transaction.value(f"select count(label) {own}", c=collection.id):
         built_in.remove("label")  # the name then means the column that the file had
-    from_metadata = {f"metadata.{key}" if key in built_in else key: key for key in keys}
+    from_metadata = {
+        f"metadata.{key}" if key in built_in or key.startswith("metadata.") else key: key
+        for key in keys
+    }
     if not wanted:
         wanted = [
             name for name in EXPORTED if name in built_in and not (flat and name == "metadata")
@@ -115,9 +142,14 @@ def _rows(
     result: ExportResult,
     one_per_group: bool,
 ) -> Iterator[Row]:
-    fields = (
-        _COLUMNS[name] if key is None else Field(key, True).value for name, key in selected.items()
-    )
+    fields = [_COLUMNS[name].label(name) for name, key in selected.items() if key is None]
+    if len(fields) < len(selected):
+        # In one value, because a query returns at most 1,664 columns.
+        pairs = func.jsonb_each_text(_DOCUMENT.metadata).table_valued("key", "value")
+        by_key = select(func.jsonb_object_agg(pairs.c.key, pairs.c.value)).correlate(
+            tables.documents
+        )
+        fields.append(by_key.scalar_subquery().label("by_key"))
     # The oldest of those chosen stays, so that a filter never drops a group's last member.
     same = [_GROUP.keeper_seq] if one_per_group else [_GROUP.keeper_seq, _GROUP.words_hash]
     is_repeat: ColumnElement[bool] = false()
@@ -140,7 +172,7 @@ def _rows(
             places.c.place > 1,
         )
     query = select(
-        *(field.label(f"column{n}") for n, field in enumerate(fields)),
+        *fields,
         _GROUP.difference,
         is_repeat.label("is_repeat"),
     )
@@ -151,7 +183,11 @@ def _rows(
             result.left_out[row["difference"] if one_per_group else "none"] += 1
         else:
             result.documents += 1
-            yield {name: row[f"column{n}"] for n, name in enumerate(selected)}
+            values = row.get("by_key") or {}
+            yield {
+                name: row[name] if key is None else values.get(key)
+                for name, key in selected.items()
+            }
 
 
 def _as_json(row: Row) -> bytes:
