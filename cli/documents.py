@@ -16,7 +16,9 @@ from .terminal import counted, note, one_line, show
 
 Sources = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SOURCE]...", help="Files, folders, or - for standard input."),
+    typer.Argument(
+        metavar="[SOURCE]...", help="Files, folders, zip archives, or - for standard input."
+    ),
 ]
 QueryPrefix = Annotated[
     str | None, option("Put before a search, such as 'query: '.", metavar="TEXT", panel="Embedding")
@@ -61,7 +63,11 @@ def ingest_options(
     ] = False,
     input_format: Annotated[
         str | None,
-        option("csv, jsonl, json, txt, xlsx or parquet.", metavar="KIND", panel="Reading"),
+        option(
+            "csv, jsonl, json, txt, xlsx, xls, ods, parquet or mbox.",
+            metavar="KIND",
+            panel="Reading",
+        ),
     ] = None,
     sheet: Annotated[
         str | None, option("The sheet of a workbook.", metavar="NAME", panel="Reading")

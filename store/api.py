@@ -52,7 +52,8 @@ class TextEncoder(Protocol):
 
 
 def _ingest_options(arguments: Mapping[str, Any]) -> IngestOptions:
-    return IngestOptions(**{field.name: arguments[field.name] for field in fields(IngestOptions)})
+    names = arguments.keys() & {field.name for field in fields(IngestOptions)}
+    return IngestOptions(**{name: arguments[name] for name in names})
 
 
 class Store:

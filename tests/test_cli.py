@@ -142,7 +142,7 @@ def test_every_command_on_tiny_collections(cli, store, tmp_path, texts):
         (["ingest", "a.jsonl", "-c", "new", "--model", "openai:x"], 2, "OPENAI_BASE_URL"),
         (["ingest", "a.xlsx"], 1, "not an xlsx"),
         (["ingest", "a.parquet"], 1, "cannot be read"),
-        (["ingest", "a.docx"], 1, "--input-format"),
+        (["ingest", "a.pages"], 1, "--input-format"),
         (["ingest"], 2, "Give either"),
         (["run", "a.jsonl", "--threshold", "95"], 2, "at most 1"),
         (["find-dupes", "--threshold", "0"], 2, "above 0"),
@@ -169,7 +169,9 @@ def test_bad_input_gets_its_cause_and_changes_nothing(
         "unclear.csv": "a,b\nx,y\n",
         "a.jsonl": '{"text": "x"}',
     }
-    for name, content in (files | dict.fromkeys(["a.xlsx", "a.parquet", "a.docx"], "junk")).items():
+    for name, content in (
+        files | dict.fromkeys(["a.xlsx", "a.parquet", "a.pages"], "junk")
+    ).items():
         write(name, content)
     monkeypatch.chdir(tmp_path)
     before = tickets.status()

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 from helpers import column, rows, texts_by_id, topic_of
 
-from store import Store
+from store import Store, StoreError
 from store.server.account import server_account
 
 FIXTURE = Path(__file__).with_name("format1")
@@ -116,3 +116,20 @@ def test_a_backup_of_format_1_loads_into_an_empty_newer_store(store):
     store.restore(FIXTURE / "backup.dump")
     assert column(store, "select count(*) from store.documents") == [len(VIEWS["documents"])]
     assert [entry.out_of_date for entry in store.status().collections] == [[], []]
+
+
+def test_todays_wider_guesses_change_no_source_of_format_1(backup_url, files, write):
+    """Today, mails.csv would get its subject, id and date. Format 1 took only its body."""
+    with Store(backup_url) as store:
+        before = store.documents()
+        for _ in range(2):
+            assert store.ingest(files / "mails.csv").unchanged == 3
+            assert (
+                store.ingest(
+                    [{"text": "Refund please", "customer": "ann", "seen": "2026-11-03"}]
+                ).unchanged
+                == 1
+            )
+        with pytest.raises(StoreError, match="stored already"):
+            store.ingest(write("mails (1).csv", (files / "mails.csv").read_text()))
+        assert store.documents() == before

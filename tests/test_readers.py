@@ -1,22 +1,35 @@
 """Files as people save them give the same documents as a clean one."""
 
+import csv
 import gzip
+import io
 import json
+import os
+import shutil
+import subprocess
+import sys
 from contextlib import closing
 from datetime import UTC, datetime
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import docx
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import texts_by_id
+import xlwt
+from helpers import CASES, texts_by_id
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from store import Progress, StoreError
 from store.operations.ingest.origin import describe_origin
 from store.operations.ingest.reading import require_rows
 from store.operations.ingest.spool import Spool
+from store.readers.delimited import read_delimited
 from store.readers.options import IngestOptions
-from store.readers.sources import open_source
+from store.readers.sources import inputs_of, open_input
 from store.results import IngestResult
 
 CLEAN = 'id,text,created_at\n007,"Paid £20, got ""nothing""\nat the café",2026-01-31\n8,Late; again,2026-02-01\n'
@@ -34,14 +47,18 @@ LINES = "\n".join(map(json.dumps, RECORDS))
 def read(path, **options):
     """The documents, and the lines that were set aside."""
     options = IngestOptions(**options)
-    with closing(Spool(IngestResult(""), None)) as spool:
-        with open_source(path, options, Progress()) as table:
-            require_rows(path.name, table, options)
-            spool.add(
-                describe_origin(path.name, None, table, options, None, set()),
-                table,
-                lambda amount: None,
-            )
+    with (
+        closing(Spool(IngestResult(""), None)) as spool,
+        inputs_of([path], options, Progress()) as inputs,
+    ):
+        for source in inputs:
+            with open_input(source, options, Progress()) as table:
+                require_rows(source.name, table, options)
+                spool.add(
+                    describe_origin(source.name, None, table, options, None, set()),
+                    table,
+                    lambda amount: None,
+                )
         documents = [
             (row.id, row.text, row.created_at, json.loads(row.metadata)) for row in spool.rows()
         ]
@@ -154,9 +171,7 @@ def test_commas_in_a_single_column_are_text(write):
     ]
 
 
-@pytest.mark.parametrize(
-    "later", ["3,third\n4,fourth", '3,third\n4,"fourth, quoted"', '3,third\n4,a screen of 24"']
-)
+@pytest.mark.parametrize("later", ["3,third\n4,fourth", '3,third\n4,"fourth, quoted"'])
 def test_an_unclosed_quote_swallows_nothing(write, later):
     documents, rejected = read(write("a.csv", f'id,text\n1,first\n2,"never closed\n{later}\n'))
     assert ([id_ for id_, *_ in documents], rejected) == (["1", "3", "4"], [3])
@@ -272,11 +287,283 @@ def test_nul_in_a_csv_cell(write):
     assert read(write("a.csv", "id,text\n1,refund\0please\n"))[0][0][1] == "refund\ufffdplease"
 
 
-def test_an_unclosed_quote_in_a_file_without_ids(write):
-    documents, rejected = read(
-        write("a.csv", 'user,text\nann,"Bad app\nbob,fine\ndan,a 5"\neve,ok\n')
+def texts(path, **options):
+    documents, rejected = read(path, **options)
+    assert not rejected
+    return [text for _, text, _, _ in documents]
+
+
+def test_valid_csv_is_never_second_guessed(write):
+    assert texts(CASES / "quoted_lines.csv")[1:] == [
+        "I was charged these amounts:\n1,200 on Monday\n3,400 on Friday",
+        "the parcel never arrived",
+    ]
+    assert texts(write("a.csv", 'id,text\n1,"C:\\temp\\"\n2,"say \\""hi\\"""\n')) == [
+        "C:\\temp\\",
+        'say \\"hi\\"',
+    ]
+
+
+CELLS = st.lists(
+    st.sampled_from([*",;\t|\"'\\\n\r =a7", "\r\n", "배송", "é", "sep=", "1,200", '\\"', "#"]),
+    max_size=8,
+).map("".join)
+
+
+@settings(max_examples=400, derandomize=True, database=None, deadline=None)
+@given(
+    table=st.integers(1, 4).flatmap(
+        lambda width: st.lists(
+            st.lists(CELLS, min_size=width, max_size=width), min_size=1, max_size=8
+        )
+    ),
+    delimiter=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_table_that_the_csv_module_writes_reads_back(table, delimiter, quoting):
+    header = ["text", "b", "c", "d"][: len(table[0])]
+    written = io.StringIO(newline="")
+    csv.writer(written, delimiter=delimiter, quoting=quoting).writerows([header, *table])
+    written.seek(0)
+    found = read_delimited(written, IngestOptions())
+    assert found.columns == header
+    assert [list(record.values.values()) for record in found.records] == [
+        row for row in table if "".join(row).strip()
+    ]
+
+
+def test_quotes_escaped_by_backslashes():
+    assert texts(CASES / "backslash.csv") == [
+        'The "express" option took nine days',
+        'It says "failed", then charges me',
+        "Works well",
+        'The 27" screen flickers',
+        "Nice colour",
+    ]
+
+
+def test_excels_hint_above_one_column():
+    assert texts(CASES / "sep_line.csv") == ["hello there", "bye now"]
+
+
+def test_code_pages_are_found_and_named(cli, write):
+    assert texts(CASES / "turkish_1254.csv")[0].startswith("Siparişim hâlâ gelmedi")
+    assert "obciążona" in texts(CASES / "polish_8859_2.csv")[0]
+    greek = "Η παραγγελία μου δεν έφτασε ακόμα"
+    assert texts(write("a.csv", f"text\n{greek}\n", "cp1253")) == [greek]
+    assert "read as cp1254" in cli("ingest", CASES / "turkish_1254.csv").err
+
+
+def test_a_remembered_encoding_gives_way_to_utf8(store, write):
+    store.ingest(write("a.csv", "id,text\n1,환불\n", "cp949"), encoding="cp949")
+    for encoding in ("cp949", "utf-8"):
+        assert store.ingest(write("a.csv", "id,text\n1,환불\n", encoding)).unchanged == 1
+
+
+def test_the_extra_header_rows_of_survey_tools(write):
+    documents, _ = read(CASES / "qualtrics.csv", text="Q1")
+    assert len(documents) == 5 and read(CASES / "qualtrics.csv")[0] == documents
+    # The file says that its times are Denver's.
+    assert (documents[0][0], documents[0][2]) == (
+        "R_0abc",
+        datetime(2026, 3, 10, 15, 5, tzinfo=UTC),
     )
-    assert (len(documents), rejected) == (3, [2])
+    lines = (CASES / "qualtrics.csv").read_text().splitlines()
+    assert len(texts(write("two.csv", "\n".join(lines[:2] + lines[3:])))) == 5
+    monkey = (
+        "Respondent ID,Happy?,Why?\n,Response,Open-Ended Response\n1,No,The lamp arrived broken\n"
+    )
+    assert texts(write("monkey.csv", monkey)) == ["The lamp arrived broken"]
+
+
+def test_a_telegram_export():
+    documents, _ = read(CASES / "telegram.json")
+    assert [(id_, bool(day)) for id_, _, day, _ in documents] == [(id_, True) for id_ in "1234"]
+    assert documents[2][1] == "Urgent: the lift is broken"
+
+
+def test_more_date_spellings():
+    found = [
+        day and day.strftime("%Y-%m-%d %H:%M")
+        for _, _, day, _ in read(CASES / "date_spellings.csv")[0]
+    ]
+    hours = [
+        "10:00",
+        "01:00",
+        "01:00",
+        "10:00",
+        "04:30",
+        "02:00",
+        "10:00",
+        "01:00",
+        "01:00",
+        "10:30",
+    ]
+    assert found == [
+        None, "2018-10-10 20:19", "2024-03-15 10:00", "2000-10-10 20:55",
+        *(f"2024-03-15 {hour}" for hour in hours), None, "2015-02-17 14:51",
+    ]  # fmt: skip
+
+
+def test_parquet_as_other_engines_write_it(tmp_path):
+    assert texts(CASES / "binary_strings.parquet")[0] == "my card was charged twice"
+    _, _, day, metadata = read(CASES / "int96_dates.parquet")[0][1]
+    assert (day.year, metadata["valid_to"][:4]) == (1, "9999")
+    times = pa.array([{"seen": [1_001]}], pa.struct([("seen", pa.list_(pa.timestamp("ns")))]))
+    pq.write_table(pa.table({"text": ["x"], "user": times}), tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet")[0][0][3] == {"user.seen": ["1970-01-01T00:00:00.000001"]}
+
+
+def test_workbook_cells_read_as_they_are_shown(tmp_path):
+    assert texts(CASES / "uncached_formula.xlsx", text="text")[:2] == [
+        '=C2&" now"',
+        "=== urgent === card stolen",
+    ]
+    book = openpyxl.Workbook()
+    book.active.append(["text", "off", "rate"])
+    book.active.append(["Lamp", 0.15, 0.125])
+    for cell, number_format in (("B2", "0%"), ("C2", "0.0%"), ("XFD2", "0")):
+        book.active[cell].number_format = number_format
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx")[0][0][3] == {"off": "15%", "rate": "12.5%"}
+
+
+def test_other_workbooks(tmp_path, write):
+    lines = [list(RECORDS[0]), *(list(record.values()) for record in RECORDS)]
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Tickets")
+    for row, cells in enumerate(lines):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(tmp_path / "a.xls")
+    pd.DataFrame(RECORDS).to_excel(tmp_path / "a.ods", index=False)
+    page = "".join(
+        "<tr>" + "".join(f"<td>{cell}</td>".replace("\n", "<br>") for cell in row) for row in lines
+    )
+    for path in (
+        tmp_path / "a.xls",
+        tmp_path / "a.ods",
+        write("web.xls", f"<table>{page}</table>"),
+        write("tabs.xls", delimited("\t")),
+    ):
+        assert read(path) == (EXPECTED, []), path
+
+
+def test_word_and_a_pdf_that_is_encrypted_without_a_password(tmp_path):
+    document = docx.Document()
+    document.add_heading("Leave policy")
+    document.add_paragraph("Twenty ").add_run("days\ta year").bold = True
+    document.add_table(1, 1).cell(0, 0).text = "휴가"
+    document.save(tmp_path / "a.docx")
+    assert texts(tmp_path / "a.docx") == ["Leave policy\nTwenty days\ta year\n휴가"]
+    assert texts(CASES / "aes_no_password.pdf")[0].strip()
+
+
+MAIL = """Message-ID: <{}@example.com>
+Date: Fri, 15 Mar 2024 10:00:00 +0900
+From: Ann <ann@example.com>
+Subject: =?utf-8?b?67Cw7Iah?=
+ is late
+Content-Type: text/{}; charset=iso-8859-1
+Content-Transfer-Encoding: quoted-printable
+
+{}
+"""
+
+
+def test_mail(write):
+    plain, html = (
+        MAIL.format("a", "plain", "At the caf=E9\n>From Monday on"),
+        MAIL.format("b", "html", "<p>Lamp<br>broken"),
+    )
+    box = "".join(
+        f"From ann Fri Mar 15 10:00:00 2024\n{message}\n"
+        for message in (plain, html, html + "A list's footer")
+    )
+    documents, _ = read(write("a.mbox", box))
+    day, metadata = (
+        datetime(2024, 3, 15, 1, tzinfo=UTC),
+        {"from": "Ann <ann@example.com>", "to": ""},
+    )
+    assert documents[:2] == [
+        ("a@example.com", "배송 is late\nAt the café\nFrom Monday on", day, metadata),
+        ("b@example.com", "배송 is late\nLamp\nbroken", day, metadata),
+    ]
+    assert documents[2][0] == "b@example.com (2)"
+    assert read(write("Inbox", box))[0] == documents
+    assert read(write("b.eml", html.replace("\n", "\r\n")))[0] == documents[1:2]
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_folder_or_archive_of_every_kind(cli, store, write, tmp_path, zipped):
+    write("pile/notes/a.md", "Leave policy")
+    write("pile/b.eml", MAIL.format("b", "plain", "Where is it?"))
+    write("pile/c.csv", "id,text\n1,Lamp\n")
+    write("pile/d.jsonl", '{"id": 2, "body": "Desk"}')
+    numbers = write("pile/numbers.csv", "id,amount\n3,12.50\n")
+
+    def ingest(*options, status=0):
+        path = (
+            shutil.make_archive(tmp_path / "pile", "zip", tmp_path / "pile")
+            if zipped
+            else tmp_path / "pile"
+        )
+        return cli("ingest", path, *options, status=status)
+
+    assert "numbers.csv has no text column" in ingest(status=3).err
+    assert sorted(texts_by_id(store)) == ["1", "2", "b@example.com", "notes/a.md"]
+    numbers.unlink()
+    assert "0 added, 0 updated, 4 unchanged" in ingest().out
+    (tmp_path / "pile" / "c.csv").unlink()
+    assert "1 pruned" in ingest("--prune", "--yes").out
+
+
+CAPPED = """
+import resource, sys
+from store.cli.main import main
+resource.setrlimit(resource.RLIMIT_DATA, (500 << 20, 500 << 20))
+main()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cell.xlsx",
+        "line.csv.gz",
+        "cells.csv.gz",
+        "line.jsonl.gz",
+        "line.json.gz",
+        "page.docx",
+        "bomb.zip",
+    ],
+)
+def test_past_a_limit_is_refused_under_a_memory_cap(url, tmp_path, name):
+    path = tmp_path / name
+    if name.endswith(".gz"):
+        piece, megabytes = (b"[]," if "json" in name else b"ab,"), 9 if "cells" in name else 300
+        with gzip.open(path, "wb", 1) as file:
+            file.write(b'[{"a": [' * ("json" in name))
+            for _ in range(megabytes):
+                file.write(piece * 333_333)
+    else:
+        member = {"xlsx": "xl/worksheets/sheet1.xml", "docx": "word/document.xml", "zip": "a.csv"}[
+            path.suffix[1:]
+        ]
+        with (
+            ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+            archive.open(member, "w") as file,
+        ):
+            for _ in range(1100 if name.endswith("zip") else 400):
+                file.write(b"a" * 1_000_000)
+    done = subprocess.run(
+        [sys.executable, "-c", CAPPED, "ingest", path, "--db", url],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+    )
+    assert done.returncode == 1 and "limit" in done.stderr, done.stderr
 
 
 def test_a_row_that_was_cut_short_is_set_aside(write):

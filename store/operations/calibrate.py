@@ -1,6 +1,7 @@
 """Evidence for choosing a threshold: real pairs from each band, or precision and recall."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -120,15 +121,15 @@ def _read_labelled(
 ) -> tuple[list[str], list[str], list[bool]]:
     from store.readers.columns import choose_columns
     from store.readers.options import IngestOptions
-    from store.readers.sources import open_source
+    from store.readers.sources import Input, open_input
     from store.readers.table import Reject
     from store.readers.values import as_text
     from store.text.storable import storable
 
     options = IngestOptions(text=("text_a", "text_b", "label"))
     firsts, seconds, answers = [], [], []
-    with open_source(path, options, context.progress) as table:
-        names = choose_columns(str(path), table.columns, options, more_may_follow=False).text
+    with open_input(Input(str(path), path=Path(path)), options, context.progress) as table:
+        names = choose_columns(str(path), table, options).text
         for record in table.records:
             if isinstance(record, Reject):
                 raise StoreError(

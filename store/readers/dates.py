@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from store.errors import StoreError
 
@@ -16,7 +17,14 @@ _YEAR_FIRST = re.compile(
     r"(\d{4}) ?[년年.] ?(\d{1,2}) ?[월月.] ?(\d{1,2}) ?[일日.]?(?: ?\(.\)| .요일)?"
 )
 _KOREAN_TIME = re.compile(r"(오전|오후) ?(\d{1,2})(?:시 ?|:)(\d{1,2})분?(:\d\d)?")
-_OFFSET_AFTER_NAME = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)| \([A-Za-z ]+\)$")
+_OFFSET = re.compile(
+    r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:GMT|UTC)?([+-]\d\d?(?::?\d\d)?)(?: [A-Z]{2,5}| ?\([^()]+\)|\[[\w/+-]+\])?"
+)
+_ZONE_NAME = re.compile(r"[ \[]([A-Z][a-z]+/[\w/-]+)\]?$")
+_COMMENT = re.compile(r" \([^()]+\)$")
+_APACHE_TIME = re.compile(r"(?<=/\d{4}):(?=\d\d:)")
+_DOTTED_TIME = re.compile(r"(?<=\d\d )(\d\d?)\.(\d\d)(?:\.(\d\d))?(?=$| ?[AP]M$)")
+_COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d((?:[0-5]\d){0,2})")
 _HINDI_MONTHS = "जनवरी फ़?रवरी मार्च अप्रैल मई जून जुलाई अगस्त सित(?:ं|म्)बर अक्टूबर नव(?:ं|म्)बर दिस(?:ं|म्)बर"
 _MONTHS = dict(
     zip(
@@ -26,13 +34,15 @@ _MONTHS = dict(
     )
 )
 _ZONE_HOURS = {"IST": 5.5, "KST": 9, "JST": 9, "CET": 1, "CEST": 2, "BST": 1, "EST": -5, "EDT": -4}
-_ZONE_HOURS |= {"CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+# CST is left out: it is as often China's time as America's.
+_ZONE_HOURS |= {"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
 class DateColumn:
-    def __init__(self, description: str, date_format: str | None) -> None:
+    def __init__(self, description: str, date_format: str | None, zone: str | None = None) -> None:
+        self._zone = _zone(zone) or UTC
         self._description, self._format = description, date_format
         self._examples: dict[str, str] = {}
         # The first and last parts of dates such as 24.03.15, where either could be the year.
@@ -72,18 +82,19 @@ class DateColumn:
             return
         raise StoreError(
             f"{self._description} {problem}.",
-            f"Say which with --date-format: {', '.join(ORDERS)}, or a pattern such as '%d/%m/%Y'.",
+            f"Say which with --date-format: {', '.join(ORDERS)}, or a pattern such as '%d/%m/%Y'. "
+            "--date '' leaves the documents undated.",
         )
 
     def parse(self, value: str) -> datetime | None:
-        """A date without a zone is in UTC."""
+        """A date without a zone is in the column's, which is UTC unless the file states another."""
         order = self._format or ("month-first" if "month first" in self._examples else "day-first")
         try:
             if self._format and "%" in self._format:
                 parsed = datetime.strptime(value, self._format)
             else:
                 parsed = _parse(value, order)
-            return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+            return parsed.replace(tzinfo=parsed.tzinfo or self._zone).astimezone(UTC)
         except (ValueError, OverflowError, ArithmeticError, Warning):
             return None
 
@@ -94,12 +105,29 @@ def _parse(value: str, order: str) -> datetime:
         raise ValueError(value)
     if re.fullmatch(r"\d{5}(\.\d+)?", value):
         return _EXCEL_EPOCH + timedelta(seconds=round(float(value) * 86_400))
+    if compact := _COMPACT.fullmatch(value):
+        if not compact[1]:
+            raise ValueError("it could be an hour or a Unix time")
+        return datetime.strptime(value.ljust(14, "0"), "%Y%m%d%H%M%S")
     if stamp := re.fullmatch(r"(\d{9,10})(\d{3}|\d{6}|\d{9})?(?:\.(\d+))?", value):
         return _EPOCH + timedelta(seconds=int(stamp[1]) + float(f"0.{stamp[2] or stamp[3] or 0}"))
+    # An offset is exact, so a zone's name beside it is dropped. dateutil would read GMT+9 as -9.
+    value = _COMMENT.sub("", _OFFSET.sub(r"\1\2", _APACHE_TIME.sub(" ", value)))
+    value = _DOTTED_TIME.sub(lambda time: f"{time[1]}:{time[2]}:{time[3] or '00'}", value)
+    if (named := _ZONE_NAME.search(value)) and (zone := _zone(named[1])):
+        parsed = _parse(value[: named.start()], order)
+        return parsed.replace(tzinfo=parsed.tzinfo or zone)
     try:
         return datetime.fromisoformat(value)
     except ValueError:
         return _parse_spelled(value, order)
+
+
+def _zone(name: str | None) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (KeyError, ValueError, OSError):
+        return None
 
 
 def _parse_spelled(value: str, order: str) -> datetime:
@@ -112,7 +140,6 @@ def _parse_spelled(value: str, order: str) -> datetime:
     )
     for hindi, english in _MONTHS.items():
         value = re.sub(hindi, english, value)
-    value = _OFFSET_AFTER_NAME.sub("", value)  # dateutil would read GMT+9 as nine hours behind
     is_numeric = bool(_DAY_AND_MONTH.search(value))
     first = {f"{part}first": is_numeric and order == f"{part}-first" for part in ("day", "year")}
     zones = {name: int(hours * 3600) for name, hours in _ZONE_HOURS.items()}

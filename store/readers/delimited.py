@@ -1,27 +1,26 @@
-"""CSV and TSV."""
+"""CSV and TSV. Rows are read by RFC 4180, and only one that breaks it is looked at twice."""
 
 import csv
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import IO
 
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
-
 from store.readers import grid
-from store.readers.columns import role_of
+from store.readers.column_names import role_of
 from store.readers.decoding import UNDECODABLE, UNDECODABLE_REASON
 from store.readers.lines import bounded_lines
-from store.readers.options import LONGEST_TEXT, IngestOptions
+from store.readers.options import LONGEST_TEXT, MOST_COLUMNS, IngestOptions
 from store.readers.table import Reject, Table, reject
 
 _DELIMITERS = ",;\t|"
 _ONE_COLUMN = "\udfff"  # a character that no decoded text contains
-_SAMPLE_CHARACTERS = 20_000
+_SAMPLE_CHARACTERS = 20_000  # clevercsv scores these in a few milliseconds
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
+_BACKSLASHED = re.compile(r'\\(["\\])')
+_LONGEST_ROW = 2 * LONGEST_TEXT  # characters: a text and its metadata
 _WIDTH_BEFORE_HEADER = 100
 
 
@@ -34,51 +33,86 @@ class _Layout:
     is_spaced: bool = False
     # Some programs leave out empty cells at the end. Elsewhere a short row is a broken one.
     is_ragged: bool = True
+    # Quotes are escaped as \", as MySQL and Spark write them.
+    has_backslashes: bool = False
 
 
 def read_delimited(text: IO[str], options: IngestOptions) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))
-    delimiter = _delimiter(text.read(_SAMPLE_CHARACTERS))
-    text.seek(0)
-    top = list(islice(_Rows(text, _Layout(delimiter)), grid.ROWS_TO_FIND_HEADER))
+    sample = text.read(_SAMPLE_CHARACTERS)
+    hint = _EXCEL_HINT.fullmatch(sample.partition("\n")[0])
+    layout = _Layout(hint[1], first_line=2) if hint else _Layout(_delimiter(text, sample))
+    layout = _with_escapes(text, layout)
+    top = list(islice(_Rows(text, layout), grid.ROWS_TO_FIND_HEADER))
     readable = [row for row in top if not isinstance(row, Reject)]
     if not readable:
         return Table([], (row for row in top if isinstance(row, Reject)))
     at = grid.header_position([cells for _, cells in readable], options)
     (line, header), below = readable[at], readable[at + 1 :]
-    layout = _Layout(
-        delimiter if len(header) > 1 else _ONE_COLUMN,  # under a lone header, commas are text
+    layout = replace(
+        layout,
+        delimiter=layout.delimiter
+        if len(header) > 1
+        else _ONE_COLUMN,  # under a lone header, commas are text
         first_line=line,
         width=len(header),
         is_spaced=len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]),
         is_ragged=5 * sum(len(cells) < len(header) for _, cells in below) > len(below),
     )
-    text.seek(0)
     rows = iter(_Rows(text, layout))
     reread = next(rows)
-    table = grid.table_of_cells(header if isinstance(reread, Reject) else reread[1], line, rows)
+    table = grid.table_of_cells(
+        header if isinstance(reread, Reject) else reread[1], line, rows, has_title=at > 0
+    )
     if len(header) == 1 and role_of(header[0], options) != "text":
         table.note = f"took line {line} as a header; if it is a document, use --input-format txt"
     return table
 
 
-def _delimiter(sample: str) -> str:
-    if hint := _EXCEL_HINT.fullmatch(sample.partition("\n")[0]):
-        return hint[1]
+def _delimiter(text: IO[str], sample: str) -> str:
+    """One under which the first rows are a valid table, or else the most consistent."""
+    for delimiter in _DELIMITERS:
+        rows = list(islice(_Rows(text, _Layout(delimiter)), grid.ROWS_TO_FIND_HEADER))
+        widths = {0 if isinstance(row, Reject) else len(row[1]) for row in rows}
+        rivals = (sample.partition("\n")[0].count(other) for other in _DELIMITERS)
+        if len(widths) == 1 and min(widths) > max(1, *rivals):
+            return delimiter
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
     dialects = [SimpleDialect(delimiter, '"', "") for delimiter in _DELIMITERS]
-    detector = ConsistencyDetector(skip=False)
-    scores = detector.compute_consistency_scores(sample.replace("\0", " "), dialects)
+    scores = ConsistencyDetector(skip=False).compute_consistency_scores(
+        sample.replace("\0", " "), dialects
+    )
     return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
+
+
+def _with_escapes(text: IO[str], layout: _Layout) -> _Layout:
+    """Backslashes escape quotes only in a file that has fewer invalid rows if they do."""
+    text.seek(0)
+    if not any('\\"' in block for block in iter(lambda: text.read(1 << 20), "")):
+        return layout
+
+    def invalid_rows(candidate: _Layout) -> int:
+        rows = _Rows(text, candidate)
+        deque(rows, maxlen=0)
+        return rows.invalid
+
+    return min(layout, replace(layout, has_backslashes=True), key=invalid_rows)
 
 
 class _Rows:
     """Rows with their lines. After a broken quote, reading resumes on the very next line."""
 
     def __init__(self, text: IO[str], layout: _Layout) -> None:
-        self._lines = islice(enumerate(bounded_lines(text), 1), layout.first_line - 1, None)
+        text.seek(0)
+        self._lines = islice(
+            enumerate(bounded_lines(text, _LONGEST_ROW), 1), layout.first_line - 1, None
+        )
         self._layout = layout
         self._again: deque[tuple[int, str]] = deque()
         self._taken: list[tuple[int, str]] = []
+        self.invalid = 0
 
     def __iter__(self) -> Iterator[grid.Cells | Reject]:
         width, is_recovering = self._layout.width, False
@@ -88,15 +122,10 @@ class _Rows:
                 cells = self._parse()
             except StopIteration:
                 return
-            except csv.Error as error:
-                number, line = self._taken[0]
+            except ValueError as error:
                 self._again.extendleft(reversed(self._taken[1:]))
                 is_recovering = True
-                too_long = "limit" in str(error) and len(self._taken) == 1
-                reason = f"has a cell of over {LONGEST_TEXT:,} characters"
-                yield reject(
-                    number, reason if too_long else "has a quote that is never closed", line
-                )
+                yield reject(self._taken[0][0], str(error), self._taken[0][1])
                 continue
             number, raw = self._taken[0][0], "".join(line for _, line in self._taken)
             if not grid.is_filled(cells):
@@ -107,7 +136,7 @@ class _Rows:
             )
             if UNDECODABLE.search(raw):
                 yield reject(number, UNDECODABLE_REASON, raw)
-            elif len(cells) < width and not may_be_short:
+            elif width and len(cells) < width and not may_be_short:
                 yield reject(number, f"has {len(cells)} of the header's {width} cells", raw)
             else:
                 is_recovering = False
@@ -115,52 +144,41 @@ class _Rows:
 
     def _feed(self) -> Iterator[str]:
         # A cell opens and closes once. More such lines than that are rows, and not worth scanning.
-        allowed = 2 * (self._layout.width or _WIDTH_BEFORE_HEADER)
-        while allowed >= 0 and (
-            line := self._again.popleft() if self._again else next(self._lines, None)
+        quotes, length = 2 * (self._layout.width or _WIDTH_BEFORE_HEADER), 0
+        while quotes >= 0 and (
+            numbered := self._again.popleft() if self._again else next(self._lines, None)
         ):
-            self._taken.append(line)
-            yield line[1]
-            allowed -= '"' in line[1].replace('""', "")
+            self._taken.append(numbered)
+            line = numbered[1]
+            length += len(line)
+            if length >= _LONGEST_ROW:
+                raise csv.Error("limit")
+            if self._layout.has_backslashes:
+                line = _BACKSLASHED.sub(lambda escape: escape[1].replace('"', '""'), line)
+            yield line
+            quotes -= '"' in line.replace('""', "")
 
     def _parse(self) -> list[str]:
-        layout, feed = self._layout, self._feed()
-        first = next(feed)
-        lines = chain([first], feed)
+        """Raises ValueError with the reason to set the row aside."""
+        layout = self._layout
         try:
             cells = next(
                 csv.reader(
-                    lines,
+                    self._feed(),
                     delimiter=layout.delimiter,
                     skipinitialspace=layout.is_spaced,
                     strict=True,
                 )
             )
-        except csv.Error:
+        except csv.Error as error:
+            self.invalid += 1
+            if "limit" in str(error) and len(self._taken) == 1:
+                raise ValueError(f"is over the limit of {LONGEST_TEXT:,} characters") from None
             # Unquoted exports have cells such as `"Best" shop ever`, whose quotes are text.
-            cells = first.rstrip("\r\n").split(layout.delimiter)
+            cells = self._taken[0][1].rstrip("\r\n").split(layout.delimiter)
             is_whole = len(self._taken) == 1 and layout.width in (0, len(cells))
-            if (
-                is_whole
-                and len(first) < LONGEST_TEXT
-                and all(cell.count('"') % 2 == 0 for cell in cells)
-            ):
-                return cells
-            raise
-        if len(self._taken) > 1 and layout.width > 1 and self._swallowed_rows(cells):
-            raise csv.Error
+            if not is_whole or any(cell.count('"') % 2 for cell in cells):
+                raise ValueError("has a quote that is never closed") from None
+        if len(cells) > MOST_COLUMNS:
+            raise ValueError(f"is over the limit of {MOST_COLUMNS:,} columns")
         return cells
-
-    def _swallowed_rows(self, cells: list[str]) -> bool:
-        """Whether a cell's later lines are rows, because a stray quote closed an unclosed one."""
-        width, delimiter = self._layout.width, self._layout.delimiter
-        later = [line.split(delimiter) for _, line in self._taken[1:] if line.strip()]
-        shape = re.sub(r"\d+", "0", cells[0])
-        if "0" in shape and len(shape) < 40:
-            return bool(later) and all(
-                len(row) >= width and re.sub(r"\d+", "0", row[0]) == shape for row in later
-            )
-        # Prose has a space after its commas, and not the same number of them on every line.
-        return len(later) > 1 and all(
-            len(row) == width and not any(cell[:1].isspace() for cell in row) for row in later
-        )

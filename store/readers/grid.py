@@ -1,14 +1,16 @@
 """Finds the header of a CSV file or a sheet, and names the cells below it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 
-from store.readers.columns import role_of
+from store.readers.column_names import role_of
 from store.readers.options import IngestOptions
 from store.readers.table import Record, Reject, Table, reject
 
 ROWS_TO_FIND_HEADER = 40
+_QUALTRICS_ZONE = re.compile(r'"timeZone":"([^"]+)"')
 Cells = tuple[int, list[str]]
 
 
@@ -31,7 +33,9 @@ def header_position(rows: Sequence[Sequence[str]], options: IngestOptions) -> in
     for at in filter(has_text.__getitem__, range(len(rows))):
         has_key = any(role_of(cell, options) in ("id", "date") for cell in rows[at])
         # Above the first full row: a header with a blank cell, or a lone one over texts with commas.
-        is_narrow_header = at < first_full and (filled[at] >= max(2, usual - 1) or not is_grid)
+        is_narrow_header = at < first_full and (
+            filled[at] >= max(2, usual - 1) or not is_grid or list(rows[at]) == ["text"]
+        )
         if options.text or has_key or is_narrow_header:
             return at
     above = first_full - 1
@@ -51,7 +55,13 @@ def column_names(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def table_of_cells(header: Sequence[str], line: int, rows: Iterable[Cells | Reject]) -> Table:
+def table_of_cells(
+    header: Sequence[str], line: int, rows: Iterable[Cells | Reject], *, has_title: bool
+) -> Table:
+    rest = iter(rows)
+    top = list(islice(rest, 2))
+    extra, zones = _extra_header_rows(header, top)
+    rows = chain(top[extra:], rest)
     names = column_names(header)
     unnamed = [name for name, cell in zip(names, header, strict=True) if not cell.strip()]
 
@@ -73,5 +83,35 @@ def table_of_cells(header: Sequence[str], line: int, rows: Iterable[Cells | Reje
                         del values[name]
                 yield Record(line, values)
 
-    note = f"took line {line} as the header, and left out what is above it" if line > 1 else None
-    return Table([name for name in names if name not in unnamed] or names, records(), note=note)
+    notes = [f"took line {line} as the header, and left out what is above it"] if has_title else []
+    notes += [f"left out {extra} more header row{'s' * (extra > 1)}"] if extra else []
+    columns = [name for name in names if name not in unnamed] or names
+    return Table(
+        columns,
+        records(),
+        note="; ".join(notes) or None,
+        time_zones=dict(zip(names, zones, strict=False)),
+    )
+
+
+def _extra_header_rows(
+    header: Sequence[str], top: list[Cells | Reject]
+) -> tuple[int, list[str | None]]:
+    """How many rows a survey tool has put under the header, and the time zone that each column states."""
+    first, second = (
+        [] if isinstance(row, Reject) else row[1] for row in [*top, (0, []), (0, [])][:2]
+    )
+    for count, cells in enumerate((first, second), 1):
+        if cells and cells[0].startswith('{"ImportId"'):  # Qualtrics
+            return count, [zone and zone[1] for zone in map(_QUALTRICS_ZONE.search, cells)]
+    # Without that row, Qualtrics still spells out names such as "StartDate" as "Start Date".
+    respelled = sum(
+        name != cell and name.lower() == cell.replace(" ", "").lower()
+        for name, cell in zip(header, first, strict=False)
+    )
+    is_surveymonkey = (
+        bool(first)
+        and not first[0].strip()
+        and not {"Response", "Open-Ended Response"}.isdisjoint(first)
+    )
+    return int(respelled >= 2 or is_surveymonkey), []

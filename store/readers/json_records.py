@@ -7,16 +7,17 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from store.errors import StoreError
-from store.readers.columns import role_of
+from store.readers.column_names import role_of
 from store.readers.decoding import UNDECODABLE
 from store.readers.lines import LONGEST_LINE, numbered_lines
-from store.readers.options import DEEPEST_NESTING, IngestOptions, listed
+from store.readers.options import DEEPEST_NESTING, LONGEST_TEXT, IngestOptions
 from store.readers.table import Reject, Table, is_list_of_objects, reject, table_of_objects
 from store.readers.values import Number
 
 _DECODER = json.JSONDecoder(parse_float=Number, strict=False)
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _CHUNK = 1 << 20
+_TOO_LARGE = "it is not valid JSON, or one value is over the limit of 40 MB or 2,500,000 items"
 _TOO_DEEP = f"nested more than {DEEPEST_NESTING} deep"
 
 
@@ -52,7 +53,9 @@ def _table_of_values(values: Iterator[Any], name: str, options: IngestOptions) -
     first = list(islice(values, 2))
     outer = first[0] if len(first) == 1 and isinstance(first[0], dict) else {}
     lists = dict(_lists_of_objects(outer, "", 0))
-    is_document = any(role_of(key, options) == "id" or key in listed(options.text) for key in outer)
+    # An object with an id and a text of its own is one document, whatever lists it has.
+    roles = {role_of(key, options) for key, value in outer.items() if isinstance(value, str | int)}
+    is_document = "text" in roles and ("id" in roles or bool(options.text))
     if is_document or not lists:
         return table_of_objects(enumerate(chain(first, values), 1))
     with_text = [
@@ -96,13 +99,16 @@ def _values(text: IO[str], name: str, *, in_array: bool) -> Iterator[Any]:
             if (buffer[at + 1 :] + text.read(_CHUNK)).strip():
                 raise unreadable("more follows the end of the array", at)
             return
+        # Each comma would become a Python object, and the buffer grows only for one long value.
+        if len(buffer) - at > LONGEST_TEXT and at == 0 and buffer.count(",") > LONGEST_TEXT // 2:
+            raise unreadable(_TOO_LARGE, at)
         try:
             value, end = _DECODER.raw_decode(buffer, at)
         except RecursionError:
             raise unreadable(_TOO_DEEP, at) from None
         except ValueError as error:
             if len(buffer) - at > LONGEST_LINE:
-                raise unreadable("it is not valid JSON, or one value is over 40 MB", at) from None
+                raise unreadable(_TOO_LARGE, at) from None
             more = text.read(max(_CHUNK, len(buffer) - at))
             if not more and at == len(buffer) and not in_array:
                 return

@@ -10,18 +10,21 @@ from store.readers.table import Record, Reject, Table, reject
 LONGEST_LINE = 8 * LONGEST_TEXT  # JSON spells a character with up to six
 
 
-def bounded_lines(text: IO[str]) -> Iterator[str]:
+def bounded_lines(text: IO[str], longest: int = LONGEST_LINE) -> Iterator[str]:
     """An endless line is cut at a length that every reader refuses, and never held whole."""
-    while line := text.readline(LONGEST_LINE):
+    while line := text.readline(longest):
         rest = line
-        while len(rest) == LONGEST_LINE and not rest.endswith(("\n", "\r")):
-            rest = text.readline(LONGEST_LINE)
+        while len(rest) == longest and not rest.endswith(("\n", "\r")):
+            rest = text.readline(longest)
         yield line
 
 
 def numbered_lines(text: IO[str]) -> Iterator[tuple[int, str] | Reject]:
     for number, line in enumerate(bounded_lines(text), 1):
-        if len(line) == LONGEST_LINE:
+        # Each comma of a JSON line would become a Python object.
+        if len(line) == LONGEST_LINE or (
+            len(line) > LONGEST_TEXT and line.count(",") > LONGEST_TEXT // 2
+        ):
             yield reject(number, f"is over the limit of {LONGEST_TEXT:,} characters", line)
         elif not line.isascii() and UNDECODABLE.search(line):
             yield reject(number, UNDECODABLE_REASON, line)

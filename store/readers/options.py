@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 LONGEST_TEXT = 5_000_000  # characters, of a document's text or of its metadata
 LONGEST_ID = 1_000  # bytes
 DEEPEST_NESTING = 100
+MOST_COLUMNS = 16_384  # as in Excel
 WIDEST_VECTOR = 16_000  # pgvector's limit
 
 
@@ -39,6 +40,9 @@ class IngestOptions:
     no_clean: bool = False
     no_index: bool = False
     dry_run: bool = False
+    # What the source was read with before. These count only where the file itself does not tell.
+    usual_format: str | None = None
+    usual_encoding: str | None = None
 
 
 def listed(value: str | Sequence[str] | None) -> tuple[str, ...]:

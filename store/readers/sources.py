@@ -1,4 +1,4 @@
-"""Opens a source with the reader for its kind."""
+"""Finds the tables in what was named, and opens each with the reader for its kind."""
 
 import gzip
 import hashlib
@@ -6,73 +6,171 @@ import os
 import shutil
 import sys
 import tempfile
-import unicodedata
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
+from zipfile import BadZipFile
 
 from store.errors import StoreError, require_choice
 from store.progress import Progress
-from store.readers import folder
-from store.readers.columns import role_of
+from store.readers import documents, folders, frames, workbook
+from store.readers.column_names import role_of
 from store.readers.decoding import decoded
-from store.readers.lines import read_lines
+from store.readers.delimited import read_delimited
+from store.readers.documents import File
+from store.readers.json_records import read_json
+from store.readers.lines import LONGEST_LINE, read_lines
+from store.readers.mail import SEPARATOR, read_mbox
 from store.readers.options import IngestOptions, listed
-from store.readers.table import Record, Reject, Table, table_of_objects
+from store.readers.table import Record, Reject, Table
 from store.server.url import checked_url
 
 # A path, "-" for standard input, an iterable of dicts or strings, or a data frame.
 Source = str | os.PathLike[str] | Iterable[Any]
-QUERY: Source = ()
-FORMATS = ("csv", "tsv", "jsonl", "ndjson", "json", "txt", "xlsx", "parquet")
+FORMATS = ("csv", "tsv", "jsonl", "ndjson", "json", "txt", "xlsx", "xls", "ods", "parquet", "mbox")
+_SIGNATURES = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet", b"\xd0\xcf\x11\xe0": "xls"}
 
 
-def named(sources: Sequence[Source], options: IngestOptions) -> list[tuple[str, Source]]:
-    """Files of one name get their folders in front, or one could prune the other's documents."""
-    names = [_name(source, options, None) for source in sources]
-    paths = [os.path.abspath(source) for source in sources if isinstance(source, str | os.PathLike)]
-    if len({Path(path).name for path in paths}) < len(set(paths)):
-        names = [_name(source, options, os.path.commonpath(paths)) for source in sources]
-    return list(zip(names, sources, strict=True))
+@dataclass(frozen=True)
+class Input:
+    """One table to read, and the name that its source gets unless that is taken."""
 
-
-def _name(source: Source, options: IngestOptions, root: str | None) -> str:
-    if options.source:
-        return options.source
-    if source is QUERY and options.query:
-        # Distinct for each query, so that one never prunes the documents of another.
-        return "query-" + hashlib.sha256(" ".join(options.query.split()).encode()).hexdigest()[:8]
-    if not isinstance(source, str | os.PathLike):
-        return "python"
-    path = Path(os.path.abspath(source))
-    name = "stdin" if source == "-" else path.relative_to(root or path.parent).as_posix()
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
+    name: str
+    # The absolute path. None for what is not there to be read again, such as a pipe.
+    location: str | None = None
+    # One of these, or none for a query.
+    path: Path | None = None
+    files: Sequence[File] | None = None
+    objects: Iterable[Any] | None = None
+    # For a table that was found in a folder or archive: the input with that folder's documents.
+    within: "Input | None" = None
 
 
 @contextmanager
-def open_source(
-    source: Source,
-    options: IngestOptions,
-    progress: Progress,
-    own_database: Callable[[], str] = str,
+def inputs_of(
+    sources: Sequence[Source], options: IngestOptions, progress: Progress
+) -> Iterator[list[Input]]:
+    """The tables of a folder come before its documents. Archives stay unpacked until the end."""
+    if options.query:
+        # Distinct for each query, so that one never prunes the documents of another.
+        digest = hashlib.sha256(" ".join(options.query.split()).encode()).hexdigest()
+        yield [Input(options.source or f"query-{digest[:8]}")]
+        return
+    locations = {
+        folders.location_of(source) for source in sources if isinstance(source, str | os.PathLike)
+    }
+    # Files of one name get their folders in front, or one could prune the other's documents.
+    root = (
+        os.path.commonpath(locations)
+        if len({Path(path).name for path in locations}) < len(locations)
+        else None
+    )
+    with ExitStack() as stack:
+        inputs = []
+        for source in sources:
+            if not isinstance(source, str | os.PathLike):
+                inputs.append(Input(options.source or "python", objects=source))
+            elif source == "-":
+                inputs.append(Input(options.source or "stdin", path=Path("-")))
+            else:
+                location = Path(folders.location_of(source))
+                name = folders.plain_name(location.relative_to(root or location.parent).as_posix())
+                with _reading(source):
+                    inputs += _inputs_at(
+                        Path(source).expanduser(), options.source or name, options, progress, stack
+                    )
+        yield inputs
+
+
+def _inputs_at(
+    path: Path, name: str, options: IngestOptions, progress: Progress, stack: ExitStack
+) -> list[Input]:
+    location, suffix = folders.location_of(path), path.suffix.lower()
+    if suffix == ".zip" and not path.is_dir():
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        folders.unpack(path, folder)
+        return _inputs_among(
+            list(folders.files_in(Path(folder), location)), name, location, options, progress
+        )
+    if path.is_dir():
+        return _inputs_among(
+            list(folders.files_in(path, location)), name, location, options, progress
+        )
+    if (
+        suffix in documents.SUFFIXES
+        and suffix != ".txt"
+        and path.exists()
+        and not options.input_format
+    ):
+        return [Input(name, location, files=[File(path, folders.plain_name(path.name), location)])]
+    is_stream = not path.is_file() or location in ("/dev/stdin", "/dev/fd/0")
+    return [Input(name, None if is_stream else location, path)]
+
+
+def _inputs_among(
+    files: list[File], name: str, location: str, options: IngestOptions, progress: Progress
+) -> list[Input]:
+    def is_table(file: File) -> bool:
+        kind = _kind_by_name(file.path)
+        return (
+            file.path.is_file()
+            and kind in FORMATS
+            and (kind != "txt" or bool(options.input_format))
+        )
+
+    whole = [
+        file
+        for file in files
+        if file.path.suffix.lower() in documents.SUFFIXES and not is_table(file)
+    ]
+    folder = Input(name, location, files=whole)
+    tables = [
+        Input(options.source or file.name, file.location, file.path, within=folder)
+        for file in filter(is_table, files)
+    ]
+    if not tables and not whole:
+        raise StoreError(
+            f"{name} has no file of a kind that store reads.",
+            "Name other files one by one, with --input-format.",
+        )
+    if others := len(files) - len(tables) - len(whole):
+        progress.message(
+            f"{name}: left out {others:,} files of other kinds, archives or linked folders."
+        )
+    return [*tables, folder]
+
+
+@contextmanager
+def open_input(
+    source: Input, options: IngestOptions, progress: Progress, own_database: Callable[[], str] = str
 ) -> Iterator[Table]:
     """`own_database` gives the URL where a query runs unless the options name another."""
-    if source is QUERY and options.query:
+    if source.files is not None:
+        yield documents.read_documents(source.files, options, progress)
+    elif source.objects is not None:
+        yield frames.read_objects(source.objects)
+    elif source.path:
+        shown = (
+            source.name
+            if source.within
+            else "standard input"
+            if str(source.path) == "-"
+            else str(source.path)
+        )
+        with ExitStack() as files:
+            with _reading(shown):
+                table = _open_file(source.path, shown, options, progress, files)
+            table.records = _guarded(table.records, shown)
+            yield table
+    else:
         from store.readers.query import read_query
 
         url = options.source_db or os.environ.get("STORE_SOURCE_DATABASE_URL")
-        with read_query(checked_url(url) if url else own_database(), options.query) as table:
+        with read_query(checked_url(url) if url else own_database(), options.query or "") as table:
             yield table
-    elif isinstance(source, str | os.PathLike):
-        with ExitStack() as files:
-            with _reading(source):
-                table = _open_path(progress, Path(source).expanduser(), options, files)
-            table.records = _guarded(table.records, source)
-            yield table
-    else:
-        yield table_of_objects(enumerate(_objects(source), 1))
 
 
 @contextmanager
@@ -81,7 +179,7 @@ def _reading(path: object) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise StoreError(f"There is no file {path}.", "Check the path.") from None
-    except (OSError, EOFError, zlib.error, ValueError, KeyError, SyntaxError) as error:
+    except (OSError, EOFError, zlib.error, ValueError, KeyError, SyntaxError, BadZipFile) as error:
         reason = getattr(error, "strerror", None) or error
         raise StoreError(f"{path} cannot be read: {reason}. Nothing was stored.") from error
 
@@ -91,101 +189,74 @@ def _guarded(records: Iterator[Record | Reject], path: object) -> Iterator[Recor
         yield from records
 
 
-def _open_path(progress: Progress, path: Path, options: IngestOptions, files: ExitStack) -> Table:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    is_document = path.suffix.lower() in folder.SUFFIXES and suffix != ".txt" and path.exists()
-    if path.is_dir() or (is_document and not options.input_format):
-        return folder.read_documents(path, options, progress)
+def _kind_by_name(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+
+
+def _open_file(
+    path: Path, name: str, options: IngestOptions, progress: Progress, files: ExitStack
+) -> Table:
     file: IO[bytes] = sys.stdin.buffer if str(path) == "-" else files.enter_context(path.open("rb"))
-    is_stream = str(path) == "-" or not file.seekable()
-    if is_stream:
+    if str(path) == "-" or not file.seekable():
         copy = files.enter_context(tempfile.TemporaryFile())
         shutil.copyfileobj(file, copy)
         file = copy
         file.seek(0)
-    signature = file.read(4)
+    start = file.read(100)
     file.seek(0)
-    if signature.startswith(b"\x1f\x8b"):
+    if start.startswith(b"\x1f\x8b"):
         file = cast(IO[bytes], files.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
 
-    kind = options.input_format or {b"PK\x03\x04": "xlsx", b"PAR1": "parquet"}.get(signature)
-    kind = kind or suffix[1:]
+    signed = "ods" if b"opendocument.spreadsheet" in start else _SIGNATURES.get(start[:4])
+    named = _kind_by_name(path)
+    kind = (
+        options.input_format
+        or signed
+        or (named if named in FORMATS else options.usual_format or named)
+    )
     if options.input_format:
         require_choice("--input-format", kind, FORMATS)
-    elif kind and kind not in FORMATS:
+    elif (kind and kind not in FORMATS) or named in ("doc", "msg", "odt", "pptx"):
         raise StoreError(
-            f"{path} is not a kind of file that store reads.",
-            f"Save it as CSV or xlsx, or name its "
-            f"format with --input-format: {', '.join(FORMATS)}.",
+            f"{name} is not a kind of file that store reads.",
+            f"Save it as CSV, xlsx, docx or eml, or name its format with --input-format: {', '.join(FORMATS)}.",
         )
-    return _read(progress, file, "standard input" if str(path) == "-" else str(path), kind, options)
-
-
-def _read(
-    progress: Progress, file: IO[bytes], name: str, kind: str, options: IngestOptions
-) -> Table:
     if kind == "parquet":
-        from pyarrow.parquet import ParquetFile
+        return frames.read_parquet(file)
+    if kind == "mbox" or (not kind and SEPARATOR.match(start)):
+        return read_mbox(file)
+    if kind in ("xlsx", "ods") or (kind == "xls" and signed):
+        sheets = workbook.xlsx_sheets(file) if kind == "xlsx" else workbook.calamine_sheets(file)
+        return workbook.read_workbook(sheets, name, options, progress)
+    return _read_text(decoded(file, name, options, progress), name, kind, options, progress)
 
-        chunks = ParquetFile(file, pre_buffer=False, buffer_size=1 << 20).iter_batches(500)
-        return table_of_objects(enumerate(_arrow_rows(chunks), 1))
-    if kind == "xlsx":
-        from zipfile import BadZipFile
 
-        from store.readers.workbook import read_workbook
-
-        try:
-            return read_workbook(file, name, options, progress)
-        except (BadZipFile, KeyError) as error:
-            raise ValueError("it is not an xlsx workbook, or it has a password") from error
-    text = decoded(file, name, options.encoding)
-    kind = kind or _kind_by_content(text, options)
+def _read_text(
+    text: IO[str], name: str, kind: str, options: IngestOptions, progress: Progress
+) -> Table:
+    start = text.read(10_000).lstrip()
+    text.seek(0)
+    if kind == "xls" and start.startswith("<"):
+        markup = text.read(LONGEST_LINE)
+        if len(markup) == LONGEST_LINE or "urn:schemas-microsoft-com:office:spreadsheet" in start:
+            raise ValueError(
+                "it is XML, or over 40 MB of HTML, rather than a workbook; save it as xlsx"
+            )
+        return workbook.read_workbook(workbook.html_sheets(markup), name, options, progress)
+    kind = kind or _kind_by_content(start, options)
     if kind == "txt":
         return read_lines(text)
-    if kind in ("csv", "tsv"):
-        from store.readers.delimited import read_delimited
-
+    if kind in ("csv", "tsv", "xls"):  # many programs give tab-separated text the name .xls
         return read_delimited(text, options)
-    from store.readers.json_records import read_json
-
     return read_json(text, name, options, by_line=kind != "json")
 
 
-def _kind_by_content(text: IO[str], options: IngestOptions) -> str:
-    start = text.read(10_000).lstrip()
-    text.seek(0)
+def _kind_by_content(start: str, options: IngestOptions) -> str:
     if "".join(start[:100].split()).startswith(('{"', "[{", '["')):
         return "jsonl"
     cells = start.partition("\n")[0].translate(str.maketrans(';\t|"', ",,, ")).split(",")
-    return (
-        "csv"
-        if set(listed(options.text)) - {"text"} or any(role_of(cell, options) for cell in cells)
-        else "txt"
+    # A source of plain lines remembers "text" as its column.
+    has_columns = set(listed(options.text)) - {"text"} or any(
+        role_of(cell, options) for cell in cells
     )
-
-
-def _objects(source: Any) -> Iterable[Any]:
-    if hasattr(source, "iter_rows"):  # Polars
-        return source.iter_rows(named=True)  # type: ignore[no-any-return]
-    if hasattr(source, "itertuples"):  # pandas
-        frame = source.reset_index() if any(source.index.names) else source
-        frame = frame.astype(object).where(frame.notna(), None)
-        rows = frame.itertuples(index=False, name=None)
-        return (dict(zip(frame.columns, row, strict=True)) for row in rows)
-    if hasattr(source, "to_batches"):  # Arrow
-        return _arrow_rows(source.to_batches(1000))
-    return [source] if isinstance(source, Mapping) else source
-
-
-def _arrow_rows(chunks: Iterable[Any]) -> Iterator[dict[str, Any]]:
-    import pyarrow as pa
-
-    for chunk in chunks:
-        # Python's times, like PostgreSQL's, end at microseconds.
-        fields = [
-            field.with_type(pa.timestamp("us", field.type.tz))
-            if pa.types.is_timestamp(field.type)
-            else field
-            for field in chunk.schema
-        ]
-        yield from chunk.cast(pa.schema(fields), safe=False).to_pylist()
+    return "csv" if has_columns else "txt"

@@ -1,7 +1,7 @@
 """What every reader gives."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -36,6 +36,15 @@ class Table:
     has_fixed_columns: bool = True
     # A choice that the reader made, for the user to check.
     note: str | None = None
+    # By column: the zone of its dates, where the file states one.
+    time_zones: dict[str, str | None] = field(default_factory=dict)
+    # For a reader that names the columns itself: the text, id and date options that go with them.
+    roles: dict[str, Any] = field(default_factory=dict)
+
+    def peek(self, count: int) -> list[Record | Reject]:
+        first = list(islice(self.records, count))
+        self.records = chain(first, self.records)
+        return first
 
 
 def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:
@@ -43,7 +52,7 @@ def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:
     records = (item if isinstance(item, Reject) else _record(*item) for item in objects)
     first = list(islice(records, _RECORDS_TO_NAME_COLUMNS))
     fields = (
-        field for record in first if isinstance(record, Record) for field in record.values.items()
+        item for record in first if isinstance(record, Record) for item in record.values.items()
     )
     # A list of objects, such as "comments", is metadata whatever it is called.
     names = (name for name, value in fields if "." in name or not is_list_of_objects(value))
@@ -52,6 +61,19 @@ def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:
 
 def is_list_of_objects(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _is_rich_text(value: Any) -> bool:
+    """Chat exports such as Telegram's give a formatted text as a list of strings and typed spans."""
+    return (
+        isinstance(value, list)
+        and any(isinstance(span, dict) for span in value)
+        and all(
+            isinstance(span, str)
+            or (isinstance(span, dict) and "type" in span and isinstance(span.get("text"), str))
+            for span in value
+        )
+    )
 
 
 def _record(line: int, value: Any) -> Record | Reject:
@@ -78,5 +100,7 @@ def _flatten(nested: Mapping[Any, Any], prefix: str, flat: dict[str, Any], depth
             _flatten(value, f"{name}.", flat, depth + 1)
         elif name in flat:
             raise ValueError(f"two fields are both named {name}")
+        elif key == "text" and _is_rich_text(value):
+            flat[name] = "".join(span if isinstance(span, str) else span["text"] for span in value)
         else:
             flat[name] = value

@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
@@ -64,7 +66,15 @@ class JsonCleaner:
             return _number(as_text(value) if isinstance(value, Number) else str(value))
         if isinstance(value, date | time):
             return value.isoformat()
-        return value.hex() if isinstance(value, bytes) else self.text(str(value))
+        return _text_or_hex(value) if isinstance(value, bytes) else self.text(str(value))
+
+
+def _text_or_hex(value: bytes) -> str:
+    """Impala and older Hive write Parquet strings without saying that they are text."""
+    with suppress(UnicodeDecodeError):
+        if not re.search(rb"[\0-\x08\x0e-\x1a]", value):
+            return value.decode()
+    return value.hex()
 
 
 def _number(spelling: str) -> Number | str | None:

@@ -1,32 +1,33 @@
-"""Excel workbooks. Cells become the text that the same sheet saved as CSV would have."""
+"""Workbooks. Cells become the text that the same sheet saved as CSV would have."""
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, time
 from itertools import chain, islice
 from typing import IO, Any
-
-from openpyxl import load_workbook
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from store.errors import StoreError
 from store.progress import Progress
 from store.readers import grid
-from store.readers.columns import role_of
+from store.readers.column_names import role_of
+from store.readers.office import refuse_huge_elements
 from store.readers.options import IngestOptions
 from store.readers.table import Table
 
 _ESCAPED_CHARACTER = re.compile("_x(00[01][0-9A-F])_")
+_PERCENT = re.compile(r"[#,0]+(?:\.(0+))?\s?%")
+# By title: whether the sheet is visible, and its rows, which are read only when asked for.
+Sheets = Mapping[str, tuple[bool, Iterable[list[str]]]]
 
 
-def read_workbook(file: IO[bytes], name: str, options: IngestOptions, progress: Progress) -> Table:
-    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-    sheets = load_workbook(file, read_only=True, data_only=True).worksheets
+def read_workbook(sheets: Sheets, name: str, options: IngestOptions, progress: Progress) -> Table:
     tables = {
-        sheet.title: table
-        for sheet in sheets
-        if (sheet.title == options.sheet if options.sheet else sheet.sheet_state == "visible")
-        and (table := _table(sheet, options))
+        title: table
+        for title, (is_visible, rows) in sheets.items()
+        if (title == options.sheet if options.sheet else is_visible)
+        and (table := _table(rows, options))
     }
     with_text = {
         title: table
@@ -35,8 +36,9 @@ def read_workbook(file: IO[bytes], name: str, options: IngestOptions, progress: 
     }
     candidates = with_text or tables
     if len(candidates) != 1 and (candidates or options.sheet):
-        titles = ", ".join(sheet.title for sheet in sheets)
-        raise StoreError(f"Choose a sheet of {name} that has rows with --sheet: {titles}.")
+        raise StoreError(
+            f"Choose a sheet of {name} that has rows with --sheet: {', '.join(sheets)}."
+        )
     for title, table in candidates.items():
         if len(tables) > 1:
             progress.message(f"{name}: reading only the sheet '{title}' (choose with --sheet).")
@@ -44,36 +46,127 @@ def read_workbook(file: IO[bytes], name: str, options: IngestOptions, progress: 
     return Table([], iter(()))
 
 
-def _table(sheet: Any, options: IngestOptions) -> Table | None:
-    rows = _rows(sheet)
+def _table(sheet: Iterable[list[str]], options: IngestOptions) -> Table | None:
+    rows = ((number, cells) for number, cells in enumerate(sheet, 1) if grid.is_filled(cells))
     top = list(islice(rows, grid.ROWS_TO_FIND_HEADER))
     if not top:
         return None
     at = grid.header_position([cells for _, cells in top], options)
     header = top[at][1]
     header += [""] * (max(len(cells) for _, cells in top) - len(header))
-    return grid.table_of_cells(header, top[at][0], chain(top[at + 1 :], rows))
+    return grid.table_of_cells(header, top[at][0], chain(top[at + 1 :], rows), has_title=at > 0)
 
 
-def _rows(sheet: Any) -> Iterator[grid.Cells]:
-    sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_shown(cell) for cell in row]
-        if grid.is_filled(cells):
-            yield number, cells
+def xlsx_sheets(file: IO[bytes]) -> Sheets:
+    """By openpyxl, because calamine gives neither number formats nor formulas."""
+    from openpyxl import load_workbook
+
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+    try:
+        refuse_huge_elements(ZipFile(file))
+        sheets = load_workbook(file, read_only=True, data_only=True).worksheets
+    except (BadZipFile, KeyError) as error:
+        raise ValueError("it is not an xlsx workbook, or it has a password") from error
+    return {sheet.title: (sheet.sheet_state == "visible", _xlsx_rows(sheet)) for sheet in sheets}
 
 
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
+def _xlsx_rows(sheet: Any) -> Iterator[list[str]]:
+    """From openpyxl's parser, since its public rows are padded out to the last empty cell."""
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+
+    book, previous = sheet.parent, 0
+    with sheet._get_source() as xml:
+        parser = WorkSheetParser(
+            xml,
+            sheet._shared_strings,
+            True,
+            book.epoch,
+            book._date_formats,
+            book._timedelta_formats,
+        )
+        parse_cell = parser.parse_cell
+
+        def with_formula(element: Any) -> Any:
+            # Programs write any text that starts with "=" as a formula, which nothing has computed.
+            cell, formula = parse_cell(element), element.find(FORMULA_TAG)
+            if cell["value"] is None and formula is not None and cell["data_type"] != "str":
+                cell["value"] = (
+                    parser.parse_formula(element)
+                    if formula.get("t") == "shared"
+                    else f"={formula.text or ''}"
+                )
+            return cell
+
+        parser.parse_cell = with_formula
+        for number, cells in parser.parse():
+            yield from [[]] * (number - previous - 1)
+            previous = number
+            filled = {
+                cell["column"]: ReadOnlyCell(sheet, **cell)
+                for cell in cells
+                if cell["value"] not in (None, "")
+            }
+            yield [
+                _shown(cell.value, cell.number_format) if (cell := filled.get(column)) else ""
+                for column in range(1, max(filled, default=0) + 1)
+            ]
+
+
+def calamine_sheets(file: IO[bytes]) -> Sheets:
+    """xls and ods."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    def rows(title: str) -> Iterator[list[str]]:
+        for cells in book.get_sheet_by_name(title).iter_rows():
+            yield list(map(_shown, cells))
+
+    if is_zipfile(file):
+        refuse_huge_elements(ZipFile(file))
+    file.seek(0)
+    try:
+        book = CalamineWorkbook.from_filelike(file)
+    except CalamineError as error:
+        raise ValueError("it is not a workbook, or it has a password") from error
+    return {
+        sheet.name: (sheet.visible == SheetVisibleEnum.Visible, rows(sheet.name))
+        for sheet in book.sheets_metadata
+    }
+
+
+def html_sheets(markup: str) -> Sheets:
+    """Jira and many other web applications export an HTML table under the name .xls."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    page = LexborHTMLParser(markup)
+    for line_break in page.css("br"):
+        line_break.replace_with("\n")
+    return {
+        f"table {number}": (
+            True,
+            [
+                [cell.text().strip() for cell in row.iter()]
+                for part in table.iter()
+                for row in part.iter()
+                if row.tag == "tr"
+            ],
+        )
+        for number, table in enumerate(page.css("table"), 1)
+    }
+
+
+def _shown(value: Any, number_format: str = "General") -> str:
     if isinstance(value, str):
         return _ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), value)
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime):
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
-    if isinstance(value, int | float) and value == int(value):
-        is_padded = set(cell.number_format) == {"0"}  # a postcode shown as 01234
-        return str(int(value)).zfill(len(cell.number_format) if is_padded else 0)
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, int | float):
+        return str(value)
+    if percent := _PERCENT.match(number_format):
+        return f"{value:.{len(percent[1] or '')}%}"
+    if value == int(value):
+        is_padded = set(number_format) == {"0"}  # a postcode shown as 01234
+        return str(int(value)).zfill(len(number_format) if is_padded else 0)
+    return f"{value:.15g}"

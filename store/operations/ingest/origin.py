@@ -12,7 +12,8 @@ from typing import Any
 
 from store.db.sources import StoredSource
 from store.errors import StoreError
-from store.readers.columns import Columns, choose_columns, find_column
+from store.readers.column_names import find_column, is_title, role_of
+from store.readers.columns import Columns, choose_columns
 from store.readers.dates import DateColumn
 from store.readers.options import IngestOptions, listed
 from store.readers.table import Table
@@ -26,7 +27,6 @@ _REMEMBERED = (
     "id_prefix",
     "date_format",
     "sheet",
-    "input_format",
 )
 
 
@@ -47,6 +47,10 @@ class Origin:
     earlier_header: Sequence[str] | None
     # Text columns that stored documents may still have been read with.
     former_text: tuple[str, ...]
+    # Columns that format 1 kept as metadata. Its guesses were narrower, and must not change.
+    never_guessed: Set[str]
+    # False where the reader names the columns, or tables with other columns share the source.
+    keeps_guesses: bool
     # Whether a source in another folder has the name that this one would have had.
     has_namesake: bool = False
     # For documents that are whole files: the id of each path.
@@ -58,9 +62,12 @@ class Origin:
 
     def to_remember(self) -> StoredSource:
         values = {name: getattr(self.options, name) for name in _REMEMBERED}
-        columns = self.columns
+        columns, options = self.columns, self.options
+        values["input_format"] = options.input_format or options.usual_format
+        values["encoding"] = options.encoding or options.usual_encoding
+        values["never_guessed"] = sorted(self.never_guessed)
         # Rows from Python may have other fields next time, so only what was asked for is kept.
-        if self.is_whole and not columns.is_export:
+        if self.is_whole and self.keeps_guesses:
             values |= {role: getattr(columns, role) or "" for role in _ROLES}
             values |= {
                 "text": columns.text,
@@ -86,7 +93,10 @@ def longer_names(name: str, location: str) -> list[str]:
 
 
 def has_moved_away(location: str | None) -> bool:
-    return location is None or not os.path.exists(location)
+    if location is None:
+        return True
+    archive, is_member, _ = location.lower().partition(".zip/")
+    return not os.path.exists(location[: len(archive) + len(".zip")] if is_member else location)
 
 
 def namesakes(
@@ -130,7 +140,12 @@ def with_remembered(given: IngestOptions, remembered: Mapping[str, Any]) -> Inge
         values["text"] = tuple(name for name in listed(values["text"]) if name not in taken)
     kept = [name for name in listed(remembered.get("exclude")) if name not in taken]
     values["exclude"] = () if "" in listed(given.exclude) else (*kept, *listed(given.exclude))
-    return replace(given, **values)
+    return replace(
+        given,
+        **values,
+        usual_format=remembered.get("input_format"),
+        usual_encoding=remembered.get("encoding"),
+    )
 
 
 def missing_columns(table: Table, given: IngestOptions, options: IngestOptions) -> dict[str, str]:
@@ -154,9 +169,14 @@ def describe_origin(
     stored: StoredSource | None,
     stored_keys: Set[str],
 ) -> Origin:
-    """`stored_keys`, for a source of format 1, are the columns that its documents keep as metadata."""
+    """`stored_keys` are the columns that format 1 kept as metadata, of this source or one like it."""
     earlier = dict((stored and stored.options) or {})
     options = with_remembered(given, earlier)
+    is_whole = bool(location or given.query or given.prune)
+    # Rows from Python vary in shape, and format 1 too would have taken a column with a usual name.
+    never_guessed = {
+        key for key in stored_keys if is_whole or is_title(key) or not role_of(key, IngestOptions())
+    }
     for role, column in missing_columns(table, given, options).items():
         way_out = {"text": "", "id": ", or give --no-id", "date": ", or give --date ''"}[role]
         raise StoreError(
@@ -166,10 +186,9 @@ def describe_origin(
         )
     columns = choose_columns(
         name,
-        table.columns,
-        options,
-        more_may_follow=not table.has_fixed_columns,
-        never_guessed=stored_keys,
+        table,
+        _with_roles(options, table),
+        never_guessed=never_guessed,
         may_lack={*listed(options.exclude), options.label} - {*listed(given.exclude), given.label},
     )
     earlier_header = stored.header if stored else None
@@ -181,12 +200,18 @@ def describe_origin(
     return Origin(
         name,
         location,
-        is_whole=bool(location or given.query or given.prune),
+        is_whole=is_whole,
         options=options,
         columns=columns,
         header=table.columns,
-        dates=DateColumn(f"The column '{columns.date}' of {name}", options.date_format),
+        dates=DateColumn(
+            f"The column '{columns.date}' of {name}",
+            options.date_format,
+            table.time_zones.get(columns.date or ""),
+        ),
         earlier=earlier,
+        never_guessed=never_guessed,
+        keeps_guesses=not (columns.is_export or table.roles),
         earlier_header=earlier_header,
         former_text=former if set(former) <= set(table.columns) else (),
     )
@@ -196,8 +221,18 @@ def _inferred_options(name: str, table: Table, stored_keys: Set[str]) -> dict[st
     """Format 1 kept no options, but only the columns that are not in the metadata had a role."""
     try:
         columns = choose_columns(
-            name, table.columns, IngestOptions(), more_may_follow=True, never_guessed=stored_keys
+            name, table, _with_roles(IngestOptions(), table), never_guessed=stored_keys
         )
     except StoreError:
         return {}
     return {"text": columns.text, "id": columns.id, "date": columns.date}
+
+
+def _with_roles(options: IngestOptions, table: Table) -> IngestOptions:
+    """The columns that a reader has named itself, unless the options name others."""
+    return replace(
+        options,
+        **{
+            role: name for role, name in table.roles.items() if getattr(options, role) in (None, ())
+        },
+    )

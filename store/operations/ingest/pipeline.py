@@ -37,7 +37,11 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
     result = IngestResult(target.name, target.model)
     with closing(Spool(result, target.dimensions)) as spool:
         read_sources(context, target, sources, options, spool)
-        result.columns = {origin.name: origin.columns.describe() for origin in spool.inputs}
+        result.columns = {
+            origin.name: origin.columns.describe()
+            for origin, rows in zip(spool.inputs, spool.ranges, strict=True)
+            if rows
+        }
         for name, columns in result.columns.items():
             context.progress.message(f"{name}: {columns}")
         if result.set_aside and not len(spool):
@@ -86,7 +90,7 @@ def _check_usage(sources: Sequence[Source], options: IngestOptions) -> None:
 def _store(
     context: Context, target: Collection, spool: Spool, plan: Plan, result: IngestResult
 ) -> None:
-    names = [origin.name for origin in spool.inputs]
+    names = spool.source_names
     with context.database.write() as transaction:
         collections.lock_unchanged(transaction, target)
         for origin in spool.inputs:

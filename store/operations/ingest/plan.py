@@ -181,7 +181,7 @@ def _to_prune(
     seqs, is_gone = transaction.integers(
         select(row.seq, cast(~exists().where(seen.c.seq == row.seq), Integer).label("gone")).where(
             collection.owns(tables.documents),
-            row.source.in_([origin.name for origin in spool.inputs]),
+            row.source.in_(spool.source_names),
         )
     )
     gone: Array = seqs[is_gone == 1]

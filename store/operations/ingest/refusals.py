@@ -93,7 +93,9 @@ def refuse_copied_file(transaction: Transaction, collection: Collection, spool: 
            group by 1 having count(seq) = 0 order by 1"""
     ):
         origin = spool.inputs[new["input"]]
-        if not (origin.has_namesake if new["has_files"] else not origin.columns.id):
+        if not (
+            origin.has_namesake or new["rows"] > 1 if new["has_files"] else not origin.columns.id
+        ):
             continue
         best = transaction.row(
             """select source, count(*) filter (where is_same_row) as rows, count(*) as texts,

@@ -4,15 +4,16 @@ import hashlib
 import marshal
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from datetime import datetime
-from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import msgspec
 
 from store.db.vectors import to_wire
+from store.errors import StoreError
 from store.operations.ingest.origin import Origin
 from store.progress import Advance
 from store.readers.columns import Columns, unknown_column
@@ -77,6 +78,16 @@ class _File:
             yield position, marshal.loads(self._file.read(int.from_bytes(self._file.read(4))))
             at = position + 1
 
+    def mark(self) -> Callable[[], None]:
+        """Returns a function that takes back all that is added from now on."""
+        end, count = self._file.tell(), self.count
+
+        def undo() -> None:
+            self._file.truncate(self._file.seek(end))
+            self.count = count
+
+        return undo
+
     def close(self) -> None:
         self._file.close()
 
@@ -89,6 +100,8 @@ class Spool:
         self.inputs: list[Origin] = []
         # The positions of each input's rows.
         self.ranges: list[range] = []
+        # The sources that this ingest speaks for, which include tables that have left a folder.
+        self.source_names: list[str] = []
         self.width = width  # of supplied vectors
 
     def __len__(self) -> int:
@@ -98,17 +111,33 @@ class Spool:
         self._rows.close()
         self._rejects.close()
 
+    @contextmanager
+    def whole_or_nothing(self) -> Iterator[None]:
+        """Takes back an input that fails partway."""
+        undo, inputs, result = (
+            (self._rows.mark(), self._rejects.mark()),
+            len(self.inputs),
+            deepcopy(self._result),
+        )
+        try:
+            yield
+        except StoreError:
+            for step in undo:
+                step()
+            del self.inputs[inputs:]
+            vars(self._result).update(vars(result))
+            raise
+
     def add(self, origin: Origin, table: Table, advance: Advance) -> None:
         name, columns, first = origin.name, origin.columns, len(self)
-        top = list(islice(table.records, _ROWS_TO_FIND_WIDTH))
         self.inputs.append(origin)
         if columns.vector and self.width is None:
-            self.width = _usual_width(top, columns.vector)
+            self.width = _usual_width(table.peek(_ROWS_TO_FIND_WIDTH), columns.vector)
 
         unseen = {columns.id, columns.date, columns.label, columns.vector} - {None, *table.columns}
         unseen |= {name for name in columns.excluded if not _covers(name, table.columns)}
         unseen -= columns.may_lack
-        for record in chain(top, table.records):
+        for record in table.records:
             if isinstance(record, Record):
                 unseen = unseen and {name for name in unseen if not _covers(name, record.values)}
                 try:

@@ -1,0 +1,98 @@
+"""What a column's name says about its role."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from store.readers.options import IngestOptions, listed
+
+_THINGS = (
+    "ticket issue document doc review feedback message comment tweet case response post".split()
+)
+_BODIES = """body content message description comment comments review feedback summary question query
+    sentence document complaint fulltext 내용 본문 텍스트 리뷰 문의내용 टिप्पणी विवरण पाठ संदेश""".split()
+_BODIES += [thing + part for thing in _THINGS for part in ("text", "body", "description")]
+_TITLES = ["title", "subject", "제목"]
+_TEXTS = {"text", *_BODIES, *_TITLES}
+# Under a title, these are the body, and other free text is a reply to it.
+MAIN_BODIES = {"body", "description", "content", "내용", "본문", "विवरण"}
+_TITLE_WORDS = {*_TITLES, "summary", "headline", "शीर्षक", "विषय"}
+_DATE_WORDS = re.compile(
+    r"date|time|stamp|(?<![a-z])(?:ts|dt|at|on|day|when)(?![a-z])|creat|일시|날짜|일자|일$|दिनांक|तारीख"
+)
+_OF_CREATION = re.compile(
+    r"creat|record|submit|open|post|sent|receiv|publish|report|review|작성|등록|접수"
+)
+_OF_SOMETHING_ELSE = re.compile(
+    r"birth|dob|due|expir|valid|until|deadline|user|account|member|join|생년"
+)
+# In order of preference.
+ID_RANKS = (
+    ["id"],
+    *([thing + part] for thing in _THINGS for part in ("id", "key", "number", "no")),
+    ["uuid", "guid", "번호"],
+)
+_OTHER_IDS = {"uid"} | {thing + part for thing in _THINGS for part in ("uid", "uuid", "guid")}
+DATE_RANKS = (
+    "createdat created createdon createddate datecreated creationdate createdtime".split(),
+    "date timestamp datetime 날짜 작성일 등록일 दिनांक तारीख".split(),
+    "submittedat submitted openedat opened receivedat datereceived publishedat".split(),
+)
+_LONGEST_NAME = 200  # a longer cell is data
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def _words(name: str) -> list[str]:
+    return re.split(r"[\s_.\-/]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip()).casefold())
+
+
+def role_of(name: str, options: IngestOptions) -> str | None:
+    """What a column of this name would be taken for: text, id, date, or other if an option names it."""
+    spelling = plain(name) if len(name) < _LONGEST_NAME else ""
+    text_ranks = [list(map(plain, listed(options.text)))] if options.text else [list(_TEXTS)]
+    for role, ranks in (("text", text_ranks), ("id", ID_RANKS), ("date", DATE_RANKS)):
+        if any(spelling in rank for rank in ranks):
+            return role
+    named = (options.id, options.date, options.label, options.vector)
+    return "other" if spelling in map(plain, filter(None, named)) else None
+
+
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of this name, or else the only one that differs just in case and spacing."""
+    alike = (
+        [name]
+        if name in columns
+        else [column for column in columns if plain(column) == plain(name)]
+    )
+    return alike[0] if len(alike) == 1 else None
+
+
+def is_title(name: str) -> bool:
+    *before, last = _words(name)
+    return last in _TITLE_WORDS and (
+        not before or before[-1] in _THINGS or "." in name or before[-1] in ("email", "mail")
+    )
+
+
+def is_body(name: str) -> bool:
+    return plain(name) in _BODIES or plain(name.rpartition(".")[2]) in (*_BODIES, "text")
+
+
+def is_rare_id(name: str) -> bool:
+    return plain(name) in _OTHER_IDS
+
+
+def hints_at_date(name: str) -> bool:
+    return bool(_DATE_WORDS.search(" ".join(_words(name))))
+
+
+def date_preference(name: str) -> int:
+    """1 for when the document came into being, -1 for the date of something else, and otherwise 0."""
+    return (
+        -1
+        if _OF_SOMETHING_ELSE.search(plain(name))
+        else int(bool(_OF_CREATION.search(plain(name))))
+    )

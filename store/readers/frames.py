@@ -1,0 +1,62 @@
+"""Parquet files, data frames and other Python objects."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Any
+
+from store.readers.table import Table, table_of_objects
+
+
+def read_parquet(file: IO[bytes]) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    # In nanoseconds, Spark's INT96 times would overflow outside the years 1678 to 2261.
+    parquet = ParquetFile(
+        file, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us"
+    )
+    return table_of_objects(enumerate(_arrow_rows(parquet.iter_batches(500)), 1))
+
+
+def read_objects(source: Any) -> Table:
+    return table_of_objects(enumerate(_objects(source), 1))
+
+
+def _objects(source: Any) -> Iterable[Any]:
+    if hasattr(source, "iter_rows"):  # Polars
+        return source.iter_rows(named=True)  # type: ignore[no-any-return]
+    if hasattr(source, "itertuples"):  # pandas
+        frame = source.reset_index() if any(source.index.names) else source
+        frame = frame.astype(object).where(frame.notna(), None)
+        rows = frame.itertuples(index=False, name=None)
+        return (dict(zip(frame.columns, row, strict=True)) for row in rows)
+    if hasattr(source, "to_batches"):  # Arrow
+        return _arrow_rows(source.to_batches(1000))
+    return [source] if isinstance(source, Mapping) else source
+
+
+def _arrow_rows(chunks: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    import pyarrow as pa
+
+    for chunk in chunks:
+        yield from chunk.cast(
+            pa.schema(map(_in_microseconds, chunk.schema)), safe=False
+        ).to_pylist()
+
+
+def _in_microseconds(field: Any) -> Any:
+    """Python's times, like PostgreSQL's, end at microseconds, at whatever depth they are."""
+    import pyarrow as pa
+
+    kind = field.type
+    if "[ns" not in str(kind):
+        return field
+    if pa.types.is_timestamp(kind):
+        kind = pa.timestamp("us", kind.tz)
+    elif pa.types.is_duration(kind) or pa.types.is_time64(kind):
+        kind = pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us")
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(_in_microseconds, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_in_microseconds(kind.key_field), _in_microseconds(kind.item_field))
+    elif hasattr(kind, "value_field"):
+        kind = pa.large_list(_in_microseconds(kind.value_field))
+    return field.with_type(kind)

@@ -1,0 +1,161 @@
+"""Guesses the text, id and date columns from their names and from the first rows' values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from store.readers import column_names as names
+from store.readers.dates import DateColumn
+from store.readers.table import Record
+from store.readers.values import as_text
+
+_LETTER = re.compile(r"[^\W\d_]|[☀-➿🌀-🫿]")  # an emoji is a whole review
+_CODE = re.compile(r"\S+@\S+|https?://\S+|[\w:.#/-]*\d[\w:.#/-]*|true|false", re.I | re.A)
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[\u0e00-\u0e7f]{1,4}|[^\s\d]+")
+_FREE_TEXT_WORDS = 3  # on average; names and categories have one or two
+_MOSTLY = 0.8  # of the values must be dates, which allows for some "n/a"
+_NEARLY_EMPTY = 0.1
+_FAR_MORE = 3  # one column with this many times the words of any other is plainly the text
+_VALUES_PARSED = 30
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    # The values that are not blank, and how many rows were looked at.
+    values: list[str]
+    rows: int
+
+    @property
+    def filled(self) -> float:
+        return len(self.values) / max(1, self.rows)
+
+    @property
+    def is_unique(self) -> bool:
+        return len(set(self.values)) == len(self.values)
+
+    @cached_property
+    def date_share(self) -> float:
+        """A bare number counts as a date only under a name that suggests one."""
+        dates, some = DateColumn("", None), self.values[:_VALUES_PARSED]
+        takes_numbers = names.hints_at_date(self.name)
+        candidates = (
+            v
+            for v in some
+            if any(map(str.isdigit, v))
+            and (takes_numbers or not re.fullmatch(r"[\d.]+(?<!\.\d\d\.\d{4})", v))
+        )
+        return sum(dates.parse(value) is not None for value in candidates) / max(1, len(some))
+
+    @cached_property
+    def has_words(self) -> bool:
+        worded = sum(
+            bool(_LETTER.search(value)) and not _CODE.fullmatch(value) for value in self.values
+        )
+        return 2 * worded > len(self.values) and self.date_share < _MOSTLY
+
+    @cached_property
+    def words(self) -> int:
+        return sum(len(_WORD.findall(value)) for value in self.values)
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.words >= _FREE_TEXT_WORDS * len(self.values) and self.has_words
+
+    def __str__(self) -> str:
+        shown = " ".join(max(self.values[:5], key=len, default="").split())
+        return f"{self.name[:60]} ('{shown[:50]}{'…' * (len(shown) > 50)}')"
+
+
+def sample_columns(columns: Sequence[str], records: Sequence[Record]) -> list[Column]:
+    def cell(record: Record, name: str) -> str:
+        value = record.values.get(name)
+        is_structure = isinstance(value, dict | list) and not all(
+            isinstance(item, str) for item in value
+        )
+        return (
+            "" if is_structure or getattr(value, "ndim", False) else as_text(value)[:1000].strip()
+        )
+
+    return [
+        Column(name, [value for record in records if (value := cell(record, name))], len(records))
+        for name in columns
+    ]
+
+
+def guess_id(columns: Sequence[Column]) -> str | None:
+    """An id with repeats is taken only if no other is unique. The ingest then checks those rows."""
+    found = [
+        same[0]
+        for rank in names.ID_RANKS
+        if len(same := [column for column in columns if names.plain(column.name) in rank]) == 1
+    ]
+    found += [column for column in columns if names.is_rare_id(column.name) and column.is_unique]
+    return next(
+        (column.name for column in sorted(found, key=lambda column: not column.is_unique)), None
+    )
+
+
+def date_candidates(columns: Sequence[Column]) -> list[Column]:
+    return [column for column in columns if column.date_share >= _MOSTLY]
+
+
+def guess_date(columns: Sequence[Column]) -> str | None:
+    named = [
+        same[0]
+        for rank in names.DATE_RANKS
+        if len(same := [c for c in columns if names.plain(c.name) in rank]) == 1
+    ]
+    if readable := next((column for column in named if column.date_share), None):
+        return readable.name
+    candidates = [column for column in date_candidates(columns) if column.filled > _NEARLY_EMPTY]
+    best = max([0, *(names.date_preference(column.name) for column in candidates)])
+    preferred = [column for column in candidates if names.date_preference(column.name) == best]
+    # A column with the usual name is taken even if unreadable, so that its dates are counted and shown.
+    return next((column.name for column in (preferred if len(preferred) == 1 else named)), None)
+
+
+def guess_text(columns: Sequence[Column]) -> tuple[str, ...]:
+    """A body, with its title if there is one. Empty if it is unclear."""
+    titles = [c for c in columns if names.is_title(c.name) and c.has_words and _may_be_title(c)]
+    title = titles[0] if len(titles) == 1 else None
+    body = _body([column for column in columns if column is not title], has_title=bool(title))
+    return tuple(column.name for column in (title, *body) if column) if len(body) < 2 else ()
+
+
+def _may_be_title(column: Column) -> bool:
+    """A "title" may also be Mr or Ms, and a "subject" one of a few categories."""
+    is_varied = 2 * len(set(column.values)) > len(column.values)
+    return column.is_free_text or (
+        is_varied and sum(map(len, column.values)) > 4 * len(column.values)
+    )
+
+
+def _body(columns: Sequence[Column], *, has_title: bool) -> list[Column]:
+    """The one column that is the body, or none, or all that could be."""
+    free = [column for column in columns if column.is_free_text]
+    # With few words in all, a "comment" of "ok" or "👍" is still the text; a count of comments is not.
+    named = [
+        c
+        for c in columns
+        if names.plain(c.name) == "text"
+        or (names.is_body(c.name) and (c.has_words or not c.values))
+    ]
+    filled = [column for column in named if column.filled > _NEARLY_EMPTY]
+    if not filled and any(column.filled > 0.5 for column in free) and not has_title:
+        named = []
+    named = filled or named
+    preferences = (
+        lambda column: names.plain(column.name) == "text",
+        lambda column: has_title and names.plain(column.name) in names.MAIN_BODIES,
+        lambda column: column.is_free_text,
+    )
+    for is_preferred in preferences:
+        named = list(filter(is_preferred, named)) or named
+    if named:
+        return named
+    free.sort(key=lambda column: -column.words)
+    if free or has_title:
+        return free[:1] if len(free) < 2 or free[0].words >= _FAR_MORE * free[1].words else free
+    return [column for column in columns if column.has_words]
