@@ -133,3 +133,17 @@ def test_todays_wider_guesses_change_no_source_of_format_1(backup_url, files, wr
         with pytest.raises(StoreError, match="stored already"):
             store.ingest(write("mails (1).csv", (files / "mails.csv").read_text()))
         assert store.documents() == before
+
+
+def test_another_file_of_a_format_1_sources_name_prunes_none_of_it(backup_url, write):
+    with Store(backup_url) as store:
+        result = store.ingest(
+            write("us/survey.csv", "comment\nThe rug has a stain\n"), prune=True, yes=True
+        )
+        assert (result.added, result.pruned, list(result.columns)) == (1, 0, ["us/survey.csv"])
+
+
+def test_a_column_that_format_1_did_not_store_stays_out(backup_url, files):
+    """`kind` was the label column, and might as well have been excluded."""
+    with Store(backup_url) as store:
+        assert not store.ingest(files / "tickets.csv").changed_anything

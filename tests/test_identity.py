@@ -5,7 +5,7 @@ import shutil
 import pytest
 from helpers import column, rows, texts_by_id, ticket_rows
 
-from store import StoreError
+from store import ConfirmationRequired, StoreError
 
 SURVEY = """comment,answered,customer,remark
 Refund please,03/04/2026,ann,The lamp is broken
@@ -222,3 +222,71 @@ def test_emptied_texts_are_updates_and_are_pointed_out(cli, store, write):
     cli("ingest", export(texts))
     out = cli("ingest", export([""] * 9 + texts[9:])).out
     assert "0 added, 9 updated, 21 unchanged." in out and "9 stored texts emptied" in out
+
+
+def lines(rows, header="text,customer"):
+    return header + "\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def test_pruning_by_a_second_file_of_the_source_asks_first(store, write):
+    rows = [(n, f"request {n}") for n in range(40)]
+    store.ingest(write("all/a.csv", lines(rows, "id,text")), model="lsa")
+    with pytest.raises(ConfirmationRequired, match=r"last read from .*all/a\.csv"):
+        store.ingest(write("open/a.csv", lines(rows[:38], "id,text")), prune=True)
+    with pytest.raises(StoreError, match=r"us/a\.csv would replace"):
+        store.ingest(write("us/a.csv", "id,text\n1,Lamp broken\n2,Where is my parcel\n"))
+
+
+def test_a_short_text_on_the_same_day_is_chance(store, write):
+    for name in ("ann", "bob"):
+        rows = [
+            ("Thanks", "2026-03-01", name),
+            *((f"{name} says {n}", "2026-03-01", name) for n in range(3)),
+        ]
+        assert counts(
+            store.ingest(write(f"{name}.csv", lines(rows, "text,date,customer")), source="all")
+        ) == (4, 0, 0)
+
+
+def test_a_blocked_row_does_not_take_its_twins_place(store, write):
+    def export(status):
+        rows = [
+            ("Thanks", "ann", status),
+            ("Thanks", "bob", status),
+            ("Lamp", "cy", status),
+            ("Desk", "di", status),
+        ]
+        return write("a.csv", lines(rows, "text,customer,status"))
+
+    store.ingest(export("open"))
+    store.delete(where="customer=ann", block=True, yes=True)
+    ids = set(texts_by_id(store))
+    assert store.ingest(export("closed")).blocked == 1
+    assert values(store, "customer") == ["bob", "cy", "di"] and set(texts_by_id(store)) == ids
+
+
+def test_a_blocked_file_stays_out_after_a_move_and_its_namesake_does_not(store, write, tmp_path):
+    store.ingest(write("docs/a.md", "Private matter"))
+    store.delete("a.md", block=True)
+    (tmp_path / "docs").rename(tmp_path / "moved")
+    assert store.ingest(tmp_path / "moved").blocked == 1
+    assert store.ingest(write("other/a.md", "Leave policy")).added == 1
+
+
+def test_a_file_that_moved_and_grew(store, write):
+    rows = [(f"request {n}", "ann") for n in range(50)]
+    path = write("jan/a.csv", lines(rows[:12]))
+    store.ingest(path, model="lsa")
+    with pytest.raises(StoreError, match="stored already"):
+        store.ingest(write("b.csv", lines(rows)))
+    path.unlink()
+    assert counts(store.ingest(write("feb/a.csv", lines(rows)))) == (38, 0, 12)
+
+
+def test_ids_or_a_prefix_that_come_later_double_nothing(store, write):
+    path = write("a.csv", "text\nLamp\nDesk\n")
+    assert store.ingest(path, path).added == 2
+    with pytest.raises(StoreError, match="under other ids"):
+        store.ingest(path, id_prefix="a-")
+    with pytest.raises(StoreError, match="under other ids"):
+        store.ingest(write("a.csv", "id,text\n1,Lamp\n2,Desk\n"), id="id")

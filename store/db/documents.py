@@ -174,16 +174,20 @@ class Writer:
             documents.delete()
             .where(collection.owns(documents), is_among(documents.c.seq, seqs))
             .returning(
-                *documents.c["seq", "id", "vector_id", "row_hash"],
+                *documents.c["seq", "id", "vector_id", "row_hash", "text_hash", "path"],
                 func.left(documents.c.text, rejects.OPENING).label("opening"),
             )
         )
         marks = rejects.marks_of_deletion(gone, chosen_by)
         rejects.erase(transaction, collection, gone, marks)
         if block:
-            rejects.block(
-                transaction, collection, [*marks, *filter(None, (row["row_hash"] for row in gone))]
-            )
+            # A whole file is blocked by its path and its text. Its id would also keep out its namesakes.
+            files = [row for row in gone if row["path"]]
+            hashes = [row["row_hash"] for row in gone] + [
+                row["text_hash"] for row in files if row["opening"]
+            ]
+            marks -= {row["id"] for row in files}
+            rejects.block(transaction, collection, [*marks, *filter(None, hashes)])
         self._note(changes.DELETED, [row["seq"] for row in gone])
         self._released_vectors += [row["vector_id"] for row in gone]
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from store.db.collections import Collection
-from store.db.tables import sources
+from store.db.tables import documents, sources
 from store.db.transaction import Transaction
 
 
@@ -42,17 +42,22 @@ def save(transaction: Transaction, collection: Collection, source: StoredSource)
 
 
 def metadata_keys(transaction: Transaction, collection: Collection, name: str) -> set[str]:
-    """The columns that a source keeps as metadata, judged by some of its documents.
+    """The columns that a source keeps as metadata.
 
     An undated document may keep an unreadable date there, so dated ones are asked if there are any.
     """
     return set(
         transaction.column(
-            """with few as (select metadata, created_at from document_rows
-                             where (collection_id, source) = (%(c)s, %(name)s) limit 1000)
-               select distinct jsonb_object_keys(metadata) from few
-               where created_at is not null or not exists (select from few where created_at is not null)""",
+            """with own as (select metadata, created_at from document_rows
+                             where (collection_id, source) = (%(c)s, %(name)s))
+               select distinct jsonb_object_keys(metadata) from own
+               where created_at is not null or not exists (select from own where created_at is not null)""",
             c=collection.id,
             name=name,
         )
     )
+
+
+def first_ids(transaction: Transaction, collection: Collection, name: str) -> list[str]:
+    own = select(documents.c.id).where(collection.owns(documents), documents.c.source == name)
+    return transaction.column(own.order_by(documents.c.seq).limit(1000))

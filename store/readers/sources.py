@@ -82,7 +82,16 @@ def inputs_of(
                     inputs += _inputs_at(
                         Path(source).expanduser(), options.source or name, options, progress, stack
                     )
-        yield inputs
+        # A file that was named twice, or also lies in a named folder, is read once.
+        distinct = {
+            source.location or number: source
+            for number, source in reversed(list(enumerate(inputs)))
+        }
+        yield [
+            source
+            for source in inputs
+            if not source.location or distinct[source.location] is source
+        ]
 
 
 def _inputs_at(

@@ -34,11 +34,25 @@ _PAIR = """
           from (select id, seq, {document_key} as key {documents}) keyed where key is not null) stored
     using (key, place)
 """
+# A blocked row is paired with no id, so that it cannot take over a document with the same text.
+_SET_BLOCKED_ROWS_APART = """
+    insert into matches
+    select distinct position, null
+    from (select position, other_ids, row_number() over (partition by id order by position) as occurrence
+          from incoming where input = %(input)s and is_id_made) i,
+         unnest(other_ids) other
+    join blocked_ids b on b.collection_id = %(c)s
+    where b.id_hash = sha256(convert_to(other || '-' || occurrence, 'UTF8'))
+      and not exists (select from matches m where m.position = i.position)
+"""
 # Texts that occur once on each side, and so are no coincidence.
 _UNIQUE_TEXTS = """
     select count(*) from (select {text} as text_hash {rows} group by 1 having count(*) = 1) given
     join (select text_hash {documents} group by 1 having count(*) = 1) stored using (text_hash)
 """
+_TEXT_AND_DATE = "text_hash::text || created_at::text"
+# Two people write "Thanks" on one day, but not at one moment, and not a whole sentence alike.
+_IS_NO_CHANCE = "created_at::time <> '00:00' or octet_length(text) >= 40"
 
 
 class _Key(NamedTuple):
@@ -49,7 +63,10 @@ class _Key(NamedTuple):
 
 
 def match_rows(transaction: Transaction, collection: Collection, origins: list[Origin]) -> None:
-    """Fills the temporary table `matches` with the position and stored id of rows of `incoming`."""
+    """Fills the temporary table `matches` with the position and stored id of rows of `incoming`.
+
+    The id is NULL for a row that is blocked.
+    """
     transaction.execute("create temporary table matches (position bigint, id text) on commit drop")
     for number in transaction.column(
         "select distinct input from incoming where is_id_made order by 1"
@@ -80,16 +97,18 @@ class _Matcher:
         return int(self._transaction.value(statement, **self._values))
 
     def run(self) -> None:
-        keys = self._keys()
+        self._pair(iter([_Key("content_hash", "content_hash"), _Key("row_hash", "row_hash")]))
+        self._rows -= self._transaction.execute(_SET_BLOCKED_ROWS_APART, **self._values)
+        self._pair(self._looser_keys())
+
+    def _pair(self, keys: Iterator[_Key]) -> None:
         while self._matched < min(self._rows, self._documents) and (key := next(keys, None)):
             statement = _PAIR.format(rows=_ROWS, documents=_DOCUMENTS, **key._asdict())
             self._matched += self._transaction.execute(statement, **self._values)
             self._transaction.execute("analyze matches")
 
-    def _keys(self) -> Iterator[_Key]:
+    def _looser_keys(self) -> Iterator[_Key]:
         origin = self._origin
-        yield _Key("content_hash", "content_hash")
-        yield _Key("row_hash", "row_hash")
         texts = ["text_hash", *(["former_text_hash"] if origin.former_text else [])]
         date = "coalesce(created_at::text, '')"
         for text in texts:
@@ -106,7 +125,10 @@ class _Matcher:
         if not origin.is_whole:
             return
         for text in texts:
-            yield _Key(f"{text}::text || created_at::text", "text_hash::text || created_at::text")
+            yield _Key(
+                f"{text}::text || created_at::text",
+                f"case when {_IS_NO_CHANCE} then {_TEXT_AND_DATE} end",
+            )
         if not self._is_new_export_of_same_rows(texts):
             return
         is_redated = (origin.columns.date, origin.options.date_format) != (
@@ -114,6 +136,7 @@ class _Matcher:
             origin.earlier.get("date_format"),
         )
         for text in texts:
+            yield _Key(f"{text}::text || created_at::text", _TEXT_AND_DATE)
             yield _Key(text, "case when created_at is null then text_hash end")
             yield _Key(
                 text if is_redated else f"case when created_at is null then {text} end", "text_hash"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import PurePath
 
-from store.db import rejects
+from store.db import collections, rejects, tables
 from store.db.collections import Collection
 from store.db.sources import StoredSource
 from store.db.transaction import Row, Transaction
@@ -35,12 +35,16 @@ def settle_names(
                 (
                     source
                     for source in namesakes(known, origin.name, origin.location)
-                    if _is_same_source(transaction, collection, origin, source, sample)
+                    if _is_same_source(
+                        transaction, collection, origin, source, sample, len(positions)
+                    )
                 ),
                 None,
             )
             if same:
                 origin.name = same.name
+                if same.location != origin.location and not has_moved_away(same.location):
+                    origin.earlier_copy = same.location
             elif origin.name in known:
                 free = (
                     name for name in longer_names(origin.name, origin.location) if name not in taken
@@ -60,29 +64,38 @@ def _is_same_source(
     origin: Origin,
     source: StoredSource,
     sample: list[Incoming],
+    rows: int,
 ) -> bool:
-    if source.location in (origin.location, None):
-        return True
+    """Whether most of the smaller of the two is in the other. `sample` stands for the input's `rows`."""
     has_own_ids = any(not row.is_id_made and not row.path for row in sample)
-    if not has_own_ids and not has_moved_away(source.location):
+    if source.location == origin.location or (
+        source.location is None and source.options is not None
+    ):
+        return True
+    if source.location and not has_own_ids and not has_moved_away(source.location):
         return False
-    column, values = (
-        ("id", [row.id for row in sample])
-        if has_own_ids
-        else ("content_hash", [row.content_hash for row in sample])
+    stored = transaction.rows(
+        """select id, text_hash, content_hash from document_rows
+           where (collection_id, source) = (%(c)s, %(source)s) and text_hash = any(%(hashes)s)""",
+        c=collection.id,
+        source=source.name,
+        hashes=[row.text_hash for row in sample]
+        + [row.former_text_hash for row in sample if row.former_text_hash],
     )
-    stored = set(
-        transaction.column(
-            f"""select {column} from document_rows
-                where (collection_id, source) = (%(c)s, %(source)s) and {column} = any(%(values)s)""",
-            c=collection.id,
-            source=source.name,
-            values=values,
-        )
+    if source.location is None:
+        # Format 1 did not record where a file was, so one of its name with any of its texts is that file.
+        return bool(stored) or origin.has_new_text_columns
+    if has_own_ids:
+        known = {(row["id"], row["text_hash"]) for row in stored}
+        set_aside = rejects.ids_of(transaction, collection, source)  # the file may be a mended copy
+        shared = sum((row.id, row.text_hash) in known or row.id in set_aside for row in sample)
+    else:
+        contents = {row["content_hash"] for row in stored}
+        shared = sum(row.content_hash in contents for row in sample)
+    documents = collections.count(
+        transaction, collection, tables.documents, tables.documents.c.source == source.name
     )
-    if has_own_ids:  # the file may be a mended copy
-        stored |= rejects.ids_of(transaction, collection, source)
-    return 2 * sum(value in stored for value in values) > len(values)
+    return 2 * shared * rows > min(rows, documents) * len(sample)
 
 
 def _file_ids(

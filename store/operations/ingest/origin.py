@@ -53,12 +53,20 @@ class Origin:
     keeps_guesses: bool
     # Whether a source in another folder has the name that this one would have had.
     has_namesake: bool = False
+    # Where the source was last read from, if that is another file and still exists.
+    earlier_copy: str | None = None
     # For documents that are whole files: the id of each path.
     file_ids: dict[str, str] = field(default_factory=dict)
 
     @property
     def id_prefix(self) -> str:
         return self.options.id_prefix or ""
+
+    @property
+    def has_new_text_columns(self) -> bool:
+        """Whether a column that the stored documents have as metadata is now the text."""
+        was_text = set(self.earlier.get("text") or ())
+        return bool(set(self.columns.text) & set(self.earlier_header or ()) - was_text)
 
     def to_remember(self) -> StoredSource:
         values = {name: getattr(self.options, name) for name in _REMEMBERED}
@@ -192,8 +200,6 @@ def describe_origin(
         may_lack={*listed(options.exclude), options.label} - {*listed(given.exclude), given.label},
     )
     earlier_header = stored.header if stored else None
-    if stored and stored.options is None:
-        earlier, earlier_header = _inferred_options(name, table, stored_keys), sorted(stored_keys)
     former = tuple(listed(earlier.get("text")))
     if former == columns.text:
         former = tuple(earlier.get("former_text", ()))
@@ -215,17 +221,6 @@ def describe_origin(
         earlier_header=earlier_header,
         former_text=former if set(former) <= set(table.columns) else (),
     )
-
-
-def _inferred_options(name: str, table: Table, stored_keys: Set[str]) -> dict[str, Any]:
-    """Format 1 kept no options, but only the columns that are not in the metadata had a role."""
-    try:
-        columns = choose_columns(
-            name, table, _with_roles(IngestOptions(), table), never_guessed=stored_keys
-        )
-    except StoreError:
-        return {}
-    return {"text": columns.text, "id": columns.id, "date": columns.date}
 
 
 def _with_roles(options: IngestOptions, table: Table) -> IngestOptions:

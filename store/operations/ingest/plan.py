@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
     Boolean,
     Integer,
@@ -35,7 +36,7 @@ _INCOMING = staging_table(
     *tables.optional(position=BigInteger, input=Integer, line=BigInteger, source=Text, id=Text),
     *tables.optional(is_id_made=Boolean, is_blank=Boolean, typed_date=Text, metadata=Text),
     *tables.documents.c["label", "created_at", "text_hash", "content_hash", "row_hash", "path"],
-    *tables.optional(former_text_hash=LargeBinary),
+    *tables.optional(former_text_hash=LargeBinary, other_ids=ARRAY(Text)),
 )
 # A new row's made id ends in the number of its occurrence. If a document that it did not match has
 # that id already, it gets one that no earlier version of the collection can have made.
@@ -46,9 +47,10 @@ _COMPARE = """
         from incoming
     ), identified as (
         select i.*, occurrence > 1 and not is_id_made as is_repeat,
+               m.position is not null and m.id is null as is_blocked,
                case when not is_id_made then i.id
                     when m.id is not null then m.id
-                    when taken.id is null then i.id || '-' || occurrence
+                    when taken.id is null and m.position is null then i.id || '-' || occurrence
                     else left(i.id, -16) || left(md5(concat(i.id, '-', %(version)s)), 16) || '-' || occurrence
                end as full_id
         from numbered i
@@ -61,7 +63,9 @@ _COMPARE = """
            d.text_hash <> i.text_hash as has_new_text,
            d.text_hash not in (i.text_hash, coalesce(former_text_hash, ''))
                and i.row_hash is null as is_replaced,
-           case when d.seq is null and coalesce(by_id.id_hash, by_row.id_hash) is not null then 'blocked'
+           case when d.seq is null
+                and (is_blocked or coalesce(by_id.id_hash, by_row.id_hash, by_text.id_hash) is not null)
+                then 'blocked'
                 when is_repeat then 'unchanged'
                 when d.seq is null then 'added'
                 when d.content_hash <> i.content_hash
@@ -74,6 +78,7 @@ _COMPARE = """
     left join blocked_ids by_id
       on (by_id.collection_id, by_id.id_hash) = (%(c)s, sha256(convert_to(full_id, 'UTF8')))
     left join blocked_ids by_row on (by_row.collection_id, by_row.id_hash) = (%(c)s, sha256(i.row_hash))
+    left join blocked_ids by_text on (by_text.collection_id, by_text.id_hash) = (%(c)s, sha256(i.text_hash))
 """
 
 
@@ -110,7 +115,7 @@ def make_plan(
     if not options.source:
         refusals.refuse_copied_file(transaction, collection, spool)
     if not options.prune:
-        refusals.refuse_new_id_column(transaction, collection, spool)
+        refusals.refuse_new_ids(transaction, collection, spool)
         refusals.refuse_unmatched_text_column(transaction, spool)
     to_prune = _to_prune(transaction, collection, spool, options, result)
     if options.sample:
@@ -160,6 +165,7 @@ def _staged(
             ),  # only matching needs them
             *(row.label, row.created_at, row.text_hash, row.content_hash, row.row_hash, row.path),
             row.former_text_hash,
+            row.other_ids,
         )
     if result.unreadable_dates and not dated and (options.date or options.date_format):
         raise StoreError(
@@ -185,7 +191,15 @@ def _to_prune(
         )
     )
     gone: Array = seqs[is_gone == 1]
-    if 10 * len(gone) > len(seqs) and not (options.yes or options.dry_run):
+    if options.yes or options.dry_run:
+        return gone
+    for origin in spool.inputs:
+        if len(gone) and origin.earlier_copy:
+            raise ConfirmationRequired(
+                f"--prune would delete {len(gone):,} documents of {origin.name}, "
+                f"which was last read from {origin.earlier_copy}."
+            )
+    if 10 * len(gone) > len(seqs):
         raise ConfirmationRequired(
             f"--prune would delete {len(gone):,} of this source's {len(seqs):,} documents."
         )

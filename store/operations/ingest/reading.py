@@ -13,7 +13,7 @@ from store.db import sources as stored_sources
 from store.db.collections import SUPPLIED, Collection
 from store.db.sources import StoredSource
 from store.errors import StoreError, UsageError
-from store.operations.ingest import naming
+from store.operations.ingest import format_1, naming
 from store.operations.ingest.origin import (
     describe_origin,
     missing_columns,
@@ -133,14 +133,10 @@ class _Reader:
                 context.progress.message(f"{source.name}: {table.note}.")
             if not may_be_empty:
                 require_rows(source.name, table, options)
-            origin = describe_origin(
-                source.name,
-                source.location,
-                table,
-                given,
-                stored,
-                self._format_1_keys(stored, table),
-            )
+            keys = self._format_1_keys(stored, table)
+            if stored and stored.options is None and (source.location or given.query):
+                stored = self._with_inferred_options(stored, table, keys, given)
+            origin = describe_origin(source.name, source.location, table, given, stored, keys)
             if target.model == SUPPLIED and not origin.columns.vector and source.files != []:
                 raise StoreError(
                     f"'{target.name}' holds your own vectors.",
@@ -191,6 +187,25 @@ class _Reader:
             ):
                 return keys
         return set()
+
+    def _with_inferred_options(
+        self, stored: StoredSource, table: Table, keys: set[str], given: IngestOptions
+    ) -> StoredSource:
+        with self._context.database.read() as transaction:
+            ids = stored_sources.first_ids(transaction, self._target, stored.name)
+        options = format_1.inferred_options(table, keys, ids)
+        if given.exclude or given.text or given.vector:  # the user still gives the options
+            options.pop("exclude", None)
+        if left_out := [
+            name
+            for name in options.get("exclude", ())
+            if name not in (given.label, given.date, given.id)
+        ]:
+            self._context.progress.message(
+                f"{stored.name}: leaving out {', '.join(left_out)}, which its stored documents do not have. "
+                "--exclude '' stores them."
+            )
+        return replace(stored, options=options, header=sorted(keys))
 
     def _metadata_keys(self, stored: StoredSource) -> set[str]:
         if stored.options is not None:

@@ -2,6 +2,7 @@
 
 import re
 
+from store.db import collections, tables
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.errors import StoreError
@@ -113,7 +114,13 @@ def refuse_copied_file(transaction: Transaction, collection: Collection, spool: 
             **new,
         )
         shared = best and best["texts" if best["different"] >= _TOO_MANY_FOR_CHANCE else "rows"]
-        if best and shared and 2 * shared > new["rows"]:
+        rows = new["rows"]
+        if best and best["different"] >= _TOO_MANY_FOR_CHANCE:  # the file may have grown since
+            is_theirs = tables.documents.c.source == best["source"]
+            rows = min(
+                rows, collections.count(transaction, collection, tables.documents, is_theirs)
+            )
+        if best and shared and 2 * shared > rows:
             raise StoreError(
                 f"{shared:,} of the {new['rows']:,} rows of {new['source']} are stored "
                 f"already, from {best['source']}. Nothing was stored.",
@@ -122,39 +129,42 @@ def refuse_copied_file(transaction: Transaction, collection: Collection, spool: 
             )
 
 
-def refuse_new_id_column(transaction: Transaction, collection: Collection, spool: Spool) -> None:
-    """A document cannot change its id, so rows that now bring another would be stored twice."""
+def refuse_new_ids(transaction: Transaction, collection: Collection, spool: Spool) -> None:
+    """A document cannot change its id, so rows that now get another would be stored twice."""
     for number, origin in enumerate(spool.inputs):
-        if not origin.options.id or origin.columns.id == origin.earlier.get("id"):
+        has_new_column = origin.options.id and origin.columns.id != origin.earlier.get("id")
+        if not has_new_column and origin.id_prefix == (origin.earlier.get("id_prefix") or ""):
             continue
-        doubled = transaction.value(
-            """select count(distinct d.seq) from document_rows d
-               join compared i on i.text_hash = d.text_hash
-                and i.full_id = %(prefix)s || trim(d.metadata ->> %(column)s::text)
-               where (d.collection_id, d.source) = (%(c)s, %(source)s) and i.input = %(input)s
-                 and i.outcome = 'added'""",
+        # Rows from Python are only more rows, so an equal text is not enough to make them the same.
+        (counts,) = transaction.rows(
+            """select count(distinct i.position) as rows,
+                      (select count(*) from compared where input = %(input)s) as given
+               from (select distinct text_hash, metadata ->> %(column)s::text as cell from document_rows d
+                     where (collection_id, source) = (%(c)s, %(source)s)
+                       and not exists (select from compared same where same.seq = d.seq)) d
+               join compared i using (text_hash)
+               where i.input = %(input)s and i.outcome = 'added' and not i.is_blank
+                 and (%(is_whole)s or i.full_id = %(prefix)s || trim(d.cell))""",
             c=collection.id,
             source=origin.name,
             input=number,
             prefix=origin.id_prefix,
-            column=origin.columns.id,
+            column=origin.columns.id or "",
+            is_whole=origin.is_whole,
         )
-        if doubled:
+        if 2 * counts["rows"] > counts["given"]:
             raise StoreError(
-                f"{doubled:,} rows of {origin.name} are stored already, under other ids than those in "
-                f"'{origin.columns.id}'. Nothing was stored.",
-                "Leave out --id to keep their ids, or add --prune to replace those documents.",
+                f"{counts['rows']:,} rows of {origin.name} are stored already, under other ids. Nothing was stored.",
+                "Leave out --id and --id-prefix to keep their ids, add --prune to replace those documents, "
+                "or give --source NAME to keep both.",
             )
 
 
 def refuse_unmatched_text_column(transaction: Transaction, spool: Spool) -> None:
     """Without ids or the former text column, nothing shows which stored document a row is."""
     for number, origin in enumerate(spool.inputs):
-        was_metadata = set(origin.columns.text) & set(origin.earlier_header or ()) - set(
-            origin.earlier.get("text", ())
-        )
         if (
-            was_metadata
+            origin.has_new_text_columns
             and origin.is_whole
             and not origin.columns.id
             and not transaction.value(

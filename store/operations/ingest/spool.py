@@ -46,6 +46,8 @@ class Incoming(NamedTuple):
     # Stays the same whichever role each column is given. None where the row has an id of its own.
     row_hash: bytes | None
     path: str | None
+    # Made ids that the row has under other options, or had in format 1. One of them may be blocked.
+    other_ids: list[str] | None
 
     @property
     def content_hash(self) -> bytes:
@@ -237,9 +239,12 @@ class Spool:
                 typed = {str(origin.columns.date): date}
                 metadata = JsonCleaner().encode(parse_json(metadata) | typed)
             text_hash, is_id_made, row_hash = _hash(text.encode()), not id_, None
+            other_ids = None
             if is_id_made:
                 row_hash = _hash(source.encode() + cells)
                 basis = f"{source}\0{created_at or date}\0".encode() + text_hash
+                undated = [f"{source}\0\0".encode() + own for own in (text_hash, former) if own]
+                other_ids = [origin.id_prefix + _hash(own).hex()[:16] for own in {basis, *undated}]
                 # Rows that arrive a few at a time are told apart by all that they hold.
                 if not origin.is_whole and (metadata != "{}" or vector):
                     basis += row_hash
@@ -249,7 +254,7 @@ class Spool:
             id_ = origin.file_ids.get(path) or origin.id_prefix + id_
             yield Incoming(
                 *(position, number, line, source, id_, is_id_made, text, created_at, date),
-                *(label or None, metadata, vector, text_hash, former, row_hash, path),
+                *(label or None, metadata, vector, text_hash, former, row_hash, path, other_ids),
             )
 
     def rejects(self) -> Iterator[tuple[str, int, str, str]]:
