@@ -53,5 +53,7 @@ benchmarks: $(INSTALLED) .venv-peers/installed
 	.venv-peers/bin/pip install --quiet --group peers
 	@touch $@
 
+# Two packages stay unpinned on macOS, where their newest releases leave out older Macs.
 constraints: $(INSTALLED)-dev
-	$(BIN)/pip list --format=freeze --exclude store --exclude pip --exclude setuptools > constraints.txt
+	$(BIN)/pip list --format=freeze --exclude store --exclude pip --exclude setuptools \
+		| sed -E 's/\+cpu$$//; s/^(onnxruntime|cryptography)==.*/& ; sys_platform != "darwin"/' > constraints.txt
