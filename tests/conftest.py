@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 from helpers import TICKETS, Result, with_database
-from store.cli.main import app
 from typer.testing import CliRunner
 
 from store import Progress, Store
+from store.cli.main import app
 from store.server.embedded import EmbeddedServer
 
 

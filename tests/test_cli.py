@@ -8,8 +8,9 @@ from collections import Counter
 
 import pytest
 from helpers import TICKETS, column, command, free_port, http_server, rows, texts_by_id
-from store.cli.main import app
 from typer.testing import CliRunner
+
+from store.cli.main import app
 
 HOSTILE = "[bold red]x[/] :smile: \x1b[2J\x1b]0;owned\x07 \x9b31m \u202e refund"
 

@@ -6,6 +6,7 @@ import shlex
 import pytest
 import typer
 from helpers import ROOT, rows
+
 from store.cli.main import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
