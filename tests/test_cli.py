@@ -96,10 +96,7 @@ def test_every_command_on_tiny_collections(cli, store, tmp_path, texts):
     assert len(result("find-dupes", "--pairs")) == sum(n * (n - 1) // 2 for n in copies.values())
     for method in ("auto", "kmeans", "hdbscan"):
         topics = result("cluster", "--fresh", "--method", method)
-        noise = method == "hdbscan" and total == 3  # it finds a pair, and leaves the third text out
-        assert (
-            sum(topic["size"] for topic in topics) == total - noise and result("topics") == topics
-        )
+        assert sum(topic["size"] for topic in topics) == total and result("topics") == topics
     assert count(result("cluster", "--topics", 2, unless=different < 2 and "too few for 2")) in (
         None,
         2,

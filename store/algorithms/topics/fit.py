@@ -63,6 +63,9 @@ def fit_topics(
     votes = _votes(previous, texts, past.records)
     if settings.topics and not past.budget:
         found = _around_pinned(points, texts, settings, past)
+    elif not settings.topics and weights.sum() <= 3:
+        # Any split of three documents leaves one alone, which is too few for a topic.
+        found = Partition(np.ones(len(points), np.int64))
     else:
         found = partition(points, texts, settings.method, settings.topics)
     fresh = identity.match(previous, found.clusters, past.first_free_id, past.pinned, votes)
