@@ -1,9 +1,11 @@
 """TF-IDF as scikit-learn defines it, with sublinear term frequency, but without its slow import."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # loads scipy.sparse on first use, which most commands never reach
 
 from store.support.arrays import Array
 
@@ -18,9 +20,9 @@ def inverse_document_frequencies(counts: Any) -> Array:
     return idf
 
 
-def tfidf(counts: Any, idf: Array) -> sparse.csr_array:
+def tfidf(counts: Any, idf: Array) -> scipy.sparse.csr_array:
     """The weighted counts, each row of length one."""
     weights = ((1 + np.log(counts.data)) * idf[counts.indices]).astype(counts.dtype)
-    matrix = sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape)
+    matrix = scipy.sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape)
     matrix.data /= np.repeat(np.sqrt(matrix.multiply(matrix).sum(axis=1)), np.diff(matrix.indptr))
     return matrix

@@ -4,10 +4,12 @@ A change is made only if it clearly raises the graph's modularity. Its cost is t
 documents that had a topic id and would get another; new documents move for free.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy  # loads scipy.sparse on first use, which most commands never reach
 
 from store.algorithms.topics.space import NO_TOPIC
 from store.support.arrays import Array, positions_by_value
@@ -39,7 +41,7 @@ class _Change:
 class Evolution:
     def __init__(
         self,
-        graph: sparse.csr_array,
+        graph: scipy.sparse.csr_array,
         resolution: float,
         previous: Array,
         costs: Array,

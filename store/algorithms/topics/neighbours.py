@@ -1,9 +1,11 @@
 """Each text's nearest neighbours, by meaning and by character n-grams."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
+import scipy  # loads scipy.sparse on first use, which most commands never reach
 
 from store.algorithms.tfidf import inverse_document_frequencies, tfidf
 from store.support.arrays import Array, spans
@@ -42,19 +44,19 @@ def nearest_neighbours(points: Array, texts: Sequence[str]) -> Array:
     return np.concatenate(list(Threads().map(for_block, None, spans(len(points), 128))))
 
 
-def _products(rows: sparse.csr_array, span: slice, near: Array) -> Array:
+def _products(rows: scipy.sparse.csr_array, span: slice, near: Array) -> Array:
     own = rows[span].toarray()
     others = rows[near.ravel()]
     # Shifting each row's columns into its owner's stretch makes all the products one.
     shift = np.repeat(np.arange(len(near)) * _BUCKETS, np.diff(others.indptr[:: near.shape[1]]))
-    shifted = sparse.csr_array(
+    shifted = scipy.sparse.csr_array(
         (others.data, others.indices + shift, others.indptr), (near.size, own.size)
     )
     products: Array = (shifted @ own.ravel()).reshape(near.shape)
     return products
 
 
-def _character_ngrams(texts: Sequence[str]) -> sparse.csr_array:
+def _character_ngrams(texts: Sequence[str]) -> scipy.sparse.csr_array:
     """TF-IDF of hashed character 3-grams and 4-grams."""
     padded = [f" {' '.join(text[:_CHARACTERS_READ].split())} " for text in texts]
     codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
@@ -68,17 +70,19 @@ def _character_ngrams(texts: Sequence[str]) -> sparse.csr_array:
             rows.append(owners[: len(mixed)][inside])
             columns.append((mixed[inside] >> np.uint64(48)).astype(np.int32))
     places = np.concatenate(rows), np.concatenate(columns)
-    counts = sparse.csr_array((np.ones(len(places[0]), np.float32), places), (len(texts), _BUCKETS))
+    counts = scipy.sparse.csr_array(
+        (np.ones(len(places[0]), np.float32), places), (len(texts), _BUCKETS)
+    )
     return tfidf(counts, inverse_document_frequencies(counts))
 
 
-def neighbour_graph(neighbours: Array) -> sparse.csr_array:
+def neighbour_graph(neighbours: Array) -> scipy.sparse.csr_array:
     """Symmetric, with more weight on nearer neighbours."""
     size, count = neighbours.shape
     weights = np.tile(1 / (np.arange(count) + 3.0), size)
-    one_way = sparse.csr_array(
+    one_way = scipy.sparse.csr_array(
         (weights, neighbours.ravel(), np.arange(size + 1) * count), (size, size)
     )
-    graph = sparse.csr_array(one_way + one_way.T)
+    graph = scipy.sparse.csr_array(one_way + one_way.T)
     graph.sort_indices()
     return graph

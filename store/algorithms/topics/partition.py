@@ -1,11 +1,13 @@
 """Divides texts into clusters, with no regard to earlier runs. Clusters are numbered from 1."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # loads scipy.sparse on first use, which most commands never reach
 from graspologic_native import leiden_csr
-from scipy import sparse
 
 from store.algorithms.topics.neighbours import nearest_neighbours, neighbour_graph
 from store.support.arrays import Array, positions_by_value, principal_axes, unit
@@ -23,7 +25,7 @@ _PAST_THE_PEAK = 0.9  # a smaller dip in quality may be noise
 class Partition:
     clusters: Array
     resolution: float = 1.0
-    graph: sparse.csr_array | None = None
+    graph: scipy.sparse.csr_array | None = None
 
 
 def partition(points: Array, texts: Sequence[str], method: str, count: int | None) -> Partition:
@@ -42,7 +44,9 @@ def partition(points: Array, texts: Sequence[str], method: str, count: int | Non
     return Partition(clusters, best.resolution, graph)
 
 
-def _best_resolution(neighbours: Array, graph: sparse.csr_array, count: int | None) -> Partition:
+def _best_resolution(
+    neighbours: Array, graph: scipy.sparse.csr_array, count: int | None
+) -> Partition:
     """Leiden communities, finer and finer, until detail costs more in reliability than it adds.
 
     Detail is the entropy of the cluster sizes. Reliability is the chance that a text's closest
