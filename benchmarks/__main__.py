@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks import analysis, duplicates, faults, ingest, scale, search, topics
+from benchmarks import analysis, duplicates, faults, ingest, passages, scale, search, topics
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "topic-stability": topics.stability,
     "topic-speed": topics.speed,
     "search": search.speed_and_recall,
+    "passages": passages.search_long_documents,
+    "cleaning": passages.cleaning,
     "classification": analysis.classification,
     "outliers": analysis.outliers,
     "ingest-scale": scale.ingest_growth,

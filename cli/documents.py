@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from store import Document, Store
+from store import Boilerplate, Document, Store
 from store.errors import require_positive
 from store.results import IngestResult
 
@@ -114,7 +114,7 @@ def ingest_options(
     ] = None,
     no_clean: Annotated[
         bool,
-        option("Keep URLs, markup, quoted replies and footers.", "--no-clean", panel="Embedding"),
+        option("Keep markup and boilerplate.", "--no-clean", panel="Embedding"),
     ] = False,
     no_index: Annotated[
         bool, option("Leave the search index to a later ingest.", "--no-index", panel="Embedding")
@@ -293,7 +293,7 @@ def reembed(
         list[str] | None, option("Replaces the stored patterns; '' clears them.", metavar="REGEX")
     ] = None,
     clean: Annotated[
-        bool | None, option("Whether to remove URLs, markup and footers.", "--clean/--no-clean")
+        bool | None, option("Whether to remove markup and boilerplate.", "--clean/--no-clean")
     ] = None,
     query_prefix: QueryPrefix = None,
     document_prefix: DocumentPrefix = None,
@@ -318,3 +318,24 @@ def reembed(
         + (f"; {result.without_vector:,} without a vector" if result.without_vector else "")
         + ". `store run` brings duplicates and topics up to date."
     )
+
+
+@command("boilerplate", "Documents")
+def boilerplate(
+    store: Store,
+    keep: Annotated[
+        list[str] | None, option("Let the model see this piece. Repeatable.", metavar="ID")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, option("Ignore a kept piece again. Repeatable.", metavar="ID")
+    ] = None,
+    format: Output = Format.table,
+) -> None:
+    """Show the recurring text that the model does not see, or turn a piece back on."""
+    pieces = store.boilerplate(keep=keep or (), ignore=ignore or ())
+    if pieces or format is not Format.table:
+        print_records(format, Boilerplate, pieces)
+    else:
+        note("Nothing is being ignored.")
+    if keep or ignore:
+        note("`store run` brings duplicates and topics up to date.", "dim")

@@ -41,7 +41,9 @@ def search(
         hybrid=hybrid,
         **chosen,
     )
-    _print(format, matches, show or [])
+    _print(
+        format, matches, show or [], ("passage",) if format is Format.table else ("text", "passage")
+    )
 
 
 @command("neighbours", "Search", options=filters, alias="neighbors")
@@ -63,13 +65,22 @@ def neighbours(
     )
 
 
-def _print(format: Format, matches: list[Match], shown: list[str]) -> None:
+def _print(
+    format: Format, matches: list[Match], shown: list[str], texts: tuple[str, ...] = ("text",)
+) -> None:
+    """`texts` names the fields that come last."""
     keys = [key for key in dict.fromkeys(shown) if key != "id"]
-    names = [f"metadata.{key}" if key in ("similarity", "text") else key for key in keys]
+    names = [f"metadata.{key}" if key in ("similarity", *texts) else key for key in keys]
     rows = (
-        (match.id, match.similarity, *map(match.shown.get, keys), match.text) for match in matches
+        (
+            match.id,
+            match.similarity,
+            *map(match.shown.get, keys),
+            *(getattr(match, name) for name in texts),
+        )
+        for match in matches
     )
     if matches or format is not Format.table:
-        print_rows(format, ("id", "similarity", *names, "text"), rows)
+        print_rows(format, ("id", "similarity", *names, *texts), rows)
     else:
         note("No document matches.")

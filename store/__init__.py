@@ -5,6 +5,7 @@ from store.errors import ConfirmationRequired, EmptyError, NotFound, StoreError,
 from store.progress import Progress
 from store.results import (
     Band,
+    Boilerplate,
     Classification,
     Clustering,
     CollectionStatus,
@@ -43,6 +44,7 @@ from store.results import (
 
 __all__ = [
     "Band",
+    "Boilerplate",
     "Classification",
     "Clustering",
     "CollectionStatus",

@@ -12,6 +12,7 @@ from store.progress import Progress
 from store.readers.options import IngestOptions, listed
 from store.results import (
     Band,
+    Boilerplate,
     Classification,
     Clustering,
     Document,
@@ -204,7 +205,7 @@ class Store:
             query_prefix: Put before a search's text, for a model that expects it.
             document_prefix: Put before each document's text, likewise.
             strip: Regular expressions whose matches are removed before embedding.
-            no_clean: Embed the text without cleaning it.
+            no_clean: Keep markup and boilerplate.
             no_index: Leave the search index to a later ingest.
             dry_run: Count and preview, and store nothing.
         """
@@ -315,6 +316,18 @@ class Store:
             document_prefix=document_prefix,
             yes=yes,
         )
+
+    def boilerplate(
+        self, *, keep: str | Sequence[str] = (), ignore: str | Sequence[str] = ()
+    ) -> list[Boilerplate]:
+        """The recurring text that the model does not see.
+
+        `keep` turns the pieces with these ids back on, and `ignore` off again. The documents that
+        have them are embedded again.
+        """
+        from store.operations.boilerplate import boilerplate
+
+        return boilerplate(self._context, listed(keep), listed(ignore))
 
     # Duplicates
 

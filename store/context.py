@@ -11,6 +11,7 @@ from store.db.connection import Database
 from store.db.leases import Lease
 from store.db.transaction import Transaction
 from store.encoders import models
+from store.encoders.documents import embed_documents
 from store.encoders.library import CustomEncoder
 from store.encoders.models import Encoder
 from store.encoders.options import ModelOptions
@@ -18,7 +19,7 @@ from store.errors import StoreError
 from store.progress import Progress
 from store.support.arrays import Array
 from store.support.workers import DaskCluster, Executor, Threads
-from store.text.preparation import RULES_VERSION, Preparation
+from store.text.preparation import Preparation
 
 
 class Context:
@@ -161,22 +162,12 @@ class Context:
         self, collection: Collection | None, texts: Sequence[str], *, queries: bool = False
     ) -> Array:
         """As the collection would embed them; without one, as a new collection would."""
-        if collection is None:
-            return self.new_encoder(self.default_model).encode(
-                list(map(Preparation().prepare, texts))
-            )
-        require_current_rules(collection)
-        prepared = list(map(collection.preparation.prepare, texts))
-        return self.encoder_of(collection).encode(prepared, queries=queries)
+        encoder = (
+            self.encoder_of(collection) if collection else self.new_encoder(self.default_model)
+        )
+        rules = collection.preparation if collection else Preparation()
+        return embed_documents(encoder, list(map(rules.prepare, texts)), queries=queries)[0]
 
 
 def _encoder_key(collection: Collection) -> tuple[str, str, str | None]:
     return collection.model, collection.fingerprint, collection.model_options.query_prefix
-
-
-def require_current_rules(collection: Collection) -> None:
-    if collection.preparation.version != RULES_VERSION:
-        raise StoreError(
-            f"Another release of store prepared the text of '{collection.name}'.",
-            "Run `store reembed`.",
-        )

@@ -85,6 +85,22 @@ class Match:
     text: str
     # The values asked for with `show`.
     shown: dict[str, Any]
+    # The part of the text that matched best. All of a short text, and for `neighbours`.
+    passage: str
+
+
+@dataclass(frozen=True)
+class Boilerplate:
+    """A piece of text that recurs around different messages."""
+
+    id: str
+    # text, frame, mention or host.
+    kind: str
+    # How many different texts have it, in a sample of up to 10,000.
+    texts: int
+    # False once someone has turned it back on.
+    ignored: bool
+    text: str
 
 
 # Duplicates

@@ -11,7 +11,8 @@ import psycopg
 import pytest
 from helpers import column, rows, texts_by_id, topic_of
 
-from store import Store, StoreError
+from store import Progress, Store, StoreError
+from store.db.documents import Writer
 from store.server.account import server_account
 
 FIXTURE = Path(__file__).with_name("format1")
@@ -147,3 +148,33 @@ def test_a_column_that_format_1_did_not_store_stays_out(backup_url, files):
     """`kind` was the label column, and might as well have been excluded."""
     with Store(backup_url) as store:
         assert not store.ingest(files / "tickets.csv").changed_anything
+
+
+def test_the_next_write_embeds_only_the_changed_texts_and_can_be_interrupted(
+    backup_url, monkeypatch
+):
+    said, vectors = (
+        [],
+        "select id, embedding::text from store.documents where collection = 'default'",
+    )
+    listener = type("Listener", (Progress,), {"message": lambda self, text: said.append(text)})
+    with Store(backup_url, progress=listener()) as store:
+        documents, before = store.documents(), dict(rows(store, vectors))
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(Writer, "switch_model", lambda *arguments: 1 / 0)
+            store.find_dupes()
+        assert (
+            "refund" in store.search("refund")[0].text.lower()
+            and dict(rows(store, vectors)) == before
+        )
+        store.find_dupes()
+        assert any("embedded again" in text for text in said)
+        changed = {id_ for id_, vector in rows(store, vectors) if vector != before[id_]}
+        marked = {
+            d.id for d in documents if "@billing" in d.text or d.id in ("leave.md", "travel.md")
+        }
+        assert changed == marked and store.documents() == documents
+        assert "economy class" in store.search("Book business flights in economy class")[0].passage
+        said.clear()
+        store.run()
+        assert said == []

@@ -249,7 +249,7 @@ def test_a_data_frame(store):
 
 def test_a_dry_run_stores_nothing(cli, store, write):
     out = cli("ingest", write("a.txt", "@Ann LOOK https://x.org here\n"), "--dry-run").out
-    assert "look here" in out and "Estimated time" in out
+    assert "@ann look x.org here" in out and "Estimated time" in out
     assert store.status().collections == []
 
 

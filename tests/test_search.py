@@ -24,7 +24,7 @@ def test_is_this_ticket_a_duplicate(cli, tickets):
         "json",
         stdin="WHERE is my refund for order 51907?\n",
     ).json
-    assert [list(row) for row in found] == [["id", "similarity", "status", "text"]] * 2
+    assert [list(row) for row in found] == [["id", "similarity", "status", "text", "passage"]] * 2
     assert column(tickets, "select count(*) from store.documents") == [200]
 
 
@@ -161,3 +161,27 @@ def test_the_index_follows_changes(store, indexed):
     assert len(rows(store, tables)) == 1
     store.drop("default", yes=True)
     assert rows(store, tables) == []
+
+
+NEEDLE = "The Rooftop Beehives are inspected by the gardener on the first Friday of each month."
+
+
+@pytest.mark.parametrize("hybrid", [False, True])
+def test_search_sees_inside_long_documents(tickets, hybrid):
+    filler = [row["text"] for row in ticket_rows() if row["text"].isascii()]
+    manual = " ".join([*filler[:100], NEEDLE, *filler[100:]])
+    tickets.ingest(
+        [{"id": "manual", "text": manual}, {"id": "other", "text": " ".join(filler[::-1])}]
+    )
+    query = " ".join([*filler[97:100], NEEDLE, *filler[100:103]])
+    found = tickets.search(query, hybrid=hybrid)
+    assert found[0].id == "manual" and len({match.id for match in found}) == 10
+    assert (
+        NEEDLE in found[0].passage and found[0].passage in manual and len(found[0].passage) < 1000
+    )
+    assert all(match.passage == match.text for match in found if match.id.startswith("T-"))
+    assert "manual" not in [match.id for match in tickets.search(query, where="source=tickets.csv")]
+    assert tickets.search(manual, 1)[0].similarity == pytest.approx(1)
+    assert column(tickets, "select count(distinct vector_id) from store.passages") == [2]
+    tickets.delete("manual", "other")
+    assert rows(tickets, "select from store.passages") == []

@@ -2,102 +2,12 @@ import json
 from collections import Counter
 
 import pytest
-from helpers import CASES, ticket_rows
+from helpers import CASES
 
 from store.text.difference import difference, highlight
 from store.text.preparation import Preparation
 from store.text.search_terms import search_terms
 from store.text.words import words
-
-FOOTER = (
-    "This message and its attachments are confidential and meant only for the named recipient. "
-    "If it reached you by mistake, tell the sender and destroy every copy of it."
-)
-
-
-@pytest.mark.parametrize(
-    ("given", "prepared"),
-    [
-        ("  MY   Card\r\nＤＥＣＬＩＮＥＤ\u200b ", "my card declined"),
-        ("@airline my bag is lost https://t.co/x1", "my bag is lost"),
-        ("write to ann@example.com", "write to ann@example.com"),
-        ('<div class="a">Fish &amp; chips<br>cold</div><style>p{}</style>', "fish & chips cold"),
-        ("List<String> fails if a <b and c> d", "list<string> fails if a <b and c> d"),
-        ("See [the docs](http://x.org/a) {code:java}foo(){code}", "see the docs foo()"),
-        ("Still broken for me\n\nOn 3 May 2026, Help wrote:\nTry again", "still broken for me"),
-        ("On 3 May 2026, Help wrote:\n> Fixed?\nNo, still broken", "no, still broken"),
-        (
-            "FYI\nFrom: Ann\nSent: Monday\nThe lift is stuck",
-            "fyi from: ann sent: monday the lift is stuck",
-        ),
-        (
-            "From the web form\nFrom: ann\nDate: 3 May\nDelete it",
-            "from the web form from: ann date: 3 may delete it",
-        ),
-        (
-            "Please see below\n-----Original Message-----\nLift stuck",
-            "please see below -----original message----- lift stuck",
-        ),
-        (
-            "I need some help\nOn the form you wrote:\nDenied",
-            "i need some help on the form you wrote: denied",
-        ),
-        ("Still not fixed\nFrom: Help\nSent: Monday\nTo: Ann\nTry again", "still not fixed"),
-        ("NPE on start\n\tat org.a.B.run(B.java:12)\n\t... 3 more", "npe on start"),
-        ('Boom\n  File "a.py", line 1, in f\n    g()\nKeyError: x', "boom keyerror: x"),
-        ("https://example.com/Only", "https://example.com/only"),
-        ("https://example.com/a에서 오류", "에서 오류"),
-        (" \t\u200b", ""),
-    ],
-)
-def test_preparation(given, prepared):
-    assert Preparation().prepare(given) == prepared
-
-
-def test_strip_and_no_clean():
-    rules = Preparation(clean=False, strip=(r"^\[Ticket \d+\]",))
-    assert rules.prepare("[Ticket 7] @Ann see http://x.org") == "@ann see http://x.org"
-
-
-@pytest.mark.parametrize("separator", ["\n\n", " "])
-def test_a_recurring_footer_is_stripped_whatever_its_numbers(separator):
-    requests = [
-        f"Please {what}."
-        for what in (
-            "delete my account",
-            "send an invoice",
-            "call tomorrow morning",
-            "fix the lamp",
-            "stop these emails",
-        )
-    ]
-    rules, _ = Preparation().with_footers_of(
-        f"{text}{separator}{FOOTER} Ref {n}" for n, text in enumerate(requests)
-    )
-    assert rules.prepare(f"Where is it?{separator}{FOOTER} Ref 99") == "where is it?"
-    assert rules.prepare(FOOTER).startswith("this message")
-
-
-def test_a_common_complaint_is_not_a_footer():
-    names = [
-        "Ann Lee",
-        "Bo Chan",
-        "Cy Roy",
-        "Di Fox",
-        "Ed Kim",
-        "Flo Das",
-        "Gus Oh",
-        "Hal Wu",
-        "Ida Rao",
-        "Jo Park",
-        "Kai Sen",
-    ]
-    texts = [f"Hello, {name} here.\nI was charged twice for my order." for name in names]
-    texts += [f"Dear {name},{gap}{FOOTER}" for name in names for gap in "\n "]
-    texts += [f"Alert on host {n}.\n{FOOTER}" for n in range(50)]
-    assert (
-        not Preparation().with_footers_of(texts + [row["text"] for row in ticket_rows()])[0].footers
-    )
 
 
 def test_words_in_five_languages():

@@ -213,7 +213,8 @@ class Writer:
         self._note(changes.UNUSED_VECTOR, unused.tolist())
         changes.record(self.transaction, self.collection, self._changes)
         follow(self._changes)
-        vectors.delete_rows(self.transaction, self.collection, tables.vectors, unused)
+        for table in (tables.vectors, tables.passages):
+            vectors.delete_rows(self.transaction, self.collection, table, unused)
 
     def _unused_vectors(self) -> Array:
         transaction, collection = self.transaction, self.collection

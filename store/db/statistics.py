@@ -11,6 +11,7 @@ from store.db.transaction import Transaction
 _TOO_SMALL_TO_MATTER = 300  # rows; any plan is quick on so few
 _KEYS = {
     "document_rows": "collection_id, seq, id, vector_id",
+    "passages": "collection_id, vector_id",
     "vectors": "collection_id, vector_id, space, input_hash",
 }
 

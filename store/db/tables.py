@@ -69,6 +69,11 @@ vectors = _table(
     *required(space=BigInteger, input_hash=LargeBinary, embedding=VECTOR),
     UniqueConstraint("collection_id", "input_hash"),
 )
+passages = _table(
+    "passages",
+    ["vector_id", "number"],
+    *required(vector_id=BigInteger, number=Integer, embedding=VECTOR, text=Text),
+)
 documents = _table(
     "document_rows",
     ["seq"],

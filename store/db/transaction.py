@@ -118,6 +118,15 @@ class Transaction:
         self.execute(CreateTable(table))
         self.copy(table, rows)
 
+    def may_write(self) -> bool:
+        """Whether the role could write to the store in another transaction."""
+        return bool(
+            self.value(
+                """select has_table_privilege('analyses', 'insert') and not pg_is_in_recovery()
+                          and not current_setting('default_transaction_read_only')::boolean"""
+            )
+        )
+
     def set(self, setting: str, value: str) -> None:
         """Until the transaction ends, so that nothing leaks through a connection pooler."""
         self.execute("select set_config(%(name)s, %(value)s, true)", name=setting, value=value)

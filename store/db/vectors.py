@@ -11,14 +11,21 @@ from store.db import tables
 from store.db.collections import Collection
 from store.db.connection import Database
 from store.db.transaction import Transaction, array, is_among
+from store.encoders.documents import Passage, embed_documents
 from store.encoders.models import Encoder
 from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
+from store.text.passages import PASSAGE, is_long
 
 _CHUNK_BYTES = 8_000_000  # large enough for fast transfer, small enough to keep memory flat
 
 
-def input_hash(collection: Collection, model_input: bytes) -> bytes:
+def input_hash(collection: Collection, model_input: str | bytes) -> bytes:
+    if isinstance(model_input, str):
+        # The model gets a long text in passages, so that is another input than the same text whole.
+        model_input = (
+            f"\0{PASSAGE} {model_input}" if is_long(model_input) else model_input
+        ).encode()
     return hashlib.blake2b(collection.fingerprint.encode() + model_input, digest_size=16).digest()
 
 
@@ -46,13 +53,9 @@ class VectorBatch:
     def __init__(self, collection: Collection, inputs: Sequence[str | bytes]) -> None:
         """An input is a prepared text, empty if blank, or a supplied vector from `to_wire`."""
         self._collection = collection
-        self._hashes = [
-            input_hash(collection, item.encode() if isinstance(item, str) else item)
-            if item
-            else None
-            for item in inputs
-        ]
+        self._hashes = [input_hash(collection, item) if item else None for item in inputs]
         self._inputs = {key: item for key, item in zip(self._hashes, inputs, strict=True) if key}
+        self._passages: dict[bytes, list[Passage]] = {}
         # None where the model could say nothing of the text.
         self._ready: dict[bytes, bytes | None] = {
             key: item for key, item in self._inputs.items() if isinstance(item, bytes)
@@ -67,7 +70,7 @@ class VectorBatch:
             missing = [key for key in missing if key not in stored]
         if not missing:
             return 0
-        embedded = load().encode([str(self._inputs[key]) for key in missing])
+        embedded, passages = embed_documents(load(), [str(self._inputs[key]) for key in missing])
         if embedded.shape[1] != self._collection.dimensions:
             raise StoreError(
                 f"{self._collection.model} now gives vectors of width {embedded.shape[1]}, not "
@@ -76,6 +79,7 @@ class VectorBatch:
             )
         for key, vector in zip(missing, embedded, strict=True):
             self._ready[key] = to_wire(vector) if vector.any() else None
+        self._passages |= {key: own for key, own in zip(missing, passages, strict=True) if own}
         return int(embedded.any(axis=1).sum())
 
     def save(self, transaction: Transaction) -> list[int | None] | None:
@@ -88,6 +92,12 @@ class VectorBatch:
             return None
         new = {key: wire for key, wire in self._ready.items() if wire and key not in ids}
         ids |= _insert(transaction, self._collection, new)
+        if passages := [
+            (self._collection.id, ids[key], number, to_wire(passage.vector), passage.text)
+            for key in new
+            for number, passage in enumerate(self._passages.get(key, ()))
+        ]:
+            transaction.copy(tables.passages, passages)
         return [ids.get(key) if key else None for key in self._hashes]
 
 

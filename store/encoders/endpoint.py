@@ -20,6 +20,7 @@ _SHORTEST_SPLIT = 100  # bytes; a server that refuses less is not refusing its l
 
 class EndpointEncoder:
     state = None
+    reads_whole_texts = False
 
     def __init__(self, model: str, options: ModelOptions, progress: Progress) -> None:
         if not model:

@@ -20,6 +20,7 @@ class SentenceTransformersEncoder:
     """Runs on whatever device the library finds."""
 
     state = None
+    reads_whole_texts = False
 
     def __init__(self, name: str, options: ModelOptions, progress: Progress) -> None:
         try:
@@ -71,6 +72,7 @@ class SentenceTransformersEncoder:
 
 class CustomEncoder:
     state = None
+    reads_whole_texts = True
     fingerprint = hashlib.sha256(b"custom").hexdigest()
 
     def __init__(self, model: Any, options: ModelOptions) -> None:

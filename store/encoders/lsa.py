@@ -23,6 +23,8 @@ def _terms(text: str) -> list[int]:
 
 
 class LsaEncoder:
+    reads_whole_texts = True
+
     def __init__(self, state: bytes) -> None:
         self.state = state
         arrays = unpack(state)

@@ -30,6 +30,10 @@ class Encoder(Protocol):
     def state(self) -> bytes | None:
         """What a fitted model needs stored with the collection."""
 
+    @property
+    def reads_whole_texts(self) -> bool:
+        """True for a model with no limit on length, which needs no passages to embed a long text."""
+
     def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
         """A unit row per prepared text; zeros where the model can say nothing of it."""
 

@@ -14,6 +14,7 @@ from store.support.arrays import Array, unit
 
 class StaticEncoder:
     state = None
+    reads_whole_texts = True
 
     def __init__(self, name: str, options: ModelOptions, progress: Progress) -> None:
         self._options = options

@@ -28,6 +28,7 @@ _loading = threading.Lock()
 
 class TransformerEncoder:
     state = None
+    reads_whole_texts = False
 
     def __init__(
         self, name: str, executor: Executor, progress: Progress, options: ModelOptions | None = None

@@ -1,9 +1,12 @@
 """`find-dupes`, `cluster` and `outliers`: run an analysis, and read its result."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from store.algorithms.topics.fit import Settings as TopicSettings
 from store.analyses import runner
+from store.analyses.base import Analysis, ResultT, SettingsT
 from store.analyses.duplicates import analysis as duplicates
 from store.analyses.duplicates.documents import checked
 from store.analyses.duplicates.results import read_duplicates
@@ -14,7 +17,24 @@ from store.analyses.topics.results import read_clustering
 from store.context import Context
 from store.db.collections import Collection
 from store.db.transaction import Transaction
+from store.operations.reembed import upgrade_rules
 from store.results import Clustering, Duplicates, DuplicateSettings, Outlier
+
+T = TypeVar("T")
+
+
+def run_analysis(
+    context: Context,
+    analysis: Analysis[SettingsT, ResultT],
+    settings: SettingsT | None,
+    read: Callable[[Transaction, Collection, ResultT | None], T],
+    *,
+    dry_run: bool,
+    **options: bool,
+) -> T:
+    if not dry_run:
+        upgrade_rules(context)
+    return runner.run(context, analysis, settings, read, dry_run=dry_run, **options)
 
 
 def checked_settings(context: Context, settings: DuplicateSettings) -> DuplicateSettings:
@@ -37,7 +57,7 @@ def find_duplicates(
         compared = found.grouped.compared if found and found.grouped else 0
         return replace(read_duplicates(transaction, collection, limit), compared=compared)
 
-    return runner.run(context, duplicates.DUPLICATES, settings, read, dry_run=dry_run)
+    return run_analysis(context, duplicates.DUPLICATES, settings, read, dry_run=dry_run)
 
 
 def cluster(
@@ -51,11 +71,11 @@ def cluster(
             replace(result, ran=True, events=found.events, moved=found.moved) if found else result
         )
 
-    return runner.run(context, TOPICS, settings, read, fresh=fresh, dry_run=dry_run)
+    return run_analysis(context, TOPICS, settings, read, fresh=fresh, dry_run=dry_run)
 
 
 def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Outlier]:
-    return runner.run(
+    return run_analysis(
         context,
         OUTLIERS,
         None,

@@ -2,13 +2,14 @@
 
 from collections import Counter
 
-from store.analyses import predictions, runner
+from store.analyses import predictions
 from store.analyses.predictions import PREDICTIONS, Found, Settings
 from store.context import Context
 from store.db import collections, tables, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.errors import UsageError
+from store.operations.analyse import run_analysis
 from store.results import Classification, Confusion, Prediction, Reason
 from store.text.preparation import is_blank
 
@@ -43,7 +44,7 @@ def classify_all(context: Context, method: str, *, dry_run: bool) -> Classificat
         )
 
     # The summary names labels, so it is not stored, and every call has to compute it.
-    return runner.run(
+    return run_analysis(
         context, PREDICTIONS, Settings(method), summary, even_if_current=True, dry_run=dry_run
     )
 
@@ -72,9 +73,7 @@ def classify_text(context: Context, text: str, method: str) -> Prediction:
                 label=str(trained.labels[trained.classes[row]]),
             )
             reasons.append(Reason(**example, similarity=min(1.0, float(pool[row] @ vector[0]))))
-        may_store = snapshot.value(
-            "select has_table_privilege('analyses', 'insert') and not pg_is_in_recovery()"
-        )
+        may_store = snapshot.may_write()
     if may_store and not kept:
         with context.database.write() as transaction:
             if collections.lock_unchanged(transaction, collection).version == collection.version:

@@ -6,6 +6,7 @@ import numpy as np
 
 from store.context import Context
 from store.encoders import models
+from store.encoders.documents import embed_documents
 from store.errors import UsageError, require_choice
 from store.support.arrays import Array
 from store.text.preparation import Preparation, normalise
@@ -39,7 +40,7 @@ def _by_embedding(context: Context, prepared: list[str], model: str | None) -> A
     encoder = context.new_encoder(
         models.full_name(model or context.default_model), lambda: prepared
     )
-    vectors = encoder.encode([text or "." for text in prepared])
+    vectors = embed_documents(encoder, [text or "." for text in prepared])[0]
     vectors[[not text for text in prepared]] = 0
     scores: Array = vectors @ vectors.T
     return scores

@@ -1,6 +1,6 @@
 """Moves a collection to another model or other cleaning rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from store.encoders.options import ModelOptions
 from store.errors import ConfirmationRequired, UsageError
 from store.results import ReembedResult
 from store.support.arrays import Array, spans
-from store.text.preparation import FOOTER_SAMPLE, Preparation
+from store.text.preparation import BOILERPLATE_SAMPLE, RULES_VERSION, Preparation
 
 _PAGE = 1000  # documents per commit, which is all that an interruption can lose
 
@@ -44,13 +44,14 @@ def reembed(
                 f"This discards your own vectors in '{old.name}' for good, "
                 "and a document without text then has none."
             )
-        rules = Preparation(
-            old.preparation.clean if clean is None else clean,
-            old.preparation.strip if strip is None else tuple(filter(None, strip)),
+        rules = replace(
+            old.preparation,
+            clean=old.preparation.clean if clean is None else clean,
+            strip=old.preparation.strip if strip is None else tuple(filter(None, strip)),
+            version=RULES_VERSION,
         )
-        # Footers that were learned from later files may be too rare to be found in a sample.
-        rules = replace(rules, footers=old.preparation.footers if rules.clean else frozenset())
-        rules, _ = rules.with_footers_of(_sample_texts(context, FOOTER_SAMPLE))
+        # What was learned earlier stays, since it may be too rare to be found in a sample.
+        rules = rules.with_boilerplate_of(sample_texts(context, BOILERPLATE_SAMPLE))
         # Prefixes belong to a model, so they carry over only while it stays the same.
         kept = old.model_options if name == old.model else ModelOptions()
         options = ModelOptions.for_new_model(
@@ -62,7 +63,7 @@ def reembed(
             replace(old, preparation=rules),
             name,
             options,
-            lambda: map(rules.prepare, _sample_texts(context, None)),
+            lambda: map(rules.prepare, sample_texts(context, None)),
         )
         parameters = {"model": name, "clean": rules.clean, "strip": rules.strip}
         with runs.logged(context.database, old, "reembed", parameters):
@@ -71,7 +72,47 @@ def reembed(
     return result
 
 
-def _sample_texts(context: Context, most: int | None) -> Iterator[str]:
+def change_rules(context: Context, change: Callable[[Preparation], Preparation]) -> Collection:
+    """Applies other preparation rules, and embeds again the texts whose model input they change."""
+    with context.exclusive(context.current(), leases.VECTORS):
+        old = context.current()
+        new = replace(old, preparation=change(old.preparation))
+        if new == old:
+            return old
+        if old.model == SUPPLIED:  # the rules only shape its labels
+            with registry.writing(context, old) as writer:
+                collections.save_model(writer.transaction, new)
+        elif embedded := switch(context, old, new).embedded:
+            context.progress.message(
+                f"Embedded {embedded:,} stored texts again, which the model now sees differently."
+            )
+    return context.current()
+
+
+def upgrade_rules(context: Context) -> None:
+    """Brings a collection that an earlier release prepared to today's rules, if this role may write."""
+    with context.database.read() as transaction:
+        collection = collections.find(transaction, context.collection)
+        if (
+            not collection
+            or collection.preparation.version >= RULES_VERSION
+            or not transaction.may_write()
+        ):
+            return
+    context.progress.message(
+        f"An earlier release prepared the texts of '{collection.name}'. Those that the model now sees "
+        "differently are embedded again, once. Stopping loses nothing."
+    )
+    with runs.logged(context.database, collection, "reembed", {"rules": RULES_VERSION}):
+        change_rules(
+            context,
+            lambda rules: replace(rules, version=RULES_VERSION).with_boilerplate_of(
+                sample_texts(context, BOILERPLATE_SAMPLE)
+            ),
+        )
+
+
+def sample_texts(context: Context, most: int | None) -> Iterator[str]:
     """Distinct texts in the order of their hashes, which does not depend on how they arrived."""
     with context.snapshot() as (transaction, collection):
         for row in transaction.stream(

@@ -11,6 +11,7 @@ from sqlalchemy import (
     ARRAY,
     BigInteger,
     ColumnElement,
+    Double,
     and_,
     any_,
     cast,
@@ -29,11 +30,15 @@ from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
 from store.results import Match
 from store.support.arrays import Array
+from store.text.passages import as_written
 from store.text.preparation import is_blank
 from store.text.search_terms import search_terms
 from store.text.storable import storable
 
-_DOCUMENT, _VECTOR = tables.documents.c, tables.vectors.c
+_DOCUMENT, _VECTOR, _PASSAGE = tables.documents.c, tables.vectors.c, tables.passages.c
+_WITH_PASSAGES = tables.documents.join(
+    tables.passages, tables.same(tables.documents, tables.passages, "vector_id")
+)
 _HYBRID_CANDIDATES = 100  # from each ranking; one below that would not reach the fused top
 _MOST_QUERY_TERMS = 64  # each term costs a query
 _COMMON = 2000  # documents; a term in more than these adds no candidates
@@ -67,11 +72,7 @@ def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[M
         )
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
-        rows = (
-            finder.hybrid(transaction, target, text)
-            if hybrid
-            else finder.nearest(transaction, target, query.k)
-        )
+        rows = finder.search(transaction, target, text if hybrid else None)
     return _matches(rows, query)
 
 
@@ -98,6 +99,9 @@ def _matches(rows: list[Row], query: Query) -> list[Match]:
             row["similarity"],
             row["text"],
             {key: row[f"shown{n}"] for n, key in enumerate(query.show)},
+            as_written(row["passage"], row["text"], row["position"])
+            if "passage" in row
+            else row["text"],
         )
         for row in rows
         if query.threshold is None or row["similarity"] >= query.threshold
@@ -153,21 +157,68 @@ class _Finder:
             .order_by(best.c.similarity.desc(), _DOCUMENT.seq)
         )
 
-    def hybrid(self, transaction: Transaction, target: Array, text: str) -> list[Row]:
-        """Similarity plus full-text rank. Fusing by position alone would bury a rare code's one hit."""
-        wanted = max(self._query.k, _HYBRID_CANDIDATES)
-        ranks = self._text_ranks(transaction, search_terms(text)[:_MOST_QUERY_TERMS])
-        by_text = np.array(sorted(ranks, key=lambda seq: (-ranks[seq], seq))[:wanted])
-        rows = self.nearest(transaction, target, wanted)
-        rows += self._scored(transaction, is_among(_DOCUMENT.seq, by_text), target, None)
-        distinct = {
-            row["seq"]: row for row in rows if row["similarity"] >= (self._query.threshold or -1)
-        }
-        fused = sorted(
-            distinct.values(),
-            key=lambda row: -row["similarity"] - _TEXT_WEIGHT * ranks.get(row["seq"], 0),
+    def search(self, transaction: Transaction, target: Array, words: str | None) -> list[Row]:
+        """A document scores as its whole text or its best passage, whichever is closer.
+
+        With `words`, their full-text rank is added. Fusing by position would bury a rare code's one hit.
+        """
+        query = self._query
+        wanted = query.k if words is None else max(query.k, _HYBRID_CANDIDATES)
+        ranks = (
+            self._text_ranks(transaction, search_terms(words)[:_MOST_QUERY_TERMS]) if words else {}
         )
-        return fused[: self._query.k]
+        rows = {row["seq"]: row for row in self.nearest(transaction, target, wanted)}
+        by_passage = self._nearest_by_passage(transaction, target, wanted)
+        by_text = sorted(ranks, key=lambda seq: (-ranks[seq], seq))[:wanted]
+        if others := {*by_passage, *by_text} - rows.keys():
+            among = is_among(_DOCUMENT.seq, np.array(sorted(others)))
+            rows |= {row["seq"]: row for row in self._scored(transaction, among, target, None)}
+        for best in (
+            self._best_passages(transaction, target, np.array(list(rows))) if by_passage else ()
+        ):
+            row = rows[best["seq"]]
+            row |= best | {"similarity": max(row["similarity"], best["similarity"])}
+        reached = (row for row in rows.values() if row["similarity"] >= (query.threshold or -1))
+        fused = sorted(
+            reached,
+            key=lambda row: (
+                -row["similarity"] - _TEXT_WEIGHT * ranks.get(row["seq"], 0),
+                row["seq"],
+            ),
+        )
+        return fused[: query.k]
+
+    def _nearest_by_passage(self, transaction: Transaction, target: Array, k: int) -> list[int]:
+        closest = func.min(_PASSAGE.embedding.cosine_distance(target))
+        query = (
+            select(_DOCUMENT.seq)
+            .select_from(_WITH_PASSAGES)
+            .where(self._condition)
+            .group_by(_DOCUMENT.seq)
+        )
+        return transaction.column(
+            query.order_by(closest, _DOCUMENT.seq).limit(literal(k, BigInteger))
+        )
+
+    def _best_passages(self, transaction: Transaction, target: Array, seqs: Array) -> list[Row]:
+        distance = _PASSAGE.embedding.cosine_distance(target)
+        scored = (
+            select(
+                _DOCUMENT.seq,
+                (1 - distance).label("similarity"),
+                _PASSAGE.text.label("passage"),
+                cast(_PASSAGE.number / func.count().over(partition_by=_DOCUMENT.seq), Double).label(
+                    "position"
+                ),
+                func.row_number()
+                .over(partition_by=_DOCUMENT.seq, order_by=[distance, _PASSAGE.number])
+                .label("place"),
+            )
+            .select_from(_WITH_PASSAGES)
+            .where(self._collection.owns(tables.documents), is_among(_DOCUMENT.seq, seqs))
+            .subquery()
+        )
+        return transaction.rows(select(scored).where(scored.c.place == 1))
 
     def _text_ranks(self, transaction: Transaction, terms: list[str]) -> dict[int, float]:
         """Each document's share of the query's terms, weighted by IDF, which ts_rank ignores."""

@@ -4,19 +4,22 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from store.errors import UsageError
-from store.text.footers import LONGEST_FOOTER, find_footers, strip_footer
-from store.text.noise import strip_noise
+from store.text.boilerplate import without_boilerplate
+from store.text.recurrence import find_boilerplate
+from store.text.syntax import without_syntax
 
-# Raise it with any change to what `prepare` returns: collections then ask for `reembed`.
-RULES_VERSION = 1
-FOOTER_SAMPLE = 10_000  # texts that footers are learned from
+# Raise it with any change to what `prepare` returns: the next write then embeds the changed texts again.
+RULES_VERSION = 2
+BOILERPLATE_SAMPLE = 10_000  # texts that it is learned from; enough for what one in 2,000 has
 
-_TAIL = LONGEST_FOOTER + 1000  # a footer and enough of the message to compare
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_INVISIBLE = re.compile("[\x01\x02\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
+# Anything but white space, digits and ASCII punctuation.
+_LETTER = re.compile(r"[^\s!-@\[-`{-~]")
 _CONTENT = re.compile(r"[^\s!-/:-@\[-`{-~]")
 
 
@@ -32,7 +35,9 @@ def normalise(text: str) -> str:
 class Preparation:
     clean: bool = True
     strip: tuple[str, ...] = ()
-    footers: frozenset[str] = frozenset()
+    # The keys of the boilerplate that was learned, and of the pieces that the user turned back on.
+    learned: frozenset[str] = frozenset()
+    kept: frozenset[str] = frozenset()
     version: int = RULES_VERSION
 
     def __post_init__(self) -> None:
@@ -42,35 +47,50 @@ class Preparation:
             except re.error as error:
                 raise UsageError(f"--strip '{pattern}' is not a valid pattern: {error}.") from None
 
+    @cached_property
+    def ignored(self) -> frozenset[str]:
+        return self.learned - self.kept
+
     def prepare(self, text: str) -> str:
         """The model's input; empty only for a blank text."""
         return " ".join(self.lines(text).split())
 
     def lines(self, text: str) -> str:
         """The model's input with its line breaks, which phrases do not cross."""
-        return strip_footer(self._without_noise(text), self.footers)
-
-    def with_footers_of(self, texts: Iterable[str]) -> tuple["Preparation", list[str]]:
-        """These rules plus the footers that recur in `texts`, and the new footers' wording."""
+        plain = self.plain(text)
         if not self.clean:
-            return self, []
-        found = find_footers(self._without_noise(text)[-_TAIL:] for text in texts)
-        new = [wording for key, wording in found.items() if key not in self.footers]
-        return replace(self, footers=self.footers | set(found)), sorted(new, key=len, reverse=True)
+            return plain
+        kept = without_boilerplate(plain, self.ignored)
+        return (
+            kept
+            if _LETTER.search(kept) or not _LETTER.search(plain)
+            else without_boilerplate(plain, frozenset())
+        ).strip()
 
-    def _without_noise(self, text: str) -> str:
+    def plain(self, text: str) -> str:
+        """In lower case and without syntax, but still with its boilerplate."""
         kept = _LINE_BREAK.sub("\n", text)
         for pattern in self.strip:
             kept = re.sub(pattern, " ", kept, flags=re.M)
         kept = normalise(kept)
         if self.clean:
-            kept = strip_noise(kept)
+            kept = without_syntax(kept)
         return (kept if _CONTENT.search(kept) else normalise(text)).lower().strip()
 
+    def with_boilerplate_of(self, texts: Iterable[str]) -> "Preparation":
+        if not self.clean:
+            return self
+        return replace(self, learned=self.learned | find_boilerplate(map(self.plain, texts)))
+
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"strip": list(self.strip), "footers": sorted(self.footers)}
+        lists = {
+            "strip": list(self.strip),
+            "learned": sorted(self.learned),
+            "kept": sorted(self.kept),
+        }
+        return {"clean": self.clean, "version": self.version} | lists
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Preparation":
-        footers = frozenset(saved["footers"])
-        return cls(saved["clean"], tuple(saved["strip"]), footers, saved["version"])
+        learned, kept = (frozenset(saved.get(name, ())) for name in ("learned", "kept"))
+        return cls(saved["clean"], tuple(saved["strip"]), learned, kept, saved["version"])

@@ -20,19 +20,22 @@ from store.operations.ingest import writer
 from store.operations.ingest.plan import Plan, make_plan
 from store.operations.ingest.reading import read_sources
 from store.operations.ingest.spool import Spool
+from store.operations.reembed import upgrade_rules
 from store.readers.dates import ORDERS
 from store.readers.options import IngestOptions
 from store.readers.sources import Source
 from store.results import IngestResult
 from store.support.arrays import evenly_spaced
 
-_LOADED = (tables.documents, tables.vectors, tables.assignments)
+_LOADED = (tables.documents, tables.vectors, tables.passages, tables.assignments)
 _PREVIEWED = 5
 _TIMED = 200  # texts that a dry run embeds, which takes under a second
 
 
 def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) -> IngestResult:
     _check_usage(sources, options)
+    if not options.dry_run:
+        upgrade_rules(context)
     target = targets.find_target(context, options)
     result = IngestResult(target.name, target.model)
     with closing(Spool(result, target.dimensions)) as spool:
@@ -56,7 +59,7 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
             return result
 
         rules = (
-            targets.with_new_footers(context, target, spool)
+            targets.with_new_boilerplate(context, target, spool)
             if plan.new_texts
             else target.preparation
         )
@@ -69,7 +72,7 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
             target = targets.create(context, target)
         if plan.new_texts:
             target = targets.with_probe(context, target)
-        _store(context, targets.adopt_footers(context, target, rules), spool, plan, result)
+        _store(context, targets.adopt_boilerplate(context, target, rules), spool, plan, result)
     if not options.no_index:
         registry.run_automatic(context)
     return result

@@ -5,19 +5,22 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import replace
 
-from store.analyses.registry import writing
-from store.context import Context, require_current_rules
-from store.db import collections, leases
+from sqlalchemy import select
+
+from store.context import Context
+from store.db import collections, tables
 from store.db.collections import SUPPLIED, Collection
 from store.encoders import models
 from store.encoders.options import ModelOptions
 from store.errors import StoreError, UsageError
 from store.operations import reembed
+from store.operations.boilerplate import find_pieces
 from store.operations.ingest.spool import Spool
 from store.readers.options import IngestOptions, listed
-from store.text.preparation import FOOTER_SAMPLE, Preparation
+from store.text.preparation import BOILERPLATE_SAMPLE, Preparation
 
 UNSAVED = 0  # the id of a collection that does not exist yet
+_LATEST_TEXTS = 1000  # enough to see what one in 200 has, and quick to read at every ingest
 
 
 def find_target(context: Context, options: IngestOptions) -> Collection:
@@ -39,7 +42,6 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
             "models.",
             "Use another with -c, or switch with `store reembed --model NAME`.",
         )
-    require_current_rules(found)
     stored = found.preparation
     prefixes = found.model_options
     if (
@@ -91,44 +93,37 @@ def with_probe(context: Context, target: Collection) -> Collection:
     return now
 
 
-def with_new_footers(context: Context, target: Collection, spool: Spool) -> Preparation:
-    """The collection's rules, plus the footers that recur in the input and the stored texts."""
-
-    def texts() -> Iterator[str]:
-        yield from _sample(spool, FOOTER_SAMPLE)
-        if target.id != UNSAVED and len(spool) < FOOTER_SAMPLE:
-            # Mail that arrives a few at a time shows its footer only beside the latest ones.
-            with context.database.read() as transaction:
-                for row in transaction.stream(
-                    "select text from document_rows where collection_id = %(c)s order by seq desc limit 1000",
-                    c=target.id,
-                ):
-                    yield row["text"]
-
-    rules, wordings = target.preparation.with_footers_of(texts())
-    if wordings:
-        example = " ".join(wordings[0].split())
+def with_new_boilerplate(context: Context, target: Collection, spool: Spool) -> Preparation:
+    """The collection's rules, plus what recurs in the input and the stored texts."""
+    if not target.preparation.clean:
+        return target.preparation
+    texts = list(_sample(spool, BOILERPLATE_SAMPLE))
+    if target.id != UNSAVED and len(spool) < BOILERPLATE_SAMPLE:
+        # Mail that arrives a few at a time shows its footer only beside the latest ones.
+        latest = select(tables.documents.c.text).where(target.owns(tables.documents))
+        with context.database.read() as transaction:
+            texts += transaction.column(
+                latest.order_by(tables.documents.c.seq.desc()).limit(_LATEST_TEXTS)
+            )
+    rules = target.preparation.with_boilerplate_of(texts)
+    if new := find_pieces(rules, texts, rules.ignored - target.preparation.ignored):
+        example = new[0].text
         context.progress.message(
-            f'Ignoring recurring closing text, such as "{example[:70]}{"…" * (len(example) > 70)}".'
+            f'Ignoring text that recurs around different messages, such as "{example[:70]}{"…" * (len(example) > 70)}". '
+            "`store boilerplate` lists it."
         )
     return rules
 
 
-def adopt_footers(context: Context, target: Collection, rules: Preparation) -> Collection:
-    """Stored documents under a new footer are embedded again, so that all follow the same rules."""
-    if rules.footers <= target.preparation.footers:
+def adopt_boilerplate(context: Context, target: Collection, rules: Preparation) -> Collection:
+    """Stored documents that have a new piece are embedded again, so that all follow the same rules."""
+    if rules.learned <= target.preparation.learned:
         return target
-    with context.exclusive(target, leases.VECTORS):
-        old = context.current()
-        target.require_same_model(old)
-        merged = replace(old.preparation, footers=old.preparation.footers | rules.footers)
-        new = replace(old, preparation=merged)
-        if old.model == SUPPLIED:  # the rules only shape its labels
-            with writing(context, old) as writer:
-                collections.save_model(writer.transaction, new)
-        else:
-            reembed.switch(context, old, new)
-    return new
+    now = reembed.change_rules(
+        context, lambda stored: replace(stored, learned=stored.learned | rules.learned)
+    )
+    target.require_same_model(now)
+    return now
 
 
 def _sample(spool: Spool, most: int) -> Iterator[str]:

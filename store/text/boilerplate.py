@@ -1,0 +1,104 @@
+"""Leaves out the pieces of text that a collection has shown to be boilerplate.
+
+A piece is a sentence or line, a field's label, a stack frame, a link's host or an @mention. It is
+known by a hash, so that the collection keeps no copy of deleted text. `recurrence` learns them.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Set
+from functools import lru_cache
+from typing import NamedTuple
+
+from store.text.syntax import FRAME, HOST
+
+LINE, SENTENCE, LABEL, STACK_FRAME, MENTION, LINK_HOST = (
+    "line sentence label frame mention host".split()
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])")
+_LABEL = re.compile(r"(?:[^\s\d.:\x01]{1,30} ){0,3}[^\s\d.:\x01]{1,30}:(?= +\S)")
+_MENTION_OR_HOST = re.compile(rf"(?<![\w@])@[a-z_][a-z0-9_]{{0,40}}(?![\w/@-])|{HOST}\S+")
+_TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~\x01\x02]+(?:[.:,/-]\d+)*")
+_DIGIT = re.compile(r"\d")
+_TOP_FRAMES = 2  # they say where a crash happened, so they stay however often it is reported
+
+
+class Segment(NamedTuple):
+    text: str
+    kind: str
+    # The hash of its words, with those that hold a digit masked.
+    key: str
+    words: tuple[str, ...]
+    ends_line: bool
+
+    @property
+    def numbers(self) -> list[str]:
+        return [word for word in self.words if _DIGIT.search(word)]
+
+    def key_of(self, number: str) -> str:
+        """A number is left out with its segment only if it recurs there too, as a version may."""
+        return piece_key(f"{self.key} {number}")
+
+
+def piece_key(wording: str) -> str:
+    return hashlib.blake2b(wording.encode(), digest_size=6).hexdigest()
+
+
+@lru_cache(maxsize=10_000)
+def _segment(text: str, kind: str, ends_line: bool) -> Segment:
+    words = tuple(_TOKEN.findall(text))
+    masked = " ".join("0" if _DIGIT.search(word) else word for word in words)
+    return Segment(text, kind, piece_key(f"{masked}{':' * (kind == LABEL)}"), words, ends_line)
+
+
+def segments(text: str) -> Iterator[Segment]:
+    """`text` comes from `without_syntax`, in lower case."""
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        if line.startswith(FRAME):
+            yield _segment(line[1:], STACK_FRAME, True)
+            continue
+        if label := _LABEL.match(line):
+            yield _segment(label[0], LABEL, False)
+            line = line[label.end() :].lstrip()
+        sentences = list(filter(None, _SENTENCE_END.split(line)))
+        for number, sentence in enumerate(sentences, 1):
+            kind = (
+                SENTENCE
+                if len(sentences) > 1
+                else LABEL
+                if sentence.endswith(":") and not label
+                else LINE
+            )
+            yield _segment(sentence, kind, number == len(sentences))
+
+
+def mentions_and_hosts(text: str) -> list[str]:
+    return _MENTION_OR_HOST.findall(text)
+
+
+def without_boilerplate(text: str, ignored: Set[str]) -> str:
+    """Also gives each word of a stack trace once, since its frames repeat their packages."""
+    if ignored or FRAME in text:
+        parts, depth = [], 0
+        frame_words: set[str] = set()
+        for segment in segments(text):
+            depth = depth + 1 if segment.kind == STACK_FRAME else 0
+            kept = segment.text
+            if segment.key in ignored and not 0 < depth <= _TOP_FRAMES:
+                kept = " ".join(
+                    number for number in segment.numbers if segment.key_of(number) not in ignored
+                )
+            if depth:
+                kept = " ".join(
+                    word for word in dict.fromkeys(kept.split()) if word not in frame_words
+                )
+                frame_words.update(kept.split())
+            # A sentence of Chinese or Japanese is not followed by a space.
+            parts += [
+                kept,
+                "\n" if segment.ends_line else "" if kept.endswith(("。", "！", "？")) else " ",
+            ]
+        text = _MENTION_OR_HOST.sub(
+            lambda found: "" if piece_key(found[0]) in ignored else found[0], "".join(parts)
+        )
+    return text.replace(HOST, "")
