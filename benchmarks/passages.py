@@ -29,7 +29,7 @@ def search_long_documents(bench: Bench) -> None:
     started = time.perf_counter()
     store.ingest({"id": number, "text": text} for number, text in enumerate(texts))
     say(f"Ingesting {len(texts)} documents", f"{time.perf_counter() - started:.1f} s")
-    # The passage length was chosen on the even queries, so the odd ones are the ones reported.
+    # The even queries are for choosing the passage length, so the odd ones are reported.
     queries = queries[1::2]
     right = np.array([number for _, number in queries])
     found = np.array([int(store.search(summary, 1)[0].id) for summary, _ in queries])

@@ -15,7 +15,10 @@ FOOTER = (
     "This message and its attachments are confidential and meant only for the named recipient. "
     "If it reached you by mistake, tell the sender and destroy every copy of it."
 )
-KOREAN_FOOTER = "본 메일은 지정된 수신인만을 위한 것이며 비밀 정보를 포함할 수 있습니다. 잘못 받으셨다면 즉시 발신인에게 알리고 사본을 모두 삭제해 주시기 바랍니다."
+KOREAN_FOOTER = (
+    "본 메일은 지정된 수신인만을 위한 것이며 비밀 정보를 포함할 수 있습니다. "
+    "잘못 받으셨다면 즉시 발신인에게 알리고 사본을 모두 삭제해 주시기 바랍니다."
+)
 HINDI_FOOTER = "यह ईमेल गोपनीय है और केवल नामित प्राप्तकर्ता के लिए है। यदि आपको गलती से मिला हो तो कृपया भेजने वाले को बताएं।"
 CHINESE_FOOTER = "本邮件及其附件含有保密信息，仅供指定收件人使用。如果您误收了本邮件，请立即通知发件人并删除所有副本。"
 with (CASES / "issue_form_plain.csv").open() as file:
@@ -83,7 +86,10 @@ PLACES = [
 ]
 RARE = st.from_regex(r"q[a-z]{4,9}|[a-z]{2}[0-9]{3,5}", fullmatch=True)
 # Each place recurs under every request, so everything about it that can be learned is.
-LEARNED = learned(f"{place.format('usual')}\n{request}" for place in PLACES for request in REQUESTS)
+LEARNED = {
+    place: learned(f"{place.format('usual')}\n{request}" for request in REQUESTS)
+    for place in PLACES
+}
 
 
 @settings(max_examples=500, derandomize=True, database=None, deadline=None)
@@ -93,8 +99,8 @@ LEARNED = learned(f"{place.format('usual')}\n{request}" for place in PLACES for 
     st.lists(RARE, min_size=2, max_size=2, unique=True),
 )
 def test_a_rare_word_counts_wherever_it_stands(place, request_text, words):
-    assert len(LEARNED.learned) > 15
-    for rules in (Preparation(), LEARNED):
+    assert sum(len(rules.learned) for rules in LEARNED.values()) > 15
+    for rules in (Preparation(), LEARNED[place]):
         first, second = (rules.prepare(f"{place.format(word)}\n{request_text}") for word in words)
         assert first != second
 

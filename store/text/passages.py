@@ -11,7 +11,7 @@ _UNIT = re.compile(
     r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,3}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,12}"
 )
 LONG_TEXT = 300  # units; about what the default model reads at once
-PASSAGE = 120  # units; chosen by the hit rate in benchmarks/passages.py
+PASSAGE = 120  # units; a first guess, to be chosen by the hit rate in benchmarks/passages.py
 _WORD = re.compile(r"\w+")
 _ANCHOR_WORDS = 3  # in a row are enough to find a place in a text
 

@@ -137,6 +137,8 @@ def _uses(own: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _
         if not recurs[at]:
             before = segment
             continue
+        if at > 0 and own[at - 1] is before and not before.ends_line and segment.text.endswith(":"):
+            before = segment  # the writer's own line ends with it, as in "… It shows this:"
         # A field of a form, or a line such as "Sent from my phone" that stands apart from a longer message.
         is_field = labels > 1 and (
             segment.kind == LABEL or (len(words[at]) < 4 and at > 0 and recurs[at - 1])

@@ -107,9 +107,9 @@ def with_new_boilerplate(context: Context, target: Collection, spool: Spool) -> 
             )
     rules = target.preparation.with_boilerplate_of(texts)
     if new := find_pieces(rules, texts, rules.ignored - target.preparation.ignored):
-        example = new[0].text
+        example = new[0].text[:70] + "…" * (len(new[0].text) > 70)
         context.progress.message(
-            f'Ignoring text that recurs around different messages, such as "{example[:70]}{"…" * (len(example) > 70)}". '
+            f'Ignoring text that recurs around different messages, such as "{example}". '
             "`store boilerplate` lists it."
         )
     return rules
