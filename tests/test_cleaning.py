@@ -209,3 +209,58 @@ def test_a_piece_can_be_seen_and_turned_back_on(cli, store):
     with pytest.raises(NotFound):
         store.boilerplate(keep="nope")
     assert "confidential" not in column(store, "select preparation::text from store.collections")[0]
+
+
+NAMES = (
+    "Ann Bo Cy Di Ed Flo Gus Hal Ida Jo Kai Lu Mo Nia Oz Pat Quin Ro Sy Tam Uma Vic Wen Xi".split()
+)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "[10:{n}:01] Bot: Welcome to our chat! An agent will be with you shortly.\n"
+        "[10:{n}:09] Sara: Hello {name}, how can I help you with your account today?\n"
+        "[10:{n}:30] {name}: {request}\n"
+        "[10:{n}:42] Sara: Thanks {name}, let me look into that for you.\n"
+        "[10:{n}:55] Bot: The chat has ended. Please rate your experience.",
+        "Name: {name} Message: {request} " + FOOTER,
+        "{request}\n\nOn Mon, {n} Mar 2024, Shop Desk <help@shop.example> wrote:\n> Dear {name},\n> "
+        + FOOTER,
+        "[고객센터 문의 접수]\n이름: {name}\n문의 내용: {request}\n" + KOREAN_FOOTER,
+    ],
+    ids=["chat", "contact form", "quoted reply", "heading"],
+)
+def test_a_frame_with_slots_is_ignored(frame):
+    texts = [
+        frame.format(n=10 + n, name=name, request=request)
+        for n, (name, request) in enumerate(zip(NAMES, REQUESTS, strict=True))
+    ]
+    seen = learned(texts).prepare(texts[0])
+    assert Preparation().prepare(REQUESTS[0]) in seen
+    assert len(seen.split()) <= len(REQUESTS[0].split()) + 9, seen
+
+
+@pytest.mark.parametrize(
+    "endings",
+    [
+        ("Please cancel my order.", "Please do not cancel my order."),
+        (
+            "Error 503: The payment service is down and no card was charged. Try again later or call your bank.",
+            "Your session could not be renewed because the password changed. Sign in again on all your devices.",
+        ),
+    ],
+)
+def test_a_recurring_request_or_error_stays(endings):
+    rules = learned(f"{request}\n\n{endings[n % 2]}" for n, request in enumerate(REQUESTS))
+    for ending in endings:
+        assert rules.prepare(f"Help?\n\n{ending}") == f"help? {ending.lower()}"
+
+
+def test_a_quoted_script_stays():
+    assert "display:none" in Preparation().prepare("<style>a{display:none}</style> breaks the page")
+
+
+def test_a_piece_is_listed_without_its_varying_numbers(store):
+    store.ingest(f"{request}\n{FOOTER} Call 555{n}" for n, request in enumerate(REQUESTS))
+    assert store.boilerplate()[0].text.endswith("call #")

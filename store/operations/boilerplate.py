@@ -42,8 +42,9 @@ def find_pieces(rules: Preparation, texts: Iterable[str], keys: Set[str]) -> lis
     having: dict[str, set[int]] = defaultdict(set)
     for number, plain in enumerate(map(rules.plain, texts if keys else ())):
         found = [
-            (s.key, STACK_FRAME if s.kind == STACK_FRAME else "text", s.text)
+            (s.key, STACK_FRAME if s.kind == STACK_FRAME else "text", s.wording(rules.learned))
             for s in segments(plain)
+            if s.key in keys
         ]
         found += [
             (piece_key(name), LINK_HOST if name.startswith(HOST) else MENTION, name)

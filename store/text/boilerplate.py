@@ -12,11 +12,14 @@ from typing import NamedTuple
 
 from store.text.syntax import FRAME, HOST
 
-LINE, SENTENCE, LABEL, STACK_FRAME, MENTION, LINK_HOST = (
-    "line sentence label frame mention host".split()
+LINE, SENTENCE, LABEL, TIMESTAMP, STACK_FRAME, MENTION, LINK_HOST = (
+    "line sentence label timestamp frame mention host".split()
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])")
 _LABEL = re.compile(r"(?:[^\s\d.:\x01]{1,30} ){0,3}[^\s\d.:\x01]{1,30}:(?= +\S)")
+_TIMESTAMP = re.compile(r"[\[(][\d:./ apm,-]{4,30}[\])](?= +\S)")
+# Two words such as "Thanks Ann," open a scripted sentence differently each time.
+_GREETING = re.compile(r"[^\s\d,]{1,20} [^\s\d,]{1,20},(?= +[^\s\d])")
 _MENTION_OR_HOST = re.compile(rf"(?<![\w@])@[a-z_][a-z0-9_]{{0,40}}(?![\w/@-])|{HOST}\S+")
 _TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~\x01\x02]+(?:[.:,/-]\d+)*")
 _DIGIT = re.compile(r"\d")
@@ -34,6 +37,11 @@ class Segment(NamedTuple):
     @property
     def numbers(self) -> list[str]:
         return [word for word in self.words if _DIGIT.search(word)]
+
+    def wording(self, ignored: Set[str]) -> str:
+        """Its text, with "#" for each number that the model still sees."""
+        own = {number for number in self.numbers if self.key_of(number) not in ignored}
+        return _TOKEN.sub(lambda word: "#" if word[0] in own else word[0], self.text)
 
     def key_of(self, number: str) -> str:
         """A number is left out with its segment only if it recurs there too, as a version may."""
@@ -57,9 +65,15 @@ def segments(text: str) -> Iterator[Segment]:
         if line.startswith(FRAME):
             yield _segment(line[1:], STACK_FRAME, True)
             continue
+        if stamp := _TIMESTAMP.match(line):
+            yield _segment(stamp[0], TIMESTAMP, False)
+            line = line[stamp.end() :].lstrip()
         if label := _LABEL.match(line):
             yield _segment(label[0], LABEL, False)
             line = line[label.end() :].lstrip()
+        if label and (greeting := _GREETING.match(line)):
+            yield _segment(greeting[0], SENTENCE, False)
+            line = line[greeting.end() :].lstrip()
         sentences = list(filter(None, _SENTENCE_END.split(line)))
         for number, sentence in enumerate(sentences, 1):
             kind = (
@@ -79,7 +93,7 @@ def mentions_and_hosts(text: str) -> list[str]:
 def without_boilerplate(text: str, ignored: Set[str]) -> str:
     """Also gives each word of a stack trace once, since its frames repeat their packages."""
     if ignored or FRAME in text:
-        parts, depth = [], 0
+        parts, depth, is_dated = [], 0, False
         frame_words: set[str] = set()
         for segment in segments(text):
             depth = depth + 1 if segment.kind == STACK_FRAME else 0
@@ -88,6 +102,9 @@ def without_boilerplate(text: str, ignored: Set[str]) -> str:
                 kept = " ".join(
                     number for number in segment.numbers if segment.key_of(number) not in ignored
                 )
+                # The first time dates a transcript. One for each line would drown its words.
+                if segment.kind == TIMESTAMP:
+                    kept, is_dated = "" if is_dated else kept, True
             if depth:
                 kept = " ".join(
                     word for word in dict.fromkeys(kept.split()) if word not in frame_words

@@ -26,13 +26,21 @@ _MESSAGES_FOR_LONG = 5
 _MESSAGES_FOR_SHORT = 10
 _SHARE_FOR_SHORT = 0.02
 _SHARE_FOR_MENTION_ANYWHERE = 0.1  # one that is not used to address anyone may be an annotation
+_SHARE_FOR_FRAME = 0.8  # what nearly all texts have tells none of them apart
 _SHARE_ALONE = 0.2  # a piece that is this often the whole text is a message
 _CHARACTERS_READ = 6000  # from each end of a text
 _LEADING_MENTIONS = re.compile(r"\W{0,3}(?:rt )?(?:@\w+\W{1,3})+")
 # Words by which a writer points at text that is pasted below.
 _POINTER = re.compile(
-    r":\s*$|\b(?:this|these|following|below|message|error|warning|says|said|shows)\b|이런|다음|아래|오류|에러|메시지|यह|नीचे|संदेश|त्रुटि"
+    r":\s*$|(?:\b(?:this|these|following|below|message|error|warning|says|said|shows)\b"
+    r"|이런|다음|아래|오류|에러|메시지|यह|नीचे|संदेश|त्रुटि)(?!: +\S)"
 )
+# How a pasted error starts. It is what its sender has to say, however many others paste it too.
+_FAILURE = re.compile(
+    r"^\W*(?:error|fatal)\b|\b(?:\w*exception|could not|couldn't|failed|unable to|denied|declined"
+    r"|timed out|unavailable|invalid)\b|실패|오류가|विफल"
+)
+_FULL_STOPS = tuple(".!?।。！？")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 
@@ -46,6 +54,9 @@ class _Use:
     is_in_long_block: bool
     is_marginal: bool
     is_pointed_at: bool
+    # A short sentence may be a request, as "Please cancel my order." is. A heading or a field is not.
+    is_sentence: bool
+    is_heading: bool
 
 
 def find_boilerplate(texts: Iterable[str]) -> set[str]:
@@ -114,6 +125,10 @@ def _uses(own: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _
         {segment.key for at, segment in enumerate(own) if recurs[at] and segment.kind == LABEL}
     )
 
+    def is_slot(at: int) -> bool:
+        """A speaker or a greeting, which differs from copy to copy of one script."""
+        return not recurs[at] and len(words[at]) <= 3 and own[at].text.endswith((",", ":"))
+
     def block_length(at: int) -> int:
         """Its words and those of its neighbours. A whole sentence does not count far commoner ones."""
         is_sentence = len(words[at]) >= 4 or at == 0
@@ -121,21 +136,27 @@ def _uses(own: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _
         length = len(words[at])
         for step in (-1, 1):
             near = at + step
-            while (
-                length < _LONG_BLOCK
-                and 0 <= near < len(own)
-                and recurs[near]
-                and counts[own[near].key] <= most
-            ):
-                length, near = length + len(words[near]), near + step
+            while length < _LONG_BLOCK and 0 <= near < len(own):
+                if recurs[near] and counts[own[near].key] <= most:
+                    length += len(words[near])
+                elif not is_slot(near):
+                    break
+                near += step
         return length
 
     is_long = [recurs[at] and block_length(at) >= _LONG_BLOCK for at in range(len(own))]
+    # What is in exactly as many texts as a block belongs to the same frame, however far from it.
+    frames = {counts[segment.key] for at, segment in enumerate(own) if is_long[at]}
+    for at, segment in enumerate(own):
+        is_long[at] |= counts[segment.key] >= _MESSAGES_FOR_SHORT and counts[segment.key] in frames
     blocks = frozenset(segment.key for at, segment in enumerate(own) if is_long[at])
     before = None  # the last segment of the text's own
+    is_failure = False  # whether this line starts as an error does
     for at, segment in enumerate(own):
+        if at == 0 or own[at - 1].ends_line or not recurs[at - 1]:
+            is_failure = recurs[at] and bool(_FAILURE.search(segment.text))
         if not recurs[at]:
-            before = segment
+            before = None if is_slot(at) and not segment.ends_line else segment
             continue
         if at > 0 and own[at - 1] is before and not before.ends_line and segment.text.endswith(":"):
             before = segment  # the writer's own line ends with it, as in "… It shows this:"
@@ -150,12 +171,21 @@ def _uses(own: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _
         )
         is_aside &= at > 0 or segment.text.endswith((",", ":"))  # a first line may be the subject
         is_frame = segment.kind == STACK_FRAME
-        is_pointed_at = bool(
-            before and not is_frame and labels < 2 and _POINTER.search(before.text)
+        is_pointed_at = not is_frame and (
+            is_failure or bool(before and labels < 2 and _POINTER.search(before.text))
         )
+        is_sentence = not is_field and segment.text.endswith(_FULL_STOPS)
         yield (
             segment.key,
-            _Use(message, blocks, is_long[at] or is_frame, is_field or is_aside, is_pointed_at),
+            _Use(
+                message,
+                blocks,
+                is_long[at] or is_frame,
+                is_field or is_aside,
+                is_pointed_at,
+                is_sentence,
+                at == 0 and segment.ends_line and not is_sentence,
+            ),
         )
 
 
@@ -169,7 +199,10 @@ def _is_boilerplate(uses: list[_Use], texts: int, introductions: set[frozenset[s
     uses = [use for use in uses if len(use.message) >= 2 and use.message not in introductions]
     if _has_different_messages((use for use in uses if use.is_in_long_block), _MESSAGES_FOR_LONG):
         return True
-    marginal = [use for use in uses if use.is_marginal]
+    if len(uses) >= _SHARE_FOR_FRAME * texts:
+        marginal = [use for use in uses if use.is_marginal or use.is_heading]
+    else:
+        marginal = [use for use in uses if use.is_marginal and not use.is_sentence]
     return len(marginal) >= _SHARE_FOR_SHORT * texts and _has_different_messages(
         marginal, _MESSAGES_FOR_SHORT
     )

@@ -59,7 +59,9 @@ _HEADING = re.compile(r"^(?:h[1-6]\.|#{1,6}) +(.{0,300}?):?[ \t]*$", re.M)
 
 def without_syntax(text: str) -> str:
     if "<" in text and _SIGN_OF_HTML.search(text) and not _is_about_html(text):
-        text = _HTML_BREAK.sub("\n", _HIDDEN_HTML.sub(" ", text))
+        # Outside a page or a mail, a script is something that the writer quotes.
+        if _HTML_BREAK.search(text):
+            text = _HTML_BREAK.sub("\n", _HIDDEN_HTML.sub(" ", text))
         text = _HTML_TAG.sub(lambda tag: f" {' '.join(_ADDRESS.findall(tag[0]))} ", text)
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
