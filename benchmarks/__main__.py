@@ -16,6 +16,7 @@ BENCHMARKS = {
     "topic-stability": topics.stability,
     "topic-speed": topics.speed,
     "search": search.speed_and_recall,
+    "passage-length": passages.passage_lengths,
     "passages": passages.search_long_documents,
     "cleaning": passages.cleaning,
     "classification": analysis.classification,

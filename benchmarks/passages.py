@@ -5,7 +5,12 @@ import time
 import numpy as np
 from sklearn.metrics import adjusted_mutual_info_score
 
-from benchmarks.bench import Bench, empty, say
+from benchmarks.bench import Bench, documents, empty, say
+from store.encoders.models import Encoder
+from store.encoders.whole_text import combine_by_text
+from store.support.arrays import Array
+from store.text.passages import is_long, split_passages
+from store.text.preparation import Preparation
 
 HADOOP = "hadoop_jira_export.csv"
 _REPORTS_PER_DOCUMENT = 8
@@ -23,49 +28,68 @@ def joined_reports(bench: Bench) -> tuple[list[str], list[tuple[str, int]]]:
     return texts, [(row["Summary"], at // _REPORTS_PER_DOCUMENT) for at, row in enumerate(reports)]
 
 
+def passage_lengths(bench: Bench) -> None:
+    """The even queries choose the length. `search_long_documents` reports on the odd ones."""
+    texts, queries = joined_reports(bench)
+    rules, context = Preparation().with_boilerplate_of(texts), empty("long")._context
+    encoder = context.new_encoder(context.default_model)
+    asked = encoder.encode([rules.prepare(summary) for summary, _ in queries[::2]], queries=True)
+    right = [number for _, number in queries[::2]]
+    for length in (40, 60, 90, 120):
+        parts = [split_passages(rules.prepare(text), length) for text in texts]
+        rate = _hit_rate(encoder, parts, asked, right)
+        say(f"Passages of {length} words", f"{rate:.1%} first, {sum(map(len, parts)):,} vectors")
+
+    # The passages' mean stands for a long text in duplicates and topics, so it must stay good too.
+    rows = bench.rows(HADOOP)
+    rules = Preparation().with_boilerplate_of(row["Description"] for row in rows)
+    reports = [(rules.prepare(row["Summary"]), rules.prepare(row["Description"])) for row in rows]
+    reports = [(summary, text) for summary, text in reports if is_long(text) and len(text) < 8000]
+    asked = encoder.encode([summary for summary, _ in reports], queries=True)
+    texts = [text for _, text in reports]
+    for length in (40, 60, 120):
+        whole = combine_by_text(
+            texts, [encoder.encode(split_passages(text, length)) for text in texts]
+        )
+        rate = np.mean((asked @ whole.T).argmax(axis=1) == np.arange(len(texts)))
+        say(f"{len(texts)} long reports by the mean of {length}-word passages", f"{rate:.1%} first")
+
+
+def _hit_rate(encoder: Encoder, parts: list[list[str]], asked: Array, right: list[int]) -> float:
+    """How often the best of all passages is in the right document."""
+    owners = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    embedded = encoder.encode([part for own in parts for part in own])
+    return float(np.mean(owners[(asked @ embedded.T).argmax(axis=1)] == right))
+
+
 def search_long_documents(bench: Bench) -> None:
     texts, queries = joined_reports(bench)
+    summaries, right = map(list, zip(*queries[1::2], strict=True))
     store = empty("long")
     started = time.perf_counter()
     store.ingest({"id": number, "text": text} for number, text in enumerate(texts))
     say(f"Ingesting {len(texts)} documents", f"{time.perf_counter() - started:.1f} s")
-    # The even queries are for choosing the passage length, so the odd ones are reported.
-    queries = queries[1::2]
-    right = np.array([number for _, number in queries])
-    found = np.array([int(store.search(summary, 1)[0].id) for summary, _ in queries])
+    found = np.array([int(store.search(summary, 1)[0].id) for summary in summaries])
+    say(
+        f"store search finds the right one first, of {len(right):,}",
+        f"{np.mean(found == right):.1%}",
+    )
 
     context = store._context
     collection = context.current()
-    asked = context.embed(collection, [summary for summary, _ in queries], queries=True)
-    whole = np.array(
-        [
-            row[0]
-            for row in store.sql(
-                "select embedding::real[] from store.documents where collection = 'long' order by id::int"
-            ).rows
-        ]
-    )
-    say(
-        "First by the whole document's vector",
-        f"{np.mean((asked @ whole.T).argmax(axis=1) == right):.1%}",
-    )
-    say(
-        f"store search finds the right one first, of {len(queries):,}",
-        f"{np.mean(found == right):.1%}",
-    )
-    for name, prepare in (("raw", str), ("cleaned", collection.preparation.prepare)):
-        split = [prepare(text).split() for text in texts]
+    asked = context.embed(collection, summaries, queries=True)
+    by_whole = (asked @ documents(store)[2].T).argmax(axis=1)
+    say("By the whole document's vector", f"{np.mean(by_whole == right):.1%}")
+    for name, prepare in (("raw", str.lower), ("cleaned", collection.preparation.prepare)):
         parts = [
-            (number, " ".join(words[at : at + _BASELINE_WORDS]))
-            for number, words in enumerate(split)
-            for at in range(0, len(words), _BASELINE_WORDS)
+            [
+                " ".join(words[at : at + _BASELINE_WORDS])
+                for at in range(0, len(words), _BASELINE_WORDS)
+            ]
+            for words in (prepare(text).split() for text in texts)
         ]
-        embedded = context.encoder_of(collection).encode([part.lower() for _, part in parts])
-        best = np.array([number for number, _ in parts])[(asked @ embedded.T).argmax(axis=1)]
-        say(
-            f"Brute force over {_BASELINE_WORDS}-word passages, {name}",
-            f"{np.mean(best == right):.1%}",
-        )
+        rate = _hit_rate(context.encoder_of(collection), parts, asked, right)
+        say(f"Brute force over {_BASELINE_WORDS}-word passages, {name}", f"{rate:.1%}")
 
 
 def cleaning(bench: Bench) -> None:

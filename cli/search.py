@@ -7,14 +7,18 @@ import typer
 from store import Store
 from store.results import Match
 
+from . import terminal
 from .command import Output, command, filters, option, text_or_stdin
 from .rows import Format, print_rows
-from .terminal import note
+from .terminal import note, one_line
 
 Count = Annotated[int, typer.Option("-k", help="How many rows.")]
 Threshold = Annotated[float | None, option("Only rows at least this similar.")]
 Show = Annotated[list[str] | None, option("Also print this metadata. Repeatable.", metavar="KEY")]
 Exact = Annotated[bool, option("Scan every vector, even if there is an index.", "--exact")]
+
+
+_LONGEST_PASSAGE = 700  # characters
 
 
 @command("search", "Search", options=filters)
@@ -41,9 +45,21 @@ def search(
         hybrid=hybrid,
         **chosen,
     )
-    _print(
-        format, matches, show or [], ("passage",) if format is Format.table else ("text", "passage")
-    )
+    if format is not Format.table:
+        _print(format, matches, show or [], ("text", "passage"))
+    elif any(match.passage != match.text for match in matches):
+        _print_passages(matches)
+    else:
+        _print(format, matches, show or [])
+
+
+def _print_passages(matches: list[Match]) -> None:
+    """A table would cut a passage short, often before the words that matched."""
+    for match in matches:
+        cut = "…" * (len(match.passage) > _LONGEST_PASSAGE)
+        shown = "".join(f"  {key}: {value}" for key, value in match.shown.items())
+        terminal.show(one_line(f"{match.id}  {match.similarity:.3f}{shown}"), "bold")
+        terminal.show(f"{one_line(match.passage[:_LONGEST_PASSAGE])}{cut}\n")
 
 
 @command("neighbours", "Search", options=filters, alias="neighbors")

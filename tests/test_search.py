@@ -167,18 +167,19 @@ NEEDLE = "The Rooftop Beehives are inspected by the gardener on the first Friday
 
 
 @pytest.mark.parametrize("hybrid", [False, True])
-def test_search_sees_inside_long_documents(tickets, hybrid):
+def test_search_sees_inside_long_documents(tickets, cli, hybrid):
     filler = [row["text"] for row in ticket_rows() if row["text"].isascii()]
     manual = " ".join([*filler[:100], NEEDLE, *filler[100:]])
     tickets.ingest(
         [{"id": "manual", "text": manual}, {"id": "other", "text": " ".join(filler[::-1])}]
     )
-    query = " ".join([*filler[97:100], NEEDLE, *filler[100:103]])
+    query = "When does the gardener inspect the beehives on the roof?"
     found = tickets.search(query, hybrid=hybrid)
     assert found[0].id == "manual" and len({match.id for match in found}) == 10
     assert (
         NEEDLE in found[0].passage and found[0].passage in manual and len(found[0].passage) < 1000
     )
+    assert NEEDLE in cli("search", query).out
     assert all(match.passage == match.text for match in found if match.id.startswith("T-"))
     assert "manual" not in [match.id for match in tickets.search(query, where="source=tickets.csv")]
     assert tickets.search(manual, 1)[0].similarity == pytest.approx(1)

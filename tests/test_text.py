@@ -5,6 +5,7 @@ import pytest
 from helpers import CASES
 
 from store.text.difference import difference, highlight
+from store.text.passages import as_written
 from store.text.preparation import Preparation
 from store.text.search_terms import search_terms
 from store.text.words import words
@@ -69,3 +70,8 @@ def test_highlight_finds_a_late_difference():
 
 def test_search_terms_keep_codes_and_see_through_particles():
     assert {"err-4021", "4021", "배송", "भुगतान"} <= set(search_terms("ERR-4021이 배송은 भुगतान"))
+
+
+def test_a_passage_keeps_its_last_vowel_sign():
+    text = "नमस्ते। अवकाश के लिए आवेदन पहले भेजें। धन्यवाद।"
+    assert as_written("अवकाश के लिए आवेदन पहले भेजें।", text, 0) == "अवकाश के लिए आवेदन पहले भेजें।"

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from itertools import islice, pairwise
 
+import regex
+
 from store.text.preparation import normalise
 
 # A unit is about a word: longer runs, such as class names or text without spaces, count as several.
@@ -11,8 +13,10 @@ _UNIT = re.compile(
     r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,3}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,12}"
 )
 LONG_TEXT = 300  # units; about what the default model reads at once
-PASSAGE = 120  # units; a first guess, to be chosen by the hit rate in benchmarks/passages.py
-_WORD = re.compile(r"\w+")
+# In units. Shorter passages are found more often, but below this their mean is a poor vector for the
+# whole text. See `passage-length` in docs/benchmarks.md.
+PASSAGE = 60
+_WORD = regex.compile(r"\w+")  # unlike in `re`, it includes the vowel signs of Indian scripts
 _ANCHOR_WORDS = 3  # in a row are enough to find a place in a text
 
 
@@ -23,10 +27,10 @@ def is_long(prepared: str) -> bool:
     )
 
 
-def split_passages(prepared: str) -> list[str]:
+def split_passages(prepared: str, length: int = PASSAGE) -> list[str]:
     """Parts of about equal length, cut at the end of a sentence where one is near."""
     starts = [unit.start() for unit in _UNIT.finditer(prepared)]
-    count = -(-len(starts) // PASSAGE)
+    count = -(-len(starts) // length)
     reach = len(starts) // count // 5
     cuts = [0]
     for part in range(1, count):
@@ -62,4 +66,4 @@ def as_written(passage: str, text: str, position: float) -> str:
     if last < first:
         return passage
     end = found[min(last + _ANCHOR_WORDS, len(found)) - 1].end()
-    return text[found[first].start() : end + text[end : end + 1].count(".")]
+    return text[found[first].start() : end + text.startswith((".", "।", "。", "!", "?"), end)]
