@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 import regex
 
+from store.text.negation import is_negation
+
 # Whatever can change the meaning: a number's sign and separators, symbols, emoji, emoticons.
 _TOKEN = regex.compile(
     r"\((?=\p{Sc}?[\p{N}.,]{1,30}\))|(?<=\w)[-−](?![\w-])|\*"
@@ -16,14 +18,6 @@ _TOKEN = regex.compile(
     r"|\p{L}[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}]]*(?:['’]\p{Latin}+)*"
     r"|[:;]-?[()]|!=|(?<=\p{L})#|[%&]|[\p{S}--[`^~|´]]",
     regex.V1,
-)
-_NEGATIONS = frozenset(
-    """not no never none nothing nobody nowhere neither nor without cannot unable cant dont doesnt
-    didnt wont isnt wasnt arent werent hasnt havent hadnt couldnt shouldnt wouldnt
-    नहीं नही न ना मत बिना बगैर 안 못""".split()
-)
-_KOREAN_NEGATION = regex.compile(
-    "않|없|아[니닌닙님녜]|못[하해했합한할함받]|^안[되돼됩됐된됨와오해하](?!전)|^마(?:세요|십시오)"
 )
 _LONGEST_ALIGNED = 2000  # tokens; aligning is quadratic
 
@@ -47,7 +41,7 @@ def difference(keeper: str, member: str) -> str:
     ours, theirs = _tokens(keeper), _tokens(member)
     if ours == theirs:
         return "none"
-    if _negations(ours) != _negations(theirs):
+    if sum(map(is_negation, ours)) != sum(map(is_negation, theirs)):
         return "negation"
     (our_numbers, our_words), (their_numbers, their_words) = _split(ours), _split(theirs)
     if our_words == their_words or (our_numbers and their_numbers and our_numbers != their_numbers):
@@ -58,15 +52,6 @@ def difference(keeper: str, member: str) -> str:
 def _split(tokens: list[str]) -> tuple[list[str], list[str]]:
     numbers = [token for token in tokens if token[-1].isdigit()]
     return numbers, [token for token in tokens if not token[-1].isdigit()]
-
-
-def _negations(tokens: list[str]) -> int:
-    return sum(
-        token in _NEGATIONS
-        or token.endswith("n't")
-        or (not token.isascii() and bool(_KOREAN_NEGATION.search(token)))
-        for token in tokens
-    )
 
 
 def highlight(text: str, other: str, most: int | None = None) -> list[tuple[str, bool]]:

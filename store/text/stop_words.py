@@ -40,6 +40,12 @@ _HINDI = """
 ओर अक्सर लगभग प्रति हैं हो हों होगा होगी होता होती होते होना होने
 """
 _KOREAN = "하다 되다 있다 없다 같다 이다 아니다 싶다 않다 주다 대하다 위하다 그렇다 어떻다 때 후 경우 정도"
+# Real words, which `store words` counts, but which name no subject.
+VAGUE = frozenset(
+    """able ask back come day due explain give go good happen help look lot make mean possible put see
+    soon sure take thing think today understand use way wonder yesterday 보다 가다 오다 받다 나오다
+    अलग इस्तेमाल कारण शामिल""".split()
+)
 _ENGLISH_WORDS = frozenset(_ENGLISH.split())
 _LATIN_SCRIPT = ("de", "es", "fr", "id", "it", "nl", "pl", "pt", "sv", "tr")
 _OTHER_SCRIPTS = ("ar", "bn", "el", "he", "ja", "ru", "th", "uk", "zh")
@@ -56,12 +62,18 @@ def _with_language(language: str) -> frozenset[str]:
     return _universal().union(stopwordsiso.stopwords(language))
 
 
-def stop_words_for(words: Sequence[str]) -> frozenset[str]:
-    """German's "die" or French's "car" only counts in a text that reads as that language."""
+def latin_language(words: Sequence[str]) -> str | None:
+    """The code of the language that these words read as, unless that is English or unclear."""
     distinct = set(words)
     english = len(distinct & _ENGLISH_WORDS)
     if 4 * english >= len(distinct):
-        return _universal()
+        return None
     candidates = {word for word in distinct - _universal() if len(word) > 1}
     hits, language = max((len(candidates & _with_language(code)), code) for code in _LATIN_SCRIPT)
-    return _with_language(language) if hits > max(english, 1) else _universal()
+    return language if hits > max(english, 1) else None
+
+
+def stop_words_for(words: Sequence[str]) -> frozenset[str]:
+    """German's "die" or French's "car" only counts in a text that reads as that language."""
+    language = latin_language(words)
+    return _with_language(language) if language else _universal()

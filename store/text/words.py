@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from icu4py.breakers import WordBreaker
 
@@ -64,18 +64,30 @@ def _korean_tagger() -> Any:
     return Tagger()
 
 
-def _korean(text: str) -> Iterator[Token]:
+class Morpheme(NamedTuple):
+    surface: str
+    # Its part of speech, or several joined by "+", in the Sejong tag set.
+    tags: str
+    token: Token
+
+
+def korean_morphemes(text: str) -> Iterator[Morpheme]:
     for line in _korean_tagger().parse(text).splitlines()[:-1]:
         surface, _, description = line.partition("\t")
         tags, *_, form, _, _, parts = description.split(",")
         tag = tags.partition("+")[0]
         stem = parts.partition("/")[0] if form == "Inflect" else surface
         if tag in _KOREAN_NOUNS or tag == "UNKNOWN":
-            yield _classify(stem)
+            token = _classify(stem)
         elif tag in _KOREAN_VERBS:
-            yield stem + "다", LONE_WORD
+            token = stem + "다", LONE_WORD
         else:
-            yield stem, STOP_WORD if tag in _KOREAN_FUNCTION_WORDS else BREAK
+            token = stem, STOP_WORD if tag in _KOREAN_FUNCTION_WORDS else BREAK
+        yield Morpheme(surface, tags, token)
+
+
+def _korean(text: str) -> Iterator[Token]:
+    return (morpheme.token for morpheme in korean_morphemes(text))
 
 
 @lru_cache(maxsize=100_000)

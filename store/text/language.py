@@ -1,0 +1,29 @@
+"""Tells languages apart well enough to group texts by them."""
+
+import re
+
+from store.text.stop_words import latin_language
+
+_SCRIPTS = [
+    re.compile(f"[{letters}]")
+    for letters in (
+        "가-힣",
+        "\u0900-\u097f",
+        "ぁ-ヺ",
+        "\u4e00-\u9fff",
+        "а-я",
+        "\u0620-\u064a",
+        "\u0980-\u0e7f",
+    )
+]
+_WORD = re.compile(r"\w+")
+
+
+def language_of(text: str) -> str:
+    """A name for its writing system or, in the Latin alphabet, its language. `text` is in lower case."""
+    opening = text[:200]
+    if not opening.isascii():
+        for letters in _SCRIPTS:
+            if 5 * len(letters.findall(opening)) >= len(opening):
+                return letters.pattern
+    return latin_language(_WORD.findall(opening)) or "en"
