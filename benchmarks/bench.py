@@ -77,7 +77,7 @@ def forget(store: Store, *tables: str) -> None:
 
 
 def forget_topics(store: Store) -> None:
-    forget(store, "topic_rows", "theme_rows", "assignment_rows", "event_rows", "example_rows")
+    forget(store, "example_rows", "event_rows", "assignment_rows", "topic_rows", "theme_rows")
 
 
 def documents(store: Store) -> tuple[list[str], list[str], Array]:
