@@ -246,6 +246,7 @@ class Topic:
     size: int
     theme_id: int
     theme: str
+    description: str
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,18 @@ def test_a_namesake_of_a_format_1_document_replaces_nothing(backup_url, write):
 def test_a_backup_of_format_1_loads_into_an_empty_newer_store(store):
     store.restore(FIXTURE / "backup.dump")
     assert column(store, "select count(*) from store.documents") == [len(VIEWS["documents"])]
-    assert [entry.out_of_date for entry in store.status().collections] == [[], []]
+    assert [entry.out_of_date for entry in store.status().collections] == [["cluster"]] * 2
+
+
+def test_the_next_run_turns_lists_of_keywords_into_phrases(backup_url):
+    with Store(backup_url) as store:
+        before, members = {topic.topic_id: topic.label for topic in store.topics()}, topic_of(store)
+        assert any(", " in label for label in before.values())
+        topics = store.cluster().topics
+        assert {topic.topic_id for topic in topics} == before.keys() and topic_of(store) == members
+        for topic in topics:
+            assert (topic.label == "My own name") == (before[topic.topic_id] == "My own name")
+            assert ", " not in topic.label and topic.description
 
 
 def test_todays_wider_guesses_change_no_source_of_format_1(backup_url, files, write):

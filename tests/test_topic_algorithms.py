@@ -7,7 +7,7 @@ from scipy import sparse
 from store import Event
 from store.algorithms.topics import identity
 from store.algorithms.topics.evolve import Budget, Evolution
-from store.algorithms.topics.labels import Vocabulary, fitting_share, make_label
+from store.algorithms.topics.keywords import Vocabulary
 
 
 def digits(text):
@@ -133,15 +133,3 @@ def test_keywords_are_distinctive_phrases_as_people_spell_them():
 
 def test_a_word_counts_once_per_text():
     assert keywords(["lamp", "lamp", "lamp, desk desk desk desk desk"], ["sofa"])[0][0] == "lamp"
-
-
-def test_a_label_differs_from_those_taken():
-    words = ["card", "lost", "stolen", "block"]
-    assert make_label(words, set(), "topic 1") == "card, lost, stolen"
-    assert make_label(words, {"Lost, Card, Stolen"}, "topic 1") == "card, lost, stolen, block"
-    assert make_label([], set(), "topic 1") == "topic 1"
-
-
-def test_the_share_of_a_label_that_still_fits():
-    assert fitting_share("cards, verification", [("card",), ("verify",)]) == 1
-    assert fitting_share("cards, refund", [("card",), ("verify",)]) == 0.5

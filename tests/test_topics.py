@@ -6,7 +6,6 @@ from helpers import column, rows, subjects, texts_by_id, ticket_rows, topic_of
 
 from store import Store, StoreError
 from store.analyses.topics import analysis as cluster
-from store.text.words import words
 
 POLICIES = {
     "leave": [
@@ -72,19 +71,20 @@ def test_three_policies(store, model):
 
 
 def test_the_example_tickets_get_readable_topics(tickets):
-    topics = tickets.topics()
+    topics, topic_of_id = tickets.topics(), topic_of(tickets)
     for word in ("refund", "password", "parcel", "invoice", "subscription", "address", "crash"):
         assert sum(word in topic.label for topic in topics) == 1
     for topic in topics:
-        used = topic.label.replace(",", "").split()
-        assert 2 <= len(topic.label.split(", ")) <= 4
-        assert len(set(used)) == len(used)
-        assert all(words(word) for word in used)
+        assert len(topic.label.split()) <= 6 and "," not in topic.label
+        members = [
+            text for id_, text in texts_by_id(tickets).items() if topic_of_id[id_] == topic.topic_id
+        ]
+        assert any(topic.label.lower() in text.lower() for text in members)
+        assert any(topic.description in text for text in members) and len(topic.description) >= 20
         examples = tickets.topic(topic.topic_id).examples
         assert len({example.text for example in examples}) == 5
         assert {topic_of(tickets)[example.document_id] for example in examples} == {topic.topic_id}
     assert sum(topic.size for topic in topics) >= 180
-    assert 1 < len({topic.theme_id for topic in topics}) < len(topics)
 
 
 def test_topics_follow_the_subject_and_not_the_language(tickets):

@@ -81,7 +81,7 @@ def _score_all(transaction: Transaction, collection: Collection, ids: Array) -> 
         transaction, collection, ids[vectors.hash_order(transaction, collection, ids)[:_REFERENCE]]
     )
     centres = placement.load_centres(transaction, collection)
-    space = centres.space if centres else Space.fit(sample, np.zeros(len(sample)))
+    space = centres.space if centres else Space.fit(sample, [])
     reference = space.project(sample)
     scores, topics = np.empty(len(ids)), np.full(len(ids), NO_TOPIC)
 

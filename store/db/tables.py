@@ -59,7 +59,7 @@ collections = Table(
     Column("collection_id", Integer, Identity(), primary_key=True),
     *required(name=Text, model=Text, fingerprint=Text, preparation=JSONB, version=BigInteger),
     *required(model_options=JSONB),
-    *optional(dimensions=Integer, model_state=LargeBinary, indexed_up_to=BigInteger),
+    *optional(dimensions=Integer, model_state=LargeBinary, indexed_up_to=BigInteger, namer=Text),
     UniqueConstraint("name"),
 )
 vectors = _table(
@@ -143,7 +143,9 @@ topics = _table(
     *required(topic_id=Integer),
     *optional(theme_id=Integer),
     *required(label=Text, keywords=ARRAY(Text)),
-    *required(is_live=Boolean, is_named=Boolean, is_merged=Boolean, is_hidden=Boolean),
+    *required(is_live=Boolean, is_named=Boolean, is_shaped=Boolean, is_hidden=Boolean),
+    *required(description=Text, quoted=ARRAY(BigInteger)),
+    *optional(named_size=BigInteger, named_by=Text),
     _belongs_to(collections),
     _belongs_to(themes),
 )

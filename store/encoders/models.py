@@ -88,6 +88,11 @@ def is_probed(name: str) -> bool:
     return name.partition(":")[0] in _PROBED
 
 
+def is_built_in(name: str) -> bool:
+    """Whether it is a pretrained model that runs here, with no server, key or large library."""
+    return not is_probed(name) and name.partition(":")[0] != "lsa"
+
+
 def probe(encoder: Encoder) -> list[float]:
     vector: list[float] = encoder.encode([_PROBE])[0].astype(float).round(5).tolist()
     return vector

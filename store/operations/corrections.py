@@ -32,6 +32,7 @@ def _correcting(
         for topic_id in topic_ids:
             require_topic(transaction, collection, topic_id)
         yield transaction, collection
+        storage.name_themes_of_one(transaction, collection)
 
 
 def rename(context: Context, topic_id: int, name: str) -> None:
@@ -79,7 +80,7 @@ def merge(context: Context, kept: int, others: Sequence[int]) -> None:
             absorbed=absorbed,
         )
         transaction.execute(
-            f"update topic_rows set is_merged = true {_ONE_TOPIC}", c=collection.id, topic=kept
+            f"update topic_rows set is_shaped = true {_ONE_TOPIC}", c=collection.id, topic=kept
         )
         storage.retire(transaction, collection, absorbed)
         storage.record_events(

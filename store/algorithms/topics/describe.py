@@ -1,22 +1,23 @@
-"""Gives fitted topics what people read: labels, keywords, examples and themes."""
+"""Gives fitted topics what people read: names, descriptions, keywords, examples and themes."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from store.algorithms.topics import identity
-from store.algorithms.topics.labels import Term, Vocabulary, fitting_share, make_label
-from store.algorithms.topics.partition import merge_down
-from store.algorithms.topics.space import NO_TOPIC
-from store.support.arrays import Array, positions_by_value, unit
+from store.algorithms.topics import themes
+from store.algorithms.topics.keywords import Vocabulary
+from store.algorithms.topics.names import TEXTS_PER_GROUP, Phrasebook
+from store.algorithms.topics.sentences import typical_sentence
+from store.algorithms.topics.space import NO_TOPIC, directions_of, members_of
+from store.support.arrays import Array, unit
+from store.text.spelling import Spellings
 
-MOST_THEMES = 25  # as many as fit on one screen, each with a colour of its own
-_TEXTS_PER_TOPIC = 150  # more hardly change the keywords, and tokenizing is slow
-_SHARE_TO_KEEP_A_LABEL = 0.5  # people rely on labels, so one changes only when most of it is wrong
 _EXAMPLES = 5  # as many as people read
-_CLOSE_ENOUGH_FOR_A_THEME = 0.2  # cosine of centred vectors, where unrelated topics score about 0
+_TYPICAL_TEXTS = 12  # of a topic, that its description and its capitals come from
+_GROWTH = 2  # a topic that is this many times larger or smaller than when it was named has changed
+_LOYALTY = 0.5  # people rely on a name, so a new one must score this much more
+_SHARE_NEW_TO_REGROUP = 1 / 3  # of the topics
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,21 @@ class TopicRecord:
     keywords: list[str] = field(default_factory=list)
     is_live: bool = True
     is_named: bool = False
-    is_merged: bool = False
+    # Someone chose its members, by a merge, a split or a move.
+    is_shaped: bool = False
     is_hidden: bool = False
+    description: str = ""
+    # The documents, by `seq`, that the description was taken or written from.
+    quoted: list[int] = field(default_factory=list)
+    # Its size when it was named; None if it is to be named again.
+    named_size: int | None = None
+    # The chat model that wrote its label and description, if any.
+    named_by: str | None = None
 
     @property
     def is_pinned(self) -> bool:
         """Someone corrected it, so it keeps its members."""
-        return self.is_named or self.is_merged or self.is_hidden
+        return self.is_named or self.is_shaped or self.is_hidden
 
 
 @dataclass(frozen=True)
@@ -45,127 +54,177 @@ class Description:
 
 
 @dataclass(frozen=True)
-class _Namer:
-    vocabulary: Vocabulary
-    texts_were_removed: bool
+class Sample:
+    """Distinct texts with their topics."""
 
-    def name(
-        self, groups: Array, old_labels: Mapping[int, str], required: Mapping[int, float], noun: str
-    ) -> dict[int, tuple[str, list[str]]]:
-        """Each group's label and keywords.
-
-        A group keeps its old label if the `required` share of its terms are still keywords.
-        """
-        rows_of = {
-            key: rows.tolist()
-            for key, rows in positions_by_value(groups).items()
-            if key != NO_TOPIC
-        }
-        ranked = self.vocabulary.rank(rows_of)
-        labels = {
-            key: old_labels[key]
-            for key, rows in rows_of.items()
-            if self._still_fits(
-                old_labels.get(key, ""),
-                ranked[key],
-                rows,
-                required.get(key, _SHARE_TO_KEEP_A_LABEL),
-            )
-        }
-        named = {}
-        for key, terms in ranked.items():
-            keywords = list(map(self.vocabulary.spell, terms))
-            if key not in labels:
-                labels[key] = make_label(keywords, set(labels.values()), f"{noun} {key}")
-            named[key] = labels[key], keywords
-        return named
-
-    def _still_fits(
-        self, label: str, keywords: list[Term], rows: list[int], required: float
-    ) -> bool:
-        # A label must not keep a deleted document's words alive.
-        return not required or (
-            fitting_share(label, keywords) >= required
-            and (not self.texts_were_removed or self.vocabulary.has_words(label, rows))
-        )
+    points: Array
+    book: Phrasebook
+    topics: Array
+    # Each topic's documents in the whole collection.
+    sizes: Mapping[int, int]
+    # For some rows, a document that has the text: its `seq`, and its text as it was given.
+    documents: Callable[[list[int]], list[tuple[int, str]]]
 
 
 def describe(
-    points: Array,
-    texts: Sequence[str],
-    topics: Array,
+    sample: Sample,
     known: Mapping[int, TopicRecord],
     known_themes: Mapping[int, str],
     *,
     regroup: bool,
-    have_split: set[int | None],
+    reshaped: Set[int | None],
     texts_were_removed: bool,
 ) -> Description:
-    members = {
-        topic: rows for topic, rows in positions_by_value(topics).items() if topic != NO_TOPIC
-    }
-    read = np.concatenate([rows[:_TEXTS_PER_TOPIC] for rows in members.values()])
-    vocabulary = Vocabulary(texts[row] for row in read)
-    directions = np.array([unit(points[rows].mean(axis=0)) for rows in members.values()])
-    records = [known.get(topic, TopicRecord(topic)) for topic in members]
-    old_themes = np.array([record.theme_id or NO_TOPIC for record in records])
-    themes = _themes(directions, old_themes, 1 + max(known_themes, default=0), regroup)
-    theme_of = dict(zip(members, themes.tolist(), strict=True))
+    """`reshaped` are the topics that have split or taken in another."""
+    members, book = members_of(sample.topics), sample.book
+    records = {topic: known.get(topic, TopicRecord(topic)) for topic in members}
 
-    namer = _Namer(vocabulary, texts_were_removed)
-    # A topic that has split must fit its label wholly, and one that a person named need not at all.
-    required = {record.topic_id: 1.0 for record in records if record.topic_id in have_split}
-    required |= {record.topic_id: 0.0 for record in records if record.is_named}
-    names = namer.name(
-        topics[read], {record.topic_id: record.label for record in records}, required, "topic"
-    )
-    # Hidden topics help to name a theme only if it has no other topics.
-    shown = {theme_of[record.topic_id] for record in records if not record.is_hidden}
-    naming = {
-        r.topic_id: theme_of[r.topic_id]
-        for r in records
-        if not r.is_hidden or theme_of[r.topic_id] not in shown
-    }
-    theme_names = namer.name(
-        np.array([naming.get(topic, NO_TOPIC) for topic in topics[read]]), known_themes, {}, "theme"
-    )
+    def has_changed(record: TopicRecord) -> bool:
+        topic = record.topic_id
+        if topic in reshaped or not record.named_size:
+            return True
+        # A name must not keep a deleted document's words alive.
+        is_quoted = texts_were_removed and not (record.named_by or record.is_named)
+        if is_quoted and book.having_words_of(record.label).isdisjoint(members[topic].tolist()):
+            return True
+        return not 1 / _GROWTH < sample.sizes[topic] / record.named_size < _GROWTH
+
+    changed = {topic for topic, record in records.items() if has_changed(record)}
+    directions = directions_of(sample.points, members)
+    records, spellings = _worded(sample, members, directions, records, changed)
+    for topic, own in _keywords(book, members).items():
+        records[topic] = replace(records[topic], keywords=own)
+
+    as_members = [
+        themes.Member(records[topic].label, rows, sample.sizes[topic])
+        for topic, rows in members.items()
+    ]
+    previous = np.array([record.theme_id or NO_TOPIC for record in records.values()])
+    centres, first_free = np.array(list(directions.values())), 1 + max(known_themes, default=0)
+    if regroup or np.mean(previous == NO_TOPIC) > _SHARE_NEW_TO_REGROUP:
+        theme_ids = themes.group(centres, as_members, previous, first_free, book)
+    else:
+        theme_ids = themes.extend(centres, previous, first_free)
+    topics = [
+        replace(record, theme_id=int(id_))
+        for record, id_ in zip(records.values(), theme_ids, strict=True)
+    ]
+    kept = {} if texts_were_removed else _unchanged_themes(topics, known, known_themes, changed)
     return Description(
-        [
-            replace(
-                record,
-                theme_id=theme_of[record.topic_id],
-                label=names[record.topic_id][0],
-                keywords=names[record.topic_id][1],
-            )
-            for record in records
-        ],
-        {theme: label for theme, (label, _) in theme_names.items()},
+        topics,
+        themes.names(_shown_members(topics, as_members), kept, book, spellings),
         {
-            topic: rows[_central_but_varied(points[rows])].tolist()
+            topic: rows[_central_but_varied(sample.points[rows])].tolist()
             for topic, rows in members.items()
         },
     )
 
 
-def _themes(directions: Array, previous: Array, first_free: int, regroup: bool) -> Array:
-    wanted = min(MOST_THEMES, len(directions), math.ceil(math.sqrt(2.5 * len(directions))))
-    if regroup or wanted > 1.5 * len(set(previous.tolist()) - {NO_TOPIC}):
-        groups = merge_down(directions, 1 + np.arange(len(directions)), wanted)
-        themes = identity.match(previous, groups, first_free)
-        return identity.number_new(themes, np.ones(len(themes)), first_free)
-    themes = previous.copy()
-    for row in np.flatnonzero(previous == NO_TOPIC):
-        members = {
-            theme: rows for theme, rows in positions_by_value(themes).items() if theme != NO_TOPIC
-        }
-        closeness = {
-            theme: unit(directions[rows].sum(axis=0)) @ directions[row]
-            for theme, rows in members.items()
-        }
-        themes[row] = nearest = max(closeness, key=closeness.__getitem__)
-        if closeness[nearest] < _CLOSE_ENOUGH_FOR_A_THEME and len(members) < MOST_THEMES:
-            themes[row] = max(first_free, themes.max() + 1)
-    return themes
+def _worded(
+    sample: Sample,
+    members: Mapping[int, Array],
+    directions: Mapping[int, Array],
+    records: Mapping[int, TopicRecord],
+    changed: Set[int],
+) -> tuple[dict[int, TopicRecord], Spellings]:
+    """Names the changed topics, and describes those and any that have no description."""
+    book, typical = sample.book, {}
+    for topic, record in records.items():
+        if topic in changed or not record.description:
+            rows = np.array(book.in_one_language(members[topic]))
+            order = np.argsort(-sample.points[rows] @ directions[topic], kind="stable")
+            typical[topic] = rows[order[:_TYPICAL_TEXTS]].tolist()
+    read = [row for rows in typical.values() for row in rows]
+    documents = dict(zip(read, sample.documents(read), strict=True))
+    spellings = Spellings(text for _, text in documents.values())
+    labels = _labels(sample, members, directions, records, changed)
+    worded = dict(records)
+    for topic, rows in typical.items():
+        record = records[topic]
+        if topic in changed:
+            label = labels.get(topic, record.label)
+            label = (
+                record.label
+                if label.casefold() == record.label.casefold()
+                else spellings.spell(label)
+            )
+            record = replace(record, label=label, named_size=sample.sizes[topic], named_by=None)
+        at, sentence = typical_sentence(
+            record.label, [book.originals[row] for row in rows], [documents[row][1] for row in rows]
+        )
+        worded[topic] = replace(record, description=sentence, quoted=[documents[rows[at]][0]])
+    return worded, spellings
+
+
+def _labels(
+    sample: Sample,
+    members: Mapping[int, Array],
+    directions: Mapping[int, Array],
+    records: Mapping[int, TopicRecord],
+    changed: Set[int],
+) -> dict[int, str]:
+    """A label for each changed topic that nobody has named. No two topics get the same, or one that means it."""
+    wanted = {
+        topic: rows
+        for topic, rows in members.items()
+        if topic in changed and not records[topic].is_named
+    }
+    offers = [
+        (
+            one.score + _LOYALTY * (one.phrase.text == records[topic].label.lower()),
+            topic,
+            one.phrase,
+        )
+        for topic, own in sample.book.ranked(wanted, sample.points, directions).items()
+        for one in own
+    ]
+    taken: set[object] = {
+        record.label.casefold() for topic, record in records.items() if topic not in wanted
+    }
+    labels = {}
+    for _, topic, phrase in sorted(offers, key=lambda offer: -offer[0]):
+        if topic not in labels and taken.isdisjoint([phrase.text.casefold(), phrase.meaning]):
+            labels[topic] = phrase.text
+            taken |= {phrase.text.casefold(), phrase.meaning}
+    return {topic: labels.get(topic, f"topic {topic}") for topic in wanted}
+
+
+def _keywords(book: Phrasebook, members: Mapping[int, Array]) -> dict[int, list[str]]:
+    read = {topic: rows[:TEXTS_PER_GROUP].tolist() for topic, rows in members.items()}
+    vocabulary = Vocabulary(book.texts[row] for rows in read.values() for row in rows)
+    ends = np.cumsum(list(map(len, read.values()))).tolist()
+    ranked = vocabulary.rank(
+        {topic: range(end - len(read[topic]), end) for topic, end in zip(read, ends, strict=True)}
+    )
+    return {topic: list(map(vocabulary.spell, terms)) for topic, terms in ranked.items()}
+
+
+def _shown_members(
+    topics: Sequence[TopicRecord], members: Sequence[themes.Member]
+) -> dict[int, list[themes.Member]]:
+    """Each theme's topics. Hidden ones count only in a theme that has no others."""
+    shown = {topic.theme_id for topic in topics if not topic.is_hidden}
+    found: dict[int, list[themes.Member]] = {}
+    for topic, member in zip(topics, members, strict=True):
+        if not topic.is_hidden or topic.theme_id not in shown:
+            found.setdefault(topic.theme_id or NO_TOPIC, []).append(member)
+    return found
+
+
+def _unchanged_themes(
+    topics: Sequence[TopicRecord],
+    known: Mapping[int, TopicRecord],
+    labels: Mapping[int, str],
+    changed: Set[int],
+) -> dict[int, str]:
+    """The labels of the themes that have the same topics as before, none of them changed."""
+    now, before = ({(t.topic_id, t.theme_id) for t in own} for own in (topics, known.values()))
+    touched = {
+        theme
+        for topic, theme in now | before
+        if topic in changed or (topic, theme) not in now & before
+    }
+    return {theme: label for theme, label in labels.items() if label and theme not in touched}
 
 
 def _central_but_varied(points: Array) -> list[int]:

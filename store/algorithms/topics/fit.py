@@ -1,19 +1,26 @@
 """Gives each text of a sample its topic: afresh, or carrying on from the last run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from store.algorithms.topics import identity
+from store.algorithms.topics.bursts import find_bursts, with_bursts, with_room_for
 from store.algorithms.topics.describe import TopicRecord
 from store.algorithms.topics.evolve import Budget, Evolution
+from store.algorithms.topics.names import Phrasebook
 from store.algorithms.topics.partition import METHODS, Partition, partition
-from store.algorithms.topics.space import NO_TOPIC, Centres, Space, leave_one_out_scores, script_of
+from store.algorithms.topics.space import NO_TOPIC, Centres, Space, leave_one_out_scores
+from store.algorithms.topics.tidy import tidy
 from store.errors import UsageError, require_choice, require_positive
 from store.support.arrays import Array, positions_by_value
+from store.text.words import words
 
-_MOST_WITHOUT_TOPIC = 0.08  # so that the topics account for nearly the whole pile
+# Shares of the documents, so that the topics account for most of the pile.
+_MOST_STRAYS = 0.08
+_MOST_WITHOUT_TOPIC = 0.14  # where junk clusters were dropped too
+_MARGIN_FOR_JUNK = 1.5  # a text from a junk cluster has to fit another topic clearly to join it
 
 
 @dataclass(frozen=True)
@@ -53,11 +60,10 @@ class Fitted:
 
 
 def fit_topics(
-    vectors: Array, texts: Sequence[str], weights: Array, settings: Settings, past: Past
+    space: Space, points: Array, book: Phrasebook, weights: Array, settings: Settings, past: Past
 ) -> Fitted:
     """`weights` are documents per text."""
-    space = Space.fit(vectors, np.array([script_of(text) for text in texts]))
-    points = space.project(vectors)
+    texts = book.originals
     previous = np.where(past.is_settled, past.topics, NO_TOPIC)
     is_pinned = np.isin(previous, past.pinned)
     votes = _votes(previous, texts, past.records)
@@ -67,14 +73,27 @@ def fit_topics(
         # Any split of three documents leaves one alone, which is too few for a topic.
         found = Partition(np.ones(len(points), np.int64))
     else:
-        found = partition(points, texts, settings.method, settings.topics)
+        found = partition(
+            points,
+            texts,
+            settings.method,
+            settings.topics,
+            has_languages=len(space.language_axes) > 0,
+        )
+    if not found.is_clean:
+        found = replace(found, clusters=tidy(points, found.clusters, weights, book))
     fresh = identity.match(previous, found.clusters, past.first_free_id, past.pinned, votes)
 
-    if past.budget and found.graph is not None:
+    if past.budget and found.graph is not None and found.neighbours is not None:
         evolution = Evolution(
             found.graph, found.resolution, previous, weights * past.is_settled, is_pinned
         )
         topics = evolution.run(fresh, past.budget, past.is_recent, keep_count=bool(settings.topics))
+        bursts = find_bursts(points, found.neighbours, previous, weights, ~past.is_settled)
+        if settings.topics:
+            topics = with_room_for(points, topics, bursts, past.first_free_id, past.pinned)
+        else:
+            topics = with_bursts(topics, bursts, past.first_free_id)
         is_free = ~past.is_settled | (topics != previous)
     else:
         stays = is_pinned | ((found.clusters == NO_TOPIC) & np.isin(past.topics, past.pinned))
@@ -83,11 +102,14 @@ def fit_topics(
     if not settings.topics:
         topics = _dissolve_small(topics, weights, is_free)
     is_unplaced = is_free & (topics == NO_TOPIC)
-    topics[is_unplaced] = Centres.fit(space, points, topics).place(points[is_unplaced])[0]
-    topics = _release_strays(space, points, topics, weights, is_free & ~is_unplaced)
+    topics = _place(
+        Centres.fit(space, points, topics), points, topics, weights, is_unplaced, found.is_clean
+    )
+    most = _MOST_STRAYS if found.is_clean else _MOST_WITHOUT_TOPIC
+    topics = _release_strays(space, points, topics, weights, is_free & ~is_unplaced, most)
     topics = identity.number_new(topics, weights, past.first_free_id)
-    merged = [topic for topic, record in past.records.items() if record.is_merged]
-    parts = np.where(np.isin(topics, merged), _large_parts(topics, found.clusters), 0)
+    shaped = [topic for topic, record in past.records.items() if record.is_shaped]
+    parts = np.where(np.isin(topics, shaped), _large_parts(topics, found.clusters), 0)
     return Fitted(points, topics, Centres.fit(space, points, topics, parts))
 
 
@@ -121,7 +143,7 @@ def _around_pinned(
 
 def _votes(previous: Array, texts: Sequence[str], records: Mapping[int, TopicRecord]) -> Array:
     """When a topic splits, its id goes with the part that its label describes."""
-    terms = {topic: record.label.lower().split(", ") for topic, record in records.items()}
+    terms = {topic: words(record.label.lower()) for topic, record in records.items()}
     return np.array(
         [
             1 + 2 * sum(term in text for term in terms.get(topic, ()))
@@ -137,8 +159,33 @@ def _dissolve_small(topics: Array, weights: Array, is_free: Array) -> Array:
     return np.where(is_small[topics], NO_TOPIC, topics)
 
 
+def _place(
+    centres: Centres,
+    points: Array,
+    topics: Array,
+    weights: Array,
+    is_unplaced: Array,
+    is_clean: bool,
+) -> Array:
+    """Texts of junk clusters join a topic that they clearly fit, or as many as must, the best fits first."""
+    rows = np.flatnonzero(is_unplaced)
+    nearest, scores, fits = centres.nearest(points[rows], 1 if is_clean else _MARGIN_FOR_JUNK)
+    if not is_clean:
+        fits &= scores >= _MARGIN_FOR_JUNK * np.median(
+            centres.floors
+        )  # or a loose topic would take many
+        room = (
+            _MOST_WITHOUT_TOPIC * weights.sum() - weights[(topics == NO_TOPIC) & ~is_unplaced].sum()
+        )
+        worst_first = np.lexsort((scores, fits))
+        fits[worst_first[np.cumsum(weights[rows[worst_first]]) > room]] = True
+    placed = topics.copy()
+    placed[rows[fits]] = nearest[fits]
+    return placed
+
+
 def _release_strays(
-    space: Space, points: Array, topics: Array, weights: Array, is_free: Array
+    space: Space, points: Array, topics: Array, weights: Array, is_free: Array, most: float
 ) -> Array:
     """Takes the worst fits out of their topics, since clustering a graph leaves no text out."""
     centres = Centres.fit(space, points, topics)
@@ -149,7 +196,7 @@ def _release_strays(
             shortfall[members[topic]] = floor - leave_one_out_scores(points[members[topic]])
     strays = np.flatnonzero(is_free & (shortfall > 0))
     strays = strays[np.argsort(-shortfall[strays], kind="stable")]
-    room = _MOST_WITHOUT_TOPIC * weights.sum() - weights[topics == NO_TOPIC].sum()
+    room = most * weights.sum() - weights[topics == NO_TOPIC].sum()
     released = topics.copy()
     released[strays[np.cumsum(weights[strays]) <= room]] = NO_TOPIC
     return released

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy  # loads scipy.sparse on first use, which most commands never reach
@@ -19,6 +19,20 @@ _LARGEST_WITH_TWO_PASSES = 12_000  # a second pass of Leiden polishes, at twice 
 _CLOSEST = 4  # neighbours that should share a community; chosen by AMI on the benchmark sets
 _AGREEMENT_POWER = 5  # weighs reliability against detail; chosen in the same way
 _PAST_THE_PEAK = 0.9  # a smaller dip in quality may be noise
+# A pile is clean if its natural clusters keep neighbours together this well, or are this tight.
+_CLEAN_AGREEMENT = 0.88
+_CLEAN_COHESION = 0.5
+# Raw feedback has no clear gaps, so its natural clusters are too broad to name. They are cut at a
+# resolution this many times higher, within these bounds. Chosen on the tweets and the Hadoop reports.
+_FINER = 2.5
+_SPECIFIC = 3.0, 5.0
+_TEXTS_PER_RESOLUTION = 100  # keeps about ten texts to a topic in a small pile
+_NEIGHBOURS_VOTE = 0.2  # against the cosine to a centre; chosen on the tweets and SIB-200
+_LOOK_ALIKE = 0.65  # cosine of two centres, above which a reader sees one subject
+# Among several languages, a sentence and its translations form a knot that splits off from their subject.
+# Centring pushes a few clusters far apart, so this much lower cosine already shows that.
+_LOOK_ALIKE_AMONG_FEW = 0.4
+_FEW_CLUSTERS = 15
 
 
 @dataclass(frozen=True)
@@ -26,14 +40,28 @@ class Partition:
     clusters: Array
     resolution: float = 1.0
     graph: scipy.sparse.csr_array | None = None
+    neighbours: Array | None = None
+    # False for a pile without clear gaps, whose clusters were cut finer than it suggests.
+    is_clean: bool = True
 
 
-def partition(points: Array, texts: Sequence[str], method: str, count: int | None) -> Partition:
+def partition(
+    points: Array,
+    texts: Sequence[str],
+    method: str,
+    count: int | None,
+    *,
+    has_languages: bool = False,
+) -> Partition:
     if len(points) == 1:
         return Partition(np.ones(1, np.int64))
     neighbours = nearest_neighbours(points, texts)
     graph = neighbour_graph(neighbours)
     best = _best_resolution(neighbours, graph, count if method == "auto" else None)
+    if not count and method != "hdbscan":
+        if not _is_clean(points, neighbours, best.clusters):
+            best = _specific(points, graph, best)
+        best = replace(best, clusters=_without_look_alikes(points, best.clusters, has_languages))
     clusters = best.clusters
     if method == "hdbscan":
         clusters = _by_density(points, neighbours)
@@ -41,41 +69,46 @@ def partition(points: Array, texts: Sequence[str], method: str, count: int | Non
         clusters = _by_kmeans(points, min(count or int(clusters.max()), len(points)))
     elif count:
         clusters = merge_down(points, clusters, count)
-    return Partition(clusters, best.resolution, graph)
+    return replace(best, clusters=clusters, graph=graph, neighbours=neighbours)
+
+
+def communities(graph: scipy.sparse.csr_array, resolution: float) -> Partition:
+    size = graph.shape[0]
+    edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
+    passes = 2 if size <= _LARGEST_WITH_TWO_PASSES else 1
+    found = leiden_csr(*edges, size, resolution=resolution, iterations=passes, seed=1)[1]
+    return Partition(_renumbered(np.array([found[node] for node in range(size)])), resolution)
+
+
+def _renumbered(clusters: Array) -> Array:
+    return 1 + np.unique(clusters, return_inverse=True)[1]
+
+
+def _agreement(neighbours: Array, clusters: Array) -> float:
+    """The chance that a text's closest neighbours are in its own cluster."""
+    # A subject in a small pile has few texts, so fewer neighbours can be expected to share it.
+    closest = neighbours[:, : int(np.clip(len(neighbours) ** 0.5 / 4, 2, _CLOSEST))]
+    return float(np.mean(clusters[closest] == clusters[:, None]))
 
 
 def _best_resolution(
     neighbours: Array, graph: scipy.sparse.csr_array, count: int | None
 ) -> Partition:
-    """Leiden communities, finer and finer, until detail costs more in reliability than it adds.
+    """Leiden communities, finer and finer, until detail costs more in agreement than it adds.
 
-    Detail is the entropy of the cluster sizes. Reliability is the chance that a text's closest
-    neighbours are in its own cluster: it stays high while splits follow real gaps in the data,
-    and falls once they cut through a subject.
+    Detail is the entropy of the cluster sizes. Agreement stays high while splits follow real gaps
+    in the data, and falls once they cut through a subject.
     """
-    edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
-
-    passes = 2 if len(neighbours) <= _LARGEST_WITH_TWO_PASSES else 1
-
-    def communities(_: None, resolution: float) -> Partition:
-        found = leiden_csr(
-            *edges, len(neighbours), resolution=resolution, iterations=passes, seed=1
-        )[1]
-        clusters = np.array([found[node] for node in range(len(neighbours))])
-        return Partition(1 + np.unique(clusters, return_inverse=True)[1], resolution)
-
-    # A subject in a small pile has few texts, so fewer neighbours can be expected to share it.
-    closest = neighbours[:, : int(np.clip(len(neighbours) ** 0.5 / 4, 2, _CLOSEST))]
     best, highest = Partition(np.ones(len(neighbours), np.int64), 1.0), 0.0
-    for candidate in Threads().map(communities, None, _RESOLUTIONS.tolist()):
+    for candidate in Threads().map(communities, graph, _RESOLUTIONS.tolist()):
         if count:
             best = candidate
             if candidate.clusters.max() >= count:
                 break
             continue
         shares = np.bincount(candidate.clusters)[1:] / len(neighbours)
-        agreement = np.mean(candidate.clusters[closest] == candidate.clusters[:, None])
-        quality = -(shares @ np.log(shares)) * agreement**_AGREEMENT_POWER
+        agreement = _agreement(neighbours, candidate.clusters)
+        quality = -float(shares @ np.log(shares)) * agreement**_AGREEMENT_POWER
         if quality > highest:
             best, highest = candidate, quality
         elif quality < _PAST_THE_PEAK * highest:
@@ -83,8 +116,56 @@ def _best_resolution(
     return best
 
 
+def _membership(clusters: Array) -> scipy.sparse.csr_array:
+    rows = np.arange(len(clusters))
+    return scipy.sparse.csr_array((np.ones(len(rows), np.float32), (rows, clusters - 1)))
+
+
+def _is_clean(points: Array, neighbours: Array, clusters: Array) -> bool:
+    cohesion = np.linalg.norm(_membership(clusters).T @ points, axis=1).sum() / len(points)
+    return cohesion >= _CLEAN_COHESION or _agreement(neighbours, clusters) >= _CLEAN_AGREEMENT
+
+
+def _specific(points: Array, graph: scipy.sparse.csr_array, natural: Partition) -> Partition:
+    resolution = min(
+        float(np.clip(_FINER * natural.resolution, *_SPECIFIC)), len(points) / _TEXTS_PER_RESOLUTION
+    )
+    fine = communities(graph, resolution) if resolution > natural.resolution else natural
+    clusters = fine.clusters
+    # A graph's community can trail off into other subjects, so texts then move to the nearest centre.
+    for _ in range(2):
+        members = _membership(clusters)
+        sums = members.T @ points
+        scores = points @ unit(sums).T
+        scores[np.arange(len(points)), clusters - 1] = np.einsum(
+            "ij,ij->i", points, unit(sums[clusters - 1] - points)
+        )
+        votes = (graph @ members).toarray() / graph.sum(axis=1)[:, None]
+        clusters = _renumbered((scores + _NEIGHBOURS_VOTE * votes).argmax(axis=1))
+    return Partition(clusters, fine.resolution, is_clean=False)
+
+
+def _without_look_alikes(points: Array, clusters: Array, has_languages: bool) -> Array:
+    directions = unit(_membership(clusters).T @ points)
+    is_few = has_languages and len(directions) <= _FEW_CLUSTERS
+    return _renumbered(
+        link(directions, _LOOK_ALIKE_AMONG_FEW if is_few else _LOOK_ALIKE)[clusters - 1]
+    )
+
+
+def link(directions: Array, least: float) -> Array:
+    """Groups from 1 by average linkage: those whose mean cosine is at least `least` are joined."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(directions) == 1:
+        return np.ones(1, np.int64)
+    distances = np.maximum(0, 1 - (directions @ directions.T)[np.triu_indices(len(directions), 1)])
+    groups: Array = fcluster(linkage(distances, "average"), 1 - least, "distance").astype(np.int64)
+    return groups
+
+
 def merge_down(points: Array, clusters: Array, count: int) -> Array:
-    """Ward's merging, until `count` clusters are left."""
+    """Ward's merging, until `count` clusters are left. The larger of two keeps its number."""
     members = positions_by_value(clusters)
     keys = np.array(list(members))
     sizes = np.array([len(rows) for rows in members.values()], float)
@@ -96,7 +177,7 @@ def merge_down(points: Array, clusters: Array, count: int) -> Array:
             1 / sizes[:, None] + 1 / sizes
         )
         np.fill_diagonal(costs, np.inf)
-        kept, gone = divmod(int(costs.argmin()), len(keys))
+        kept, gone = sorted(divmod(int(costs.argmin()), len(keys)), key=lambda at: -sizes[at])
         means[kept] = np.average(means[[kept, gone]], axis=0, weights=sizes[[kept, gone]])
         sizes[kept] += sizes[gone]
         merged[merged == keys[gone]] = keys[kept]

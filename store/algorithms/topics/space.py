@@ -1,36 +1,16 @@
 """The space in which topics are compared, and the centres that place a document in one."""
 
-import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from store.support.arrays import Array, pack, positions_by_value, unit, unpack
+from store.text.language import language_of
 
 NO_TOPIC = 0
-_SCRIPTS = [
-    re.compile(f"[{letters}]")
-    for letters in (
-        "가-힣",
-        "\u0900-\u097f",
-        "ぁ-ヺ",
-        "\u4e00-\u9fff",
-        "а-я",
-        "\u0620-\u064a",
-        "\u0980-\u0e7f",
-    )
-]
 _FEWEST_OF_A_LANGUAGE = 8  # the mean of fewer texts shows their subject rather than their language
 _FIT_FLOOR = 0.5  # a text belongs to a topic if it scores this share of the members' median
-
-
-def script_of(text: str) -> int:
-    opening = text[:200]
-    if not opening.isascii():
-        for number, letters in enumerate(_SCRIPTS, 1):
-            if 5 * len(letters.findall(opening)) >= len(opening):
-                return number
-    return 0
 
 
 @dataclass(frozen=True)
@@ -41,10 +21,11 @@ class Space:
     language_axes: Array
 
     @classmethod
-    def fit(cls, vectors: Array, scripts: Array) -> "Space":
+    def fit(cls, vectors: Array, texts: Sequence[str]) -> "Space":
+        languages = np.unique(list(map(language_of, texts)), return_inverse=True)[1]
         groups = [
             rows
-            for rows in positions_by_value(scripts).values()
+            for rows in positions_by_value(languages).values()
             if len(rows) >= _FEWEST_OF_A_LANGUAGE
         ]
         axes = np.empty((0, vectors.shape[1]), np.float32)
@@ -80,8 +61,8 @@ class Centres:
         ids = np.array([topics[rows[0]] for rows in groups], np.int64)
         return cls(space, directions.reshape(len(groups), points.shape[1]), ids, np.array(floors))
 
-    def nearest(self, points: Array) -> tuple[Array, Array, Array]:
-        """The nearest topic, the score there, and whether that is enough to belong to it."""
+    def nearest(self, points: Array, margin: float = 1) -> tuple[Array, Array, Array]:
+        """The nearest topic, the score there, and whether that is `margin` times enough to belong to it."""
         if not len(self.topic_ids):
             return (
                 np.full(len(points), NO_TOPIC),
@@ -90,7 +71,7 @@ class Centres:
             )
         scores = points @ self.directions.T
         best, top = scores.argmax(axis=1), scores.max(axis=1)
-        return self.topic_ids[best], top, top >= self.floors[best]
+        return self.topic_ids[best], top, top >= margin * self.floors[best]
 
     def place(self, points: Array) -> tuple[Array, Array]:
         topics, scores, fits = self.nearest(points)
@@ -120,3 +101,12 @@ def leave_one_out_scores(points: Array) -> Array:
         return np.full(1, 1.5, np.float32)  # one text and its copies: only near-copies belong
     scores: Array = np.einsum("ij,ij->i", points, unit(points.sum(axis=0) - points))
     return scores
+
+
+def directions_of(points: Array, members: Mapping[int, Array]) -> dict[int, Array]:
+    return {key: unit(points[rows].sum(axis=0)) for key, rows in members.items()}
+
+
+def members_of(topics: Array) -> dict[int, Array]:
+    """Each topic's rows."""
+    return {topic: rows for topic, rows in positions_by_value(topics).items() if topic != NO_TOPIC}

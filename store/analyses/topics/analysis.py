@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from store.algorithms.topics import identity
-from store.algorithms.topics.describe import Description, TopicRecord, describe
+from store.algorithms.topics.describe import Description, Sample, TopicRecord, describe
 from store.algorithms.topics.evolve import Budget
 from store.algorithms.topics.fit import Fitted, Past, Settings, fit_topics, possible_counts
-from store.algorithms.topics.space import NO_TOPIC, Centres
+from store.algorithms.topics.space import NO_TOPIC, Centres, Space
 from store.analyses.base import Analysis, Job, Outcome
 from store.analyses.topics import placement, storage
+from store.analyses.topics.reading import read_documents, read_phrasebook
 from store.db import changes, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import Collection
@@ -25,7 +26,6 @@ from store.support.arrays import Array, positions_by_value
 SAMPLE = 16_000
 _POOR_FITS = 2_000  # added to the sample, so that a new subject is seen while it is small
 _FEWEST_PER_TOPIC = 20  # enough sampled texts for a topic to form a community again
-_CHARACTERS_READ = 600  # a text names its subject early, and tokenizing is the slow step
 # These two keep 97% of documents in their topic after 10% more rows.
 _MOVES_PER_NEW_DOCUMENT = 0.25
 _SHARE_FOR_RESHAPING = 0.025
@@ -107,6 +107,10 @@ class Topics(Analysis[Settings, storage.Found]):
             storage.forget_examples(
                 transaction, collection, changed.of(changes.DELETED, changes.VECTOR)
             )
+        if changed.has(changes.DELETED, changes.TEXT):
+            storage.forget_quotes(
+                transaction, collection, changed.of(changes.DELETED, changes.TEXT)
+            )
         vectors.delete_rows(
             transaction, collection, tables.assignments, changed.of(changes.UNUSED_VECTOR)
         )
@@ -137,7 +141,7 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
     texts = replace(stored, is_settled=stored.is_settled | is_heir)
     carried = job.last if job.continues and _has_wanted_count(texts, live, job.settings) else None
     sample = _choose_sample(snapshot, collection, texts, job.settings, carried)
-    sample_texts = vectors.texts_of(snapshot, collection, texts.ids[sample], _CHARACTERS_READ)
+    book = read_phrasebook(job.context, snapshot, collection, texts.ids[sample])
     past = Past(
         texts.topics[sample],
         texts.is_settled[sample],
@@ -147,7 +151,10 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
         _budget(texts, sample, carried),
     )
     sample_vectors = vectors.read(snapshot, collection, texts.ids[sample])
-    fitted = fit_topics(sample_vectors, sample_texts, texts.weights[sample], job.settings, past)
+    space = Space.fit(sample_vectors, book.originals)
+    fitted = fit_topics(
+        space, space.project(sample_vectors), book, texts.weights[sample], job.settings, past
+    )
 
     previous = np.where(texts.is_settled, texts.topics, NO_TOPIC)
     events = identity.events(previous[sample], fitted.topics, live)
@@ -155,9 +162,14 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
     topics, scores = _extend(
         snapshot, collection, texts, sample, fitted, events, stays, past.pinned
     )
-    description = _describe(
-        job, fitted, texts.ids[sample], sample_texts, live, events, regroup=not carried
+    named = Sample(
+        fitted.points,
+        book,
+        fitted.topics,
+        dict(enumerate(np.bincount(topics, texts.weights).astype(int).tolist())),
+        lambda rows: read_documents(snapshot, collection, texts.ids[sample[rows]]),
     )
+    description = _describe(job, named, texts.ids[sample], live, events, regroup=not carried)
     events += [
         Event(topic.topic_id, "renamed")
         for topic in description.topics
@@ -185,22 +197,19 @@ def _has_wanted_count(texts: _Texts, live: Mapping[int, TopicRecord], settings: 
 
 def _describe(
     job: Job[Settings],
-    fitted: Fitted,
+    sample: Sample,
     ids: Array,
-    texts: list[str],
     live: Mapping[int, TopicRecord],
     events: list[Event],
     *,
     regroup: bool,
 ) -> Description:
     description = describe(
-        fitted.points,
-        texts,
-        fitted.topics,
+        sample,
         live,
         storage.read_theme_labels(job.snapshot, job.collection),
         regroup=regroup,
-        have_split={event.other_topic_id for event in events if event.event == "split"},
+        reshaped={event.other_topic_id for event in events},
         texts_were_removed=job.changed.has(changes.DELETED, changes.TEXT, changes.VECTOR),
     )
     examples = {topic: ids[rows].tolist() for topic, rows in description.examples.items()}
@@ -247,6 +256,8 @@ def _budget(texts: _Texts, sample: Array, carried: StoredResult | None) -> Budge
     settled = texts.weights * texts.is_settled
     if not carried or not settled[sample].any():
         return None
+    if carried.version < 0:  # an upgrade asked for this run, and the topics are to stay as they are
+        return Budget(0, 0, 0)
     earned = _MOVES_PER_NEW_DOCUMENT * texts.weights[~texts.is_settled].sum()
     scale = settled[sample].sum() / settled.sum()
     reshaping = max(earned, _SHARE_FOR_RESHAPING * settled.sum())

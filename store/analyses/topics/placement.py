@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from sqlalchemy import Integer, cast, exists, func, select
 
-from store.algorithms.topics.space import NO_TOPIC, Centres, Space, script_of
+from store.algorithms.topics.space import NO_TOPIC, Centres, Space
 from store.db import stored_results, tables, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction, is_among
@@ -128,7 +128,7 @@ def refit(transaction: Transaction, collection: Collection) -> None:
     if len(rows):
         sample = vectors.read(transaction, collection, ids[rows])
         texts = vectors.texts_of(transaction, collection, ids[rows], 200)
-        space = Space.fit(sample, np.array([script_of(text) for text in texts]))
+        space = Space.fit(sample, texts)
         centres = Centres.fit(
             space, space.project(sample), read_assignments(transaction, collection, ids)[0][rows]
         )

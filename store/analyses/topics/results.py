@@ -16,7 +16,7 @@ def require_topics(transaction: Transaction, collection: Collection) -> None:
 
 def read_topics(transaction: Transaction, collection: Collection) -> list[Topic]:
     rows = transaction.rows(
-        """select topic_id, label, keywords, size, theme_id, theme from topics
+        """select topic_id, label, keywords, size, theme_id, theme, description from topics
            where collection = %(name)s order by size desc, topic_id""",
         name=collection.name,
     )

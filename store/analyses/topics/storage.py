@@ -58,7 +58,8 @@ def retire(transaction: Transaction, collection: Collection, topic_ids: Sequence
     parameters = {"c": collection.id, "ids": list(topic_ids)}
     own = "where collection_id = %(c)s and topic_id = any(%(ids)s::int[])"
     transaction.execute(
-        f"update topic_rows set is_live = false, label = '', keywords = '{{}}', theme_id = null {own}",
+        f"""update topic_rows set is_live = false, label = '', keywords = '{{}}', description = '',
+                                  theme_id = null {own}""",
         **parameters,
     )
     transaction.execute(f"delete from example_rows {own}", **parameters)
@@ -99,6 +100,17 @@ def forget_examples(transaction: Transaction, collection: Collection, seqs: Arra
     )
 
 
+def forget_quotes(transaction: Transaction, collection: Collection, seqs: Array) -> None:
+    """A description goes with a document that it came from. What a chat model wrote is then written again."""
+    transaction.execute(
+        """update topic_rows
+           set description = '', quoted = '{}', named_size = case when named_by is null then named_size end
+           where collection_id = %(c)s and quoted && %(seqs)s::bigint[]""",
+        c=collection.id,
+        seqs=array(seqs),
+    )
+
+
 def _write_description(
     transaction: Transaction, collection: Collection, description: Description
 ) -> None:
@@ -132,5 +144,17 @@ def _write_description(
            lateral (select min(seq) as seq from (
                select seq from document_rows where (collection_id, vector_id) = (%(c)s, picks.vector_id) offset 0
            ) copies) oldest where seq is not null""",
+        c=collection.id,
+    )
+
+
+def name_themes_of_one(transaction: Transaction, collection: Collection) -> None:
+    """A theme of a single topic is called what that topic is."""
+    transaction.execute(
+        """update theme_rows h set label = lone.label
+           from (select theme_id, min(label) as label from topic_rows
+                 where collection_id = %(c)s and is_live and not is_hidden
+                 group by 1 having count(*) = 1) lone
+           where (h.collection_id, h.theme_id) = (%(c)s, lone.theme_id)""",
         c=collection.id,
     )

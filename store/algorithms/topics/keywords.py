@@ -1,10 +1,11 @@
-"""Keywords and labels: the words and phrases that set a group of texts apart from the rest."""
+"""Keywords: the words and phrases that set a group of texts apart from the rest."""
 
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from store.text.stop_words import VAGUE
 from store.text.words import LONE_WORD, WORD, lemma, tokens
 
 Term = tuple[str, ...]  # the dictionary forms of a word or phrase
@@ -23,12 +24,6 @@ _COMPOUNDS = set(
 
 # A phrase runs across these: "activate my card" gives "activate card".
 _BRIDGED = frozenset("a an the my our your this is was are were has have been".split())
-# Real words, which `store words` counts, but which name no subject.
-_VAGUE = frozenset(
-    """able ask back come day due explain give go good happen help look lot make mean possible put see
-    soon sure take thing think today understand use way wonder yesterday 보다 가다 오다 받다 나오다
-    अलग इस्तेमाल कारण शामिल""".split()
-)
 
 
 class Vocabulary:
@@ -59,10 +54,6 @@ class Vocabulary:
     def spell(self, term: Term) -> str:
         return min(self._spellings[term].items(), key=lambda item: (-item[1], item[0]))[0]
 
-    def has_words(self, label: str, rows: Sequence[int]) -> bool:
-        present = {"".join(term) for row in rows for term in self.terms[row]}
-        return all(lemma(word) in present for word in re.split(",? ", label))
-
     def rank(self, groups: Mapping[int, Sequence[int]]) -> dict[int, list[Term]]:
         """Each group's best terms first, no two with a word in common."""
         counts = {
@@ -86,7 +77,7 @@ def _runs(text: str) -> Iterator[list[str]]:
     for word, kind in tokens(_PHRASAL.sub(join, text)):
         if word.replace("_", "-") in _COMPOUNDS:
             word = word.replace("_", "-")
-        if kind == WORD and _READABLE.fullmatch(word) and lemma(word) not in _VAGUE:
+        if kind == WORD and _READABLE.fullmatch(word) and lemma(word) not in VAGUE:
             run.append(word)
             continue
         if word in _BRIDGED:
@@ -94,7 +85,7 @@ def _runs(text: str) -> Iterator[list[str]]:
         if run:
             yield run
             run = []
-        if kind == LONE_WORD and word not in _VAGUE:
+        if kind == LONE_WORD and word not in VAGUE:
             yield [word]
     yield run
 
@@ -142,25 +133,3 @@ def _stems(term: Term) -> set[str]:
 
 def _is_korean_verb(term: Term) -> bool:
     return term[0].endswith("다")
-
-
-def fitting_share(label: str, keywords: Sequence[Term]) -> float:
-    """How many of the label's terms are still among the keywords."""
-    stems = set().union(*map(_stems, keywords), map("".join, keywords))
-    found = [
-        not stems.isdisjoint(_stems(tuple(map(lemma, part.split())))) for part in label.split(", ")
-    ]
-    return sum(found) / len(found)
-
-
-def make_label(keywords: Sequence[str], taken: set[str], fallback: str) -> str:
-    """Two to four keywords, in a combination that is not `taken`."""
-    count = 2 if len(" ".join(keywords[:2]).split()) >= 4 else 3
-    options = [keywords[:count], keywords[: count + 1]]
-    options += [[*keywords[:count], extra] for extra in keywords[count + 1 :]]
-    options += [[*keywords[: count - 1], extra] for extra in keywords[count:]]
-    taken_sets = {frozenset(label.casefold().split(", ")) for label in taken}
-    for option in options:
-        if option and frozenset(option) not in taken_sets:
-            return ", ".join(option)
-    return fallback

@@ -1,0 +1,184 @@
+"""Names, descriptions and themes that can go on a slide."""
+
+import csv
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from helpers import CASES, as_rows, blob, column, tables_holding, texts_by_id, ticket_rows, topic_of
+
+from store.algorithms.topics.names import Phrasebook
+from store.support.arrays import unit
+from store.text.personal import mask
+from store.text.phrases import clauses, whole_phrases
+from store.text.spelling import Spellings
+
+
+def phrases(text):
+    found = clauses(text)
+    terms = {term for clause in found for word in clause for term in word.terms}
+    return {phrase.text for clause in found for phrase in whole_phrases(clause, terms)}
+
+
+@pytest.mark.parametrize(
+    ("text", "whole", "fragments"),
+    [
+        (
+            "you lost my bag and aren't helping",
+            "lost my bag",
+            ["lost my", "lost my bag and aren't", "lost"],
+        ),
+        (
+            "your website isn't working",
+            "website isn't working",
+            ["working", "isn't working", "website isn't"],
+        ),
+        ("the room was not very clean", "room was not very clean", ["clean", "room was"]),
+        ("3 hours on hold with my 2 year old", "hours on hold", ["year old", "3 hours"]),
+        ("how long will my transfer be", "transfer", ["long will my transfer"]),
+        ("i cannot log in", "cannot log in", ["log in", "log"]),
+        ("배송이 너무 늦어요", "배송이 너무 늦어요", ["배송이", "배송이 너무"]),
+        ("방이 깨끗하지 않아요", "방이 깨끗하지 않아요", ["깨끗하지", "방이 깨끗하지"]),
+        ("정말 좋은 영화를 봤다", "좋은 영화", ["좋은", "좋은 영화를"]),
+        ("मेरा कमरा साफ़ नहीं है", "कमरा साफ़ नहीं है", ["कमरा साफ़", "साफ़"]),
+    ],
+)
+def test_a_phrase_is_whole_and_keeps_its_negation(text, whole, fragments):
+    found = phrases(text)
+    assert not found & set(fragments)
+    assert whole in found
+
+
+@pytest.mark.parametrize(
+    ("own", "others", "name"),
+    [
+        (
+            ["पासवर्ड रीसेट नहीं हो रहा", "मेरा पासवर्ड रीसेट नहीं हो रहा", "आज पासवर्ड रीसेट नहीं हो रहा"],
+            ["पार्सल देर से आया"],
+            "पासवर्ड रीसेट नहीं हो रहा",
+        ),
+        (
+            ["환불이 안 돼요", "아직도 환불이 안 돼요", "왜 환불이 안 돼요"],
+            ["배송이 늦어요"],
+            "환불이 안 돼요",
+        ),
+        (
+            ["charged twice", "i was charged twice", "charged twice, pleaseeee help"],
+            ["late parcel"],
+            "charged twice",
+        ),
+    ],
+    ids=["hi", "ko", "en"],
+)
+def test_the_best_name_is_what_several_people_wrote(own, others, name):
+    assert Phrasebook(own + others * 3).candidates(np.arange(3))[0].phrase.text == name
+
+
+def test_names_keep_the_negation(store):
+    topics = store.run(CASES / "negated_labels.csv").clustering.topics
+    assert len(topics) == 4 and all(" not " in topic.label for topic in topics)
+
+
+def test_languages_of_one_alphabet_do_not_split_a_subject(store):
+    with (CASES / "latin_mixed.csv").open() as file:
+        made = list(csv.DictReader(file))
+    topics = store.run(CASES / "latin_mixed.csv").clustering.topics
+    held = defaultdict(list)
+    for document in store.documents():
+        held[document.topic_id].append(document.metadata)
+    assert len(topics) <= 6
+    for topic in topics:
+        assert len({row["truth"] for row in held[topic.topic_id]}) == 1
+        assert len({row["lang"] for row in held[topic.topic_id]}) > 1
+        assert any(topic.label.lower() in row["text"].lower() for row in made)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Mail ann.lee@example.com, says Ann Lee", "Mail [email], says [name]"),
+        ("Call +91 98765 43210 or 010-1234-5678.", "Call [number] or [number]."),
+        ("Card 4111 1111 1111 1111, booking AB12CD", "Card [number], booking [code]"),
+        ("주민번호는 900101-1234567입니다", "주민번호는 [number]입니다"),
+        (
+            "My name is Raj Patel and I wait.\nRegards,\nRaj",
+            "My name is [name] and I wait.\nRegards, [name]",
+        ),
+        ("@ann see https://x.example/u/7", "[account] see [link]"),
+        (
+            "S3A 3.4.1 fails after 120 seconds with log4j",
+            "S3A 3.4.1 fails after 120 seconds with log4j",
+        ),
+    ],
+)
+def test_personal_details_are_masked(text, masked):
+    assert mask(text) == masked
+
+
+def test_no_personal_detail_is_in_a_name_a_keyword_or_a_description(store):
+    details = (
+        "Write to zelda.quirk@mailbox.example or call 555-010-9988 about card 4111 1111 1111 1111"
+    )
+    store.ingest([f"{details}, says Zelda Quirk, {'really ' * n}now" for n in range(15)])
+    store.ingest(ticket_rows()[:60])
+    said = str(
+        [
+            (topic.label, topic.keywords, topic.description, topic.theme)
+            for topic in store.cluster().topics
+        ]
+    )
+    assert not [
+        part for part in ("zelda", "quirk", "mailbox", "9988", "4111") if part in said.lower()
+    ]
+
+
+def test_a_description_goes_with_its_document(tickets):
+    topic = tickets.topics()[0]
+    quoted = [id_ for id_, text in texts_by_id(tickets).items() if topic.description in text]
+    tickets.delete(*quoted)
+    assert tables_holding(tickets, topic.description.rstrip("?.")) == []
+    tickets.cluster()
+    assert tickets.topic(topic.topic_id).topic.description not in ("", topic.description)
+
+
+def test_usual_capitals_are_kept():
+    spellings = Spellings(
+        ["Flight to JFK", "Late into JFK on JetBlue", "Flight with JetBlue", "WORST FLIGHT"]
+    )
+    assert spellings.spell("jetblue flight to jfk") == "JetBlue flight to JFK"
+
+
+def test_a_pile_without_gaps_gets_specific_topics(store):
+    random = np.random.default_rng(0)
+    # Three broad areas that run into each other, each with ten subjects that do too.
+    areas = unit(random.normal(size=(3, 64)))
+    centres = unit(np.repeat(areas, 10, axis=0) + 0.9 * unit(random.normal(size=(30, 64))))
+    store.ingest(
+        as_rows(np.concatenate([blob(random, centre, 40, 2.6) for centre in centres])), vector="v"
+    )
+    result = store.cluster()
+    assert result.topics[0].size <= 0.1 * 1200 and result.without_topic <= 0.15 * 1200
+
+
+def test_a_theme_joins_only_topics_that_belong_together(store):
+    random = np.random.default_rng(0)
+    axes = np.eye(48)
+    centres = {
+        "lost bag": axes[0] + 1.2 * axes[1],
+        "damaged bag": axes[0] + 1.2 * axes[2],
+        **{
+            f"{word} problem": axes[at]
+            for at, word in enumerate("wifi seat meal crew gate fare".split(), 3)
+        },
+    }
+    for text, centre in centres.items():
+        store.ingest(as_rows(blob(random, centre, 30, 0.5), text, text=text), vector="v")
+    theme_of = {topic.label: topic.theme for topic in store.cluster().topics}
+    assert theme_of == {text: "bag" if "bag" in text else text for text in centres}
+    store.rename_topic(topic_of(store)["wifi problem0"], "Internet on board")
+    assert "Internet on board" in column(store, "select theme from store.topics")
+
+
+def test_topics_are_named_without_the_model(tickets, tmp_path):
+    tickets.sql("update store.collections set model = %s", [str(tmp_path / "gone")], write=True)
+    assert len({topic.label for topic in tickets.cluster(5).topics}) == 5
