@@ -24,6 +24,13 @@ def cluster(
         int | None, option("Exactly this many. Default: as the data suggests.", metavar="N")
     ] = None,
     method: Annotated[str, typer.Option(help="auto, kmeans or hdbscan.")] = "auto",
+    namer: Annotated[
+        str | None,
+        option(
+            "Have this chat model name the topics, from now on; none ends that.",
+            metavar="openai:MODEL",
+        ),
+    ] = None,
     fresh: Annotated[
         bool, option("Start over rather than carry on from the last run.", "--fresh")
     ] = False,
@@ -35,8 +42,10 @@ def cluster(
     if every:
         if fresh or dry_run:
             raise UsageError("--every does not go with --fresh or --dry-run.")
-        return repeat(every, lambda: round_summary(store.cluster(topics, method=method)))
-    result = store.cluster(topics, method=method, fresh=fresh, dry_run=dry_run)
+        return repeat(
+            every, lambda: round_summary(store.cluster(topics, method=method, namer=namer))
+        )
+    result = store.cluster(topics, method=method, namer=namer, fresh=fresh, dry_run=dry_run)
     _print_topics(format, result.topics, _ONE_SCREEN)
     say = show if format is Format.table else note
     say(f"{'Dry run, nothing stored. ' * dry_run}{summary(result)} {changes(result)}".strip())
@@ -139,6 +148,8 @@ def _print_topic(store: Store, topic_id: int, format: Format) -> None:
         fields = vars(topic) | {"examples": detail.examples, "history": detail.history}
         return print_rows(format, list(fields), [list(fields.values())])
     show(f"Topic {topic.topic_id}: {topic.label}", "bold")
+    if topic.description:
+        show(one_line(topic.description))
     show(f"{counted(topic.size, 'document')}, in the theme: {topic.theme}")
     show(f"Keywords: {', '.join(topic.keywords)}\n")
     print_table(

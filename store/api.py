@@ -445,17 +445,21 @@ class Store:
         topics: int | None = None,
         *,
         method: str = "auto",
+        namer: str | None = None,
         fresh: bool = False,
         dry_run: bool = False,
     ) -> Clustering:
         """Finds topics, exactly `topics` of them if given, and keeps the ids of those that remain.
 
         `method` is "auto", "kmeans" or "hdbscan". `fresh` starts over rather than carrying on.
+        `namer` is "openai:MODEL", a chat model that names the topics from then on, or "none".
         """
         from store.algorithms.topics.fit import Settings
         from store.operations.analyse import cluster
 
-        return cluster(self._context, Settings(topics, method), fresh=fresh, dry_run=dry_run)
+        return cluster(
+            self._context, Settings(topics, method), namer=namer, fresh=fresh, dry_run=dry_run
+        )
 
     def topics(self) -> list[Topic]:
         """The topics that are shown, the largest first."""

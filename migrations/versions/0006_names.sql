@@ -5,7 +5,8 @@ alter table store.topic_rows
     add description text not null default '',
     add quoted bigint[] not null default '{}',
     add named_size bigint,
-    add named_by text;
+    add namer text,
+    add is_written boolean not null default false;
 
 -- The next run turns the stored lists of keywords into phrases, even if no document has changed.
 update store.analyses set version = -1 where kind = 'topics';

@@ -145,7 +145,8 @@ topics = _table(
     *required(label=Text, keywords=ARRAY(Text)),
     *required(is_live=Boolean, is_named=Boolean, is_shaped=Boolean, is_hidden=Boolean),
     *required(description=Text, quoted=ARRAY(BigInteger)),
-    *optional(named_size=BigInteger, named_by=Text),
+    *optional(named_size=BigInteger, namer=Text),
+    *required(is_written=Boolean),
     _belongs_to(collections),
     _belongs_to(themes),
 )

@@ -11,12 +11,13 @@ from store.analyses.duplicates import analysis as duplicates
 from store.analyses.duplicates.documents import checked
 from store.analyses.duplicates.results import read_duplicates
 from store.analyses.outliers import OUTLIERS, read_outliers
-from store.analyses.topics import storage
 from store.analyses.topics.analysis import TOPICS
-from store.analyses.topics.results import read_clustering
+from store.analyses.topics.results import read_clustering, read_topics
+from store.analyses.topics.storage import Found
 from store.context import Context
 from store.db.collections import Collection
 from store.db.transaction import Transaction
+from store.operations import namer as naming
 from store.operations.reembed import upgrade_rules
 from store.results import Clustering, Duplicates, DuplicateSettings, Outlier
 
@@ -61,17 +62,32 @@ def find_duplicates(
 
 
 def cluster(
-    context: Context, settings: TopicSettings | None, *, fresh: bool = False, dry_run: bool = False
+    context: Context,
+    settings: TopicSettings | None,
+    *,
+    namer: str | None = None,
+    fresh: bool = False,
+    dry_run: bool = False,
 ) -> Clustering:
-    def read(
-        transaction: Transaction, collection: Collection, found: storage.Found | None
-    ) -> Clustering:
+    """Without `settings` or `namer`, the last ones are used."""
+
+    def read(transaction: Transaction, collection: Collection, found: Found | None) -> Clustering:
         result = read_clustering(transaction, collection)
         return (
             replace(result, ran=True, events=found.events, moved=found.moved) if found else result
         )
 
-    return run_analysis(context, TOPICS, settings, read, fresh=fresh, dry_run=dry_run)
+    if namer is not None:
+        naming.check(context, namer)
+    result = run_analysis(context, TOPICS, settings, read, fresh=fresh, dry_run=dry_run)
+    if dry_run:
+        return result
+    if namer is not None:
+        naming.remember(context, namer)
+    if not naming.name_topics(context):
+        return result
+    with context.reading() as (transaction, collection):
+        return replace(result, topics=read_topics(transaction, collection))
 
 
 def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Outlier]:

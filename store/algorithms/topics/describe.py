@@ -36,8 +36,9 @@ class TopicRecord:
     quoted: list[int] = field(default_factory=list)
     # Its size when it was named; None if it is to be named again.
     named_size: int | None = None
-    # The chat model that wrote its label and description, if any.
-    named_by: str | None = None
+    # The chat model that was asked about it since then, and whether its label is that model's answer.
+    namer: str | None = None
+    is_written: bool = False
 
     @property
     def is_pinned(self) -> bool:
@@ -84,7 +85,7 @@ def describe(
         if topic in reshaped or not record.named_size:
             return True
         # A name must not keep a deleted document's words alive.
-        is_quoted = texts_were_removed and not (record.named_by or record.is_named)
+        is_quoted = texts_were_removed and not (record.is_written or record.is_named)
         if is_quoted and book.having_words_of(record.label).isdisjoint(members[topic].tolist()):
             return True
         return not 1 / _GROWTH < sample.sizes[topic] / record.named_size < _GROWTH
@@ -148,7 +149,9 @@ def _worded(
                 if label.casefold() == record.label.casefold()
                 else spellings.spell(label)
             )
-            record = replace(record, label=label, named_size=sample.sizes[topic], named_by=None)
+            record = replace(
+                record, label=label, named_size=sample.sizes[topic], namer=None, is_written=False
+            )
         at, sentence = typical_sentence(
             record.label, [book.originals[row] for row in rows], [documents[row][1] for row in rows]
         )

@@ -104,7 +104,7 @@ def forget_quotes(transaction: Transaction, collection: Collection, seqs: Array)
     """A description goes with a document that it came from. What a chat model wrote is then written again."""
     transaction.execute(
         """update topic_rows
-           set description = '', quoted = '{}', named_size = case when named_by is null then named_size end
+           set description = '', quoted = '{}', named_size = case when not is_written then named_size end
            where collection_id = %(c)s and quoted && %(seqs)s::bigint[]""",
         c=collection.id,
         seqs=array(seqs),
