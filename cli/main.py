@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 
-from . import analysis, database, documents, duplicates, run, search, topics  # noqa: F401  (they register commands)
+from . import analysis, corrections, database, documents, duplicates, run, search, topics  # noqa: F401  (they register commands)
 from .command import app
 
 _PANELS = [
@@ -14,6 +14,7 @@ _PANELS = [
     "Duplicates",
     "Search",
     "Topics",
+    "Corrections",
     "Analysis",
     "Database",
     None,

@@ -1,20 +1,22 @@
-"""Commands that find, show and correct topics."""
+"""Commands that find and show topics."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Annotated, Any
 
 import typer
 from rich.text import Text
 
 from store import Store, UsageError
-from store.results import Clustering, Topic, Trend, by_theme
+from store.results import Breakdown, Clustering, Topic, Trend, Trending, by_theme
 
-from .command import DryRun, Every, Output, command, option, repeat
+from .command import DryRun, Every, Output, command, filters, option, repeat
 from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import counted, note, one_line, show
 
-TopicId = Annotated[int, typer.Argument(metavar="ID")]
-_ONE_SCREEN = 40
+_ONE_SCREEN = 70  # lines; enough for the usual fifty topics
+_MOST_COLUMNS = 8
+_STANDS_OUT = 1.5  # lift
+_FEWEST_TO_STAND_OUT = 10  # documents
 
 
 @command("cluster", "Topics")
@@ -58,7 +60,8 @@ def summary(result: Clustering) -> str:
     themes = len({topic.theme_id for topic in result.topics})
     return (
         f"{counted(len(result.topics), 'topic')} in {counted(themes, 'theme')} among "
-        f"{counted(result.documents, 'document')}; {result.without_topic:,} without a topic."
+        f"{counted(result.documents, 'document')}; {result.without_topic:,} without a topic"
+        f"{f', and {result.hidden:,} hidden' * bool(result.hidden)}."
     )
 
 
@@ -97,13 +100,15 @@ def _print_topics(format: Format, topics: list[Topic], lines: int | None) -> Non
         )
     elif topics:
         for theme in themes:
-            rows.append(("", theme.size, "", Text(one_line(theme.label), "bold")))
+            is_alone = [topic.label for topic in theme.topics] == [theme.label]
+            if not is_alone:
+                rows.append(("", theme.size, "", Text(one_line(theme.label), "bold")))
             rows += [
                 (
                     t.topic_id,
                     t.size,
                     bar(t.size, topics[0].size, 12),
-                    Text(f"  {one_line(t.label)}"),
+                    Text(one_line(t.label), "bold") if is_alone else Text(f"  {one_line(t.label)}"),
                 )
                 for t in theme.topics
             ]
@@ -111,34 +116,74 @@ def _print_topics(format: Format, topics: list[Topic], lines: int | None) -> Non
     return None
 
 
-@command("topics", "Topics")
+@command("topics", "Topics", options=filters)
 def topics(
     store: Store,
     id: Annotated[
         int | None, typer.Argument(metavar="[ID]", help="Show this topic's examples and history.")
     ] = None,
     all: Annotated[bool, option("List every topic, however many.", "--all")] = False,
-    trending: Annotated[bool, option("What is new or rising.", "--trending")] = False,
-    window: Annotated[
-        str | None, option("The period for --trending. Default: 7d.", metavar="DAYS")
+    by: Annotated[
+        str | None, option("Compare the topics across this key's values.", metavar="KEY")
     ] = None,
-    where: Annotated[
-        list[str] | None, option("For --trending: KEY=VALUE or KEY!=VALUE.", metavar="TEST")
+    trending: Annotated[bool, option("What is new, rising or falling.", "--trending")] = False,
+    window: Annotated[
+        str | None,
+        option("The period for --trending, such as 7d. Default: by the data.", metavar="DAYS"),
     ] = None,
     format: Output = Format.table,
+    **chosen: Any,
 ) -> None:
-    """Show themes and topics, one topic, or what is trending."""
-    if (trending and id is not None) or (not trending and (window or where)):
-        raise UsageError("--window and --where go with --trending, and --trending takes no ID.")
+    """Show themes and topics, one topic, a breakdown, or what is trending."""
+    if (window and not trending) or (trending and by is not None):
+        raise UsageError("--window goes with --trending, and --by does not.")
+    if id is not None and (trending or by is not None or chosen):
+        raise UsageError(
+            "A topic's ID takes no filter, --by or --trending.", "Use --topic ID with those."
+        )
     if trending:
-        _print_trending(store, window or "7d", where or [], format)
+        _print_trending(store.trending(_days(window), **chosen), format)
+    elif by is not None:
+        _print_breakdown(store.breakdown(by, **chosen), format)
     elif id is not None:
         _print_topic(store, id, format)
     else:
-        found = store.topics()
+        found = store.topics(**chosen)
         _print_topics(format, found, None if all else _ONE_SCREEN)
         if not found:
-            note("There are no topics: the collection has no text, or all are hidden.")
+            note(
+                "No document with a topic matches."
+                if chosen
+                else "There are no topics: the collection has no text, or all are hidden."
+            )
+
+
+def _print_breakdown(rows: list[Breakdown], format: Format) -> None:
+    totals = {row.value: round(row.documents / row.share) for row in rows}
+    if format is not Format.table or len(totals) > _MOST_COLUMNS:
+        return print_records(format, Breakdown, rows)
+    if not rows:
+        return note("No document with a topic matches.")
+    values = sorted(totals, key=lambda value: -totals[value])
+    cells: dict[tuple[int, str], dict[str | None, str]] = defaultdict(dict)
+    for row in rows:
+        stands_out = row.lift >= _STANDS_OUT and row.documents >= _FEWEST_TO_STAND_OUT
+        cells[row.topic_id, row.topic][row.value] = f"{row.share:6.1%}{' ▲' * stands_out}"
+    print_table(
+        ("id", "topic", *("(none)" if value is None else value for value in values)),
+        [
+            *(
+                (*topic, *(Text(own.get(value, "")) for value in values))
+                for topic, own in cells.items()
+            ),
+            ("", "documents", *(Text(f"{totals[value]:6,}") for value in values)),
+        ],
+        most_rows=None,
+    )
+    return note(
+        f"Each column's share in the topic; ▲ is {_STANDS_OUT}× the usual or more. --format csv has the counts.",
+        "dim",
+    )
 
 
 def _print_topic(store: Store, topic_id: int, format: Format) -> None:
@@ -165,72 +210,42 @@ def _print_topic(store: Store, topic_id: int, format: Format) -> None:
     return None
 
 
-def _print_trending(store: Store, window: str, where: list[str], format: Format) -> None:
+def _days(window: str | None) -> int | None:
     from store.support.periodic import seconds
 
+    if not window:
+        return None
     days, rest = divmod(seconds("--window", window + "d" * window.isdecimal()), 86_400)
     if rest:
         raise UsageError("--window takes whole days or weeks, such as 7d or 4w.")
-    result = store.trending(int(days), where=where)
+    return int(days)
+
+
+def _print_trending(result: Trending, format: Format) -> None:
+    trends = result.topics + result.falling
     if format is not Format.table:
-        print_records(format, Trend, result.topics)
-    elif result.topics:
+        print_records(format, Trend, trends)
+    elif trends:
         rows = (
             (
                 t.topic_id,
                 t.topic,
+                t.direction,
                 t.count,
                 f"{t.share:.1%}",
                 f"{t.previous_share:.1%}",
-                f"{t.lift:.1f}×" if t.lift else "new",
+                "" if t.lift is None else f"{t.lift:.1f}×",
             )
-            for t in result.topics
+            for t in trends
         )
-        print_table(("id", "topic", "count", "share", "before", "lift"), rows)
+        print_table(("id", "topic", "trend", "count", "share", "before", "lift"), rows)
     verdict = (
-        "Nothing is clearly rising. "
-        if result.previous_documents
-        else "There is no earlier period to compare with. "
+        "Nothing is clearly rising or falling. "
+        if result.is_comparable
+        else "Too little to compare. "
     )
     note(
-        f"{'' if result.topics else verdict}Compared: {counted(result.documents, 'document')} from "
+        f"{'' if trends else verdict}There are {counted(result.documents, 'document')} from "
         f"{result.since} until the start of {result.until}, "
-        f"and {result.previous_documents:,} in the {counted(int(days), 'day')} before."
-    )
-
-
-@command("rename-topic", "Topics")
-def rename_topic(
-    store: Store,
-    id: TopicId,
-    name: Annotated[str, typer.Argument(help="'' hands it back to later runs.")],
-) -> None:
-    """Give a topic a name that later runs keep."""
-    store.rename_topic(id, name)
-    show(
-        f"Topic {id} is now called: {one_line(name)}"
-        if name.strip()
-        else f"Later runs may relabel and reshape topic {id} again."
-    )
-
-
-@command("merge-topics", "Topics")
-def merge_topics(
-    store: Store, id: TopicId, others: Annotated[list[int], typer.Argument(metavar="OTHER...")]
-) -> None:
-    """Merge topics into the first, for good."""
-    store.merge_topics(id, *others)
-    show(f"Merged {', '.join(map(str, others))} into topic {id}.")
-
-
-@command("hide-topic", "Topics")
-def hide_topic(
-    store: Store, id: TopicId, undo: Annotated[bool, option("Show it again.", "--undo")] = False
-) -> None:
-    """Keep a junk topic out of the views."""
-    store.hide_topic(id, undo=undo)
-    show(
-        f"Topic {id} is shown again."
-        if undo
-        else f"Topic {id} is hidden; its documents have no topic. --undo shows it again."
+        f"and {result.previous_documents:,} in the {counted(result.days, 'day')} before."
     )

@@ -13,8 +13,10 @@ from store.readers.options import IngestOptions, listed
 from store.results import (
     Band,
     Boilerplate,
+    Breakdown,
     Classification,
     Clustering,
+    Correction,
     Document,
     DocumentWords,
     Duplicates,
@@ -461,13 +463,40 @@ class Store:
             self._context, Settings(topics, method), namer=namer, fresh=fresh, dry_run=dry_run
         )
 
-    def topics(self) -> list[Topic]:
-        """The topics that are shown, the largest first."""
-        from store.analyses.topics.results import read_topics, require_topics
+    def topics(
+        self,
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+    ) -> list[Topic]:
+        """The topics that are shown, the largest first. With filters, their sizes among those documents."""
+        from store.analyses.topics.results import require_topics
+        from store.db.filters import Filter
+        from store.operations.breakdown import topics_among
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
-            return read_topics(transaction, collection)
+            return topics_among(transaction, collection, Filter(where, topic, since, until))
+
+    def breakdown(
+        self,
+        key: str,
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+    ) -> list[Breakdown]:
+        """Each topic's documents by the values of a key, such as a product or a country."""
+        from store.analyses.topics.results import require_topics
+        from store.db.filters import Filter
+        from store.operations.breakdown import breakdown
+
+        with self._context.reading() as (transaction, collection):
+            require_topics(transaction, collection)
+            return breakdown(transaction, collection, key, Filter(where, topic, since, until))
 
     def topic(self, topic_id: int) -> TopicDetail:
         """One topic with its examples and history. Raises `NotFound` if there is none."""
@@ -476,19 +505,30 @@ class Store:
         with self._context.reading() as (transaction, collection):
             return read_detail(transaction, collection, topic_id)
 
-    def trending(self, days: int = 7, *, where: str | Sequence[str] = ()) -> Trending:
-        """The topics that are new or rising in the last `days`, against as many days before."""
+    def trending(
+        self,
+        days: int | None = None,
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+    ) -> Trending:
+        """The topics that are new, rising or falling in the last `days`, against as many days before.
+
+        Without `days`, the data's span decides. `since` and `until` choose another period to look at.
+        """
         from store.analyses.topics.results import require_topics
         from store.db.filters import Filter
         from store.operations.trends import trending
 
         require_positive("--window", days)
-        with self._context.reading() as (transaction, collection):
+        with self._context.snapshot() as (transaction, collection):
             require_topics(transaction, collection)
-            return trending(transaction, collection, days, Filter(where))
+            return trending(transaction, collection, days, Filter(where, topic, since, until))
 
     def rename_topic(self, topic_id: int, name: str) -> None:
-        """Gives a topic a name that later runs keep. A blank name hands it back to them."""
+        """Gives a topic a name that later runs keep. A blank name brings back a built-in one."""
         from store.operations.corrections import rename
 
         rename(self._context, topic_id, name)
@@ -504,6 +544,25 @@ class Store:
         from store.operations.corrections import hide
 
         hide(self._context, topic_id, hidden=not undo)
+
+    def split_topic(self, topic_id: int, into: int = 2) -> list[Topic]:
+        """Divides a topic for good, and returns the parts. The largest keeps the id."""
+        from store.operations.corrections import split
+
+        parts = split(self._context, topic_id, into).topic_ids
+        return [topic for topic in self.topics() if topic.topic_id in parts]
+
+    def move(self, *ids: str, to: int) -> int:
+        """Puts documents and their copies in a topic for good. Returns how many those are."""
+        from store.operations.corrections import move
+
+        return move(self._context, list(map(str, ids)), to).documents
+
+    def undo(self) -> Correction:
+        """Takes back the last correction that is still in force, and returns it."""
+        from store.operations.corrections import undo
+
+        return undo(self._context)
 
     # Analysis
 

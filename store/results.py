@@ -280,6 +280,34 @@ class Clustering:
     events: list[Event] = field(default_factory=list)
     # Documents that the last run had seen, and whose topic is now another.
     moved: int = 0
+    # Documents of hidden topics, which `without_topic` does not count.
+    hidden: int = 0
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """A topic's documents that have one value of a key, as in `store.breakdown`."""
+
+    topic_id: int
+    topic: str
+    # None for the documents without the key.
+    value: str | None
+    documents: int
+    # Of all documents with this value, the share that is in the topic.
+    share: float
+    # That share, divided by the topic's share of all documents.
+    lift: float
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A change that a person made, or that `undo` took back."""
+
+    # The command, such as "merge-topics".
+    kind: str
+    topic_ids: list[int]
+    # How many documents changed their topic.
+    documents: int
 
 
 @dataclass(frozen=True)
@@ -323,18 +351,29 @@ class Trend:
     previous_share: float
     # None for a topic that the earlier period did not have.
     lift: float | None
+    # "new", "rising" or "falling".
+    direction: str
 
 
 @dataclass(frozen=True)
 class Trending:
-    """The topics that are new or rising, and the period that was compared."""
+    """The topics whose share has clearly changed, and the period that was compared."""
 
     since: date
     # The first day that is left out.
     until: date
     documents: int
     previous_documents: int
+    # The new and the rising ones.
     topics: list[Trend]
+    falling: list[Trend]
+    # False where either period has too few documents to tell, so that no topic is listed.
+    is_comparable: bool
+
+    @property
+    def days(self) -> int:
+        """The length of each period."""
+        return (self.until - self.since).days
 
 
 # Other analyses

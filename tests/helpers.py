@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -163,3 +164,17 @@ def tables_holding(store, *words):
     )
     found = store.sql(" union ".join(queries), {"words": "|".join(words)}).rows if words else []
     return [table for (table,) in found]
+
+
+def subject(id_):
+    return id_.partition("-")[0]
+
+
+def main_topic(store, name):
+    return Counter(
+        topic for id_, topic in topic_of(store).items() if subject(id_) == name
+    ).most_common(1)[0][0]
+
+
+def topic_with(store, word):
+    return next(topic for topic in store.topics() if word in topic.label)

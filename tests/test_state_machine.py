@@ -2,6 +2,7 @@
 
 import csv
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import count
@@ -156,6 +157,29 @@ class Machine(RuleBasedStateMachine):
         if len(pair := {shown[pick % len(shown)] for pick in (first, second) if shown}) == 2:
             self.store.merge_topics(*sorted(pair))
 
+    @rule(pick=PICK)
+    def split(self, pick):
+        for topic in self.pick_topics(pick):
+            try:
+                assert len(self.store.split_topic(topic)) == 2
+            except StoreError as error:
+                assert "can have at most" in error.cause or "is hidden" in error.cause
+
+    @rule(document=PICK, pick=PICK)
+    def move(self, document, pick):
+        if ids := self.with_vectors():
+            for topic in self.pick_topics(pick):
+                assert self.store.move(ids[document % len(ids)], to=topic) >= 1
+
+    @rule()
+    def undo(self):
+        with suppress(EmptyError):
+            undone = self.store.undo()
+            if undone.kind == "rename-topic":
+                self.names = dict(
+                    rows(self.store, "select topic_id, label from store.topic_rows where is_named")
+                )
+
     @rule(pick=PICK, undo=st.booleans())
     def hide(self, pick, undo):
         for topic in self.pick_topics(pick):
@@ -290,7 +314,7 @@ class Machine(RuleBasedStateMachine):
         assert not rows(self.store, unsettled)
         if topics and not rows(
             self.store,
-            "select from store.topic_rows where is_live and (is_named or is_merged or is_hidden)",
+            "select from store.topic_rows where is_live and (is_named or is_shaped or is_hidden)",
         ):
             assert len(shown) == min(topics, self.store.status().collections[0].vectors)
         texts = " ".join(row.text for row in (*self.stored.values(), *self.notes))

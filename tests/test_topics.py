@@ -1,8 +1,17 @@
 from collections import Counter, defaultdict
-from datetime import UTC, datetime, timedelta
 
 import pytest
-from helpers import column, rows, subjects, texts_by_id, ticket_rows, topic_of
+from helpers import (
+    column,
+    main_topic,
+    rows,
+    subject,
+    subjects,
+    texts_by_id,
+    ticket_rows,
+    topic_of,
+    topic_with,
+)
 
 from store import Store, StoreError
 from store.analyses.topics import analysis as cluster
@@ -34,20 +43,6 @@ def partition(store):
     for id_, topic in topic_of(store).items():
         members[topic].add(id_)
     return {frozenset(ids) for ids in members.values()}
-
-
-def subject(id_):
-    return id_.partition("-")[0]
-
-
-def main_topic(store, name):
-    return Counter(
-        topic for id_, topic in topic_of(store).items() if subject(id_) == name
-    ).most_common(1)[0][0]
-
-
-def topic_with(store, word):
-    return next(topic for topic in store.topics() if word in topic.label)
 
 
 @pytest.fixture(params=["all in the sample", "sampled"])
@@ -260,48 +255,6 @@ def test_a_collection_that_was_emptied(tickets):
     assert tickets.cluster().topics == []
     tickets.ingest(ticket_rows())
     assert min(topic.topic_id for topic in tickets.cluster().topics) > 5
-
-
-def test_trending_is_by_share_and_leaves_out_the_last_day(cli, store):
-    last = datetime(2026, 3, 15, 9, tzinfo=UTC)
-    # Documents in the week before, in the week, and on the unfinished day. All volume doubles.
-    plan = {"0.0": (40, 50, 0), "0.1": (5, 40, 0), "0.2": (15, 30, 30), "0.3": (0, 3, 0)}
-    made = subjects(0, 4, 90)
-    dated = [
-        row | {"date": last - timedelta(days=days), "plan": "pro"}
-        for name, counts in plan.items()
-        for row, days in zip(
-            (row for row in made if subject(row["id"]) == name),
-            [10] * counts[0] + [3] * counts[1] + [0] * counts[2],
-            strict=False,
-        )
-    ]
-    store.ingest(dated, vector="v")
-    store.cluster(4)
-    (rising,) = store.trending(7).topics
-    assert (rising.topic_id, rising.count, rising.previous_count) == (
-        main_topic(store, "0.1"),
-        40,
-        5,
-    )
-    assert rising.lift == pytest.approx((40 / 123) / (5 / 60))
-    in_sql = """select count, share, lift from store.trending('default', '2026-03-08Z', '2026-03-15Z')
-                where topic_id = %s"""
-    assert rows(store, in_sql, rising.topic_id) == [pytest.approx((40, rising.share, rising.lift))]
-    assert column(
-        store,
-        "select documents from store.topic_trends where topic_id = %s order by day",
-        rising.topic_id,
-    ) == [5, 40]
-    assert (
-        len(
-            cli(
-                "topics", "--trending", "--window", "1w", "--where", "plan=pro", "--format", "json"
-            ).json
-        )
-        == 1
-    )
-    assert cli("topics", "--trending", "--where", "plan!=pro", "--format", "json").json == []
 
 
 def test_labels_stay_true_while_the_pile_grows_in_small_steps(store):

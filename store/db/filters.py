@@ -127,9 +127,9 @@ class Filter:
             )
             clauses.append(documents.c.vector_id.in_(members.correlate(None)))
         if self.since:
-            clauses.append(documents.c.created_at >= _moment("--since", self.since))
+            clauses.append(documents.c.created_at >= moment("--since", self.since))
         if self.until:
-            clauses.append(documents.c.created_at < _moment("--until", self.until))
+            clauses.append(documents.c.created_at < moment("--until", self.until))
         return and_(collection.owns(documents), *clauses)
 
 
@@ -142,7 +142,7 @@ def require_topic(transaction: Transaction, collection: Collection, topic_id: in
         )
 
 
-def _moment(option: str, value: date | str) -> datetime:
+def moment(option: str, value: date | str) -> datetime:
     try:
         parsed = datetime.fromisoformat(str(value))
     except ValueError:

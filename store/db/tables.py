@@ -173,6 +173,14 @@ events = _table(
     Index("event_rows_by_topic", "collection_id", "topic_id"),
     _belongs_to(topics),
 )
+corrections = _table(
+    "corrections",
+    ["run_id"],
+    *required(run_id=Integer, topics=JSONB),
+    *optional(wording=JSONB(none_as_null=True)),
+    *required(seqs=ARRAY(BigInteger), topic_ids=ARRAY(Integer), newest_seq=BigInteger),
+    _belongs_to(collections),
+)
 predictions = _table(
     "prediction_rows", ["seq"], *required(seq=BigInteger, label=Text, confidence=REAL)
 )

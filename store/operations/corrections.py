@@ -1,106 +1,222 @@
 """People's corrections. Later runs leave a corrected topic its id and its members."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from store.analyses.topics import placement, storage
+from store.algorithms.topics.describe import TopicRecord
+from store.algorithms.topics.partition import partition
+from store.algorithms.topics.space import NO_TOPIC, Centres
+from store.analyses.topics import history, placement, storage
+from store.analyses.topics.revision import Revision, Stored, apply, completed
 from store.context import Context
-from store.db import changes, collections, runs
+from store.db import changes, collections, documents, runs, vectors
 from store.db.changes import Changes
-from store.db.collections import Collection
 from store.db.filters import require_topic
-from store.db.transaction import Transaction
-from store.errors import StoreError, UsageError
-from store.results import Event
+from store.db.transaction import Row
+from store.errors import EmptyError, StoreError, UsageError
+from store.results import Correction, Event
+from store.support.arrays import Array, unit
+from store.text.storable import storable
 
-_ONE_TOPIC = "where (collection_id, topic_id) = (%(c)s, %(topic)s)"
+_TEXTS_TO_SPLIT = 8000  # the rest go to the nearest part
+_MOST_PARTS = 100
 
 
-@contextmanager
-def _correcting(
-    context: Context, topic_ids: Sequence[int]
-) -> Iterator[tuple[Transaction, Collection]]:
+def _correct(
+    context: Context,
+    kind: str,
+    parameters: dict[str, Any],
+    topic_ids: Sequence[int],
+    plan: Callable[[Stored], Revision],
+) -> Correction:
     """Waits for a running `cluster`, which would otherwise publish over the correction."""
-    with (
-        context.exclusive(context.current(), placement.KIND),
-        context.database.write() as transaction,
-    ):
-        collection = collections.require(transaction, context.collection, lock=True)
-        for topic_id in topic_ids:
-            require_topic(transaction, collection, topic_id)
-        yield transaction, collection
-        storage.name_themes_of_one(transaction, collection)
+    with context.exclusive(context.current(), placement.KIND):
+        return _revise(context, kind, parameters, topic_ids, plan)
 
 
-def rename(context: Context, topic_id: int, name: str) -> None:
-    """A blank name hands the label back to the next run."""
-    name = " ".join(name.split())
-    with _correcting(context, [topic_id]) as (transaction, collection):
-        for other in storage.read_records(transaction, collection).values():
+def _revise(
+    context: Context,
+    kind: str,
+    parameters: dict[str, Any],
+    topic_ids: Sequence[int],
+    plan: Callable[[Stored], Revision],
+    undone: Row | None = None,
+) -> Correction:
+    """Plans on a snapshot, since naming may run the model, and again if documents changed meanwhile."""
+    while True:
+        with context.snapshot() as (snapshot, seen):
+            for topic_id in topic_ids:
+                require_topic(snapshot, seen, topic_id)
+            stored = Stored(context, snapshot, seen)
+            revision = completed(stored, plan(stored))
+        with context.database.write() as transaction:
+            now = collections.lock_unchanged(transaction, seen)
+            if changes.any_since(
+                transaction, now, seen.version, {changes.DELETED, changes.TEXT, changes.REEMBEDDED}
+            ):
+                continue
+            run_id = runs.record(transaction, now, kind, parameters)
+            moved = history.record(transaction, stored, revision, run_id)
+            if undone:
+                for id_ in (run_id, undone["run_id"]):
+                    history.forget(transaction, now, id_)
+            apply(transaction, now, revision, run_id)
+            # A name changes nothing that another result depends on.
+            if (undone["kind"] if undone else kind) != "rename-topic":
+                aspects = [changes.CORRECTED, *[placement.KIND] * bool(len(revision.ids))]
+                changes.record(transaction, now, Changes({aspect: [] for aspect in aspects}))
+            return Correction(undone["kind"] if undone else kind, list(revision.records), moved)
+
+
+def rename(context: Context, topic_id: int, name: str) -> Correction:
+    """A blank name brings back a built-in one."""
+    name = " ".join(storable(name)[0].split())
+
+    def plan(stored: Stored) -> Revision:
+        for other in stored.records.values():
             if name and other.topic_id != topic_id and other.label.casefold() == name.casefold():
                 raise StoreError(
                     f"Topic {other.topic_id} is already called that.",
-                    f"Choose another name, or join "
-                    f"them with `store merge-topics {other.topic_id} {topic_id}`.",
+                    f"Choose another name, or join them with `store merge-topics {other.topic_id} {topic_id}`.",
                 )
-        run_id = runs.record(
-            transaction, collection, "rename-topic", {"topic_id": topic_id, "name": name}
+        record, event = stored.records[topic_id], Event(topic_id, "renamed")
+        if name:
+            return Revision({topic_id: replace(record, label=name, is_named=True)}, [event])
+        return Revision(
+            {topic_id: replace(record, is_named=False, named_size=None)},
+            [event],
+            reshaped={topic_id},
         )
-        transaction.execute(
-            f"""update topic_rows set label = coalesce(nullif(%(name)s, ''), label), is_named = %(name)s <> ''
-                {_ONE_TOPIC}""",
-            c=collection.id,
-            topic=topic_id,
-            name=name,
-        )
-        storage.record_events(transaction, collection, run_id, [Event(topic_id, "renamed")])
+
+    return _correct(context, "rename-topic", {"topic_id": topic_id, "name": name}, [topic_id], plan)
 
 
-def merge(context: Context, kept: int, others: Sequence[int]) -> None:
+def hide(context: Context, topic_id: int, *, hidden: bool) -> Correction:
+    return _correct(
+        context,
+        "hide-topic",
+        {"topic_id": topic_id, "hidden": hidden},
+        [topic_id],
+        lambda stored: Revision({topic_id: replace(stored.records[topic_id], is_hidden=hidden)}),
+    )
+
+
+def merge(context: Context, kept: int, others: Sequence[int]) -> Correction:
     absorbed = sorted(set(others) - {kept})
     if not absorbed:
         raise UsageError("Name at least two different topics.", "The first keeps its id and label.")
-    with _correcting(context, [kept, *absorbed]) as (transaction, collection):
-        records = storage.read_records(transaction, collection)
-        if len({records[topic].is_hidden for topic in (kept, *absorbed)}) > 1:
+
+    def plan(stored: Stored) -> Revision:
+        if len({stored.records[topic].is_hidden for topic in (kept, *absorbed)}) > 1:
             raise StoreError(
                 "One of these topics is hidden.", "Show it first with `store hide-topic ID --undo`."
             )
-        run_id = runs.record(
-            transaction, collection, "merge-topics", {"topic_id": kept, "absorbed": absorbed}
-        )
-        transaction.execute(
-            "update assignment_rows set topic_id = %(topic)s "
-            "where collection_id = %(c)s and topic_id = any(%(absorbed)s)",
-            c=collection.id,
-            topic=kept,
-            absorbed=absorbed,
-        )
-        transaction.execute(
-            f"update topic_rows set is_shaped = true {_ONE_TOPIC}", c=collection.id, topic=kept
-        )
-        storage.retire(transaction, collection, absorbed)
-        storage.record_events(
-            transaction, collection, run_id, [Event(topic, "merged", kept) for topic in absorbed]
-        )
-        if centres := placement.load_centres(transaction, collection):
-            owners = np.where(np.isin(centres.topic_ids, absorbed), kept, centres.topic_ids)
-            placement.save_centres(transaction, collection, replace(centres, topic_ids=owners))
-        changes.record(
-            transaction, collection, Changes({changes.CORRECTED: [], placement.KIND: []})
-        )
+        return _moving(stored, np.isin(stored.texts.topics, absorbed), kept, absorbed)
+
+    return _correct(
+        context, "merge-topics", {"topic_id": kept, "absorbed": absorbed}, [kept, *absorbed], plan
+    )
 
 
-def hide(context: Context, topic_id: int, *, hidden: bool) -> None:
-    with _correcting(context, [topic_id]) as (transaction, collection):
-        runs.record(transaction, collection, "hide-topic", {"topic_id": topic_id, "hidden": hidden})
-        transaction.execute(
-            f"update topic_rows set is_hidden = %(hidden)s {_ONE_TOPIC}",
-            c=collection.id,
-            topic=topic_id,
-            hidden=hidden,
+def move(context: Context, document_ids: Sequence[str], target: int) -> Correction:
+    """Documents that the model sees as the same share a topic, so their copies move too."""
+    if not document_ids:
+        raise UsageError("Name at least one document to move.")
+
+    def plan(stored: Stored) -> Revision:
+        ids = {
+            id_: documents.require(stored.snapshot, stored.collection, id_)["vector_id"]
+            for id_ in document_ids
+        }
+        for id_, vector_id in ids.items():
+            if vector_id is None:
+                raise StoreError(f"The document '{id_}' has no vector, so it cannot have a topic.")
+        topics, is_moved = stored.texts.topics, np.isin(stored.texts.ids, list(ids.values()))
+        emptied = np.setdiff1d(topics[is_moved], [NO_TOPIC, target, *np.unique(topics[~is_moved])])
+        revision = _moving(stored, is_moved, target, emptied.tolist())
+        # A topic that loses an example, or the document that describes it, needs another.
+        sources = (
+            storage.topics_showing(stored.snapshot, stored.collection, revision.ids)
+            - revision.records.keys()
         )
-        changes.record(transaction, collection, Changes({changes.CORRECTED: []}))
+        records = {topic: replace(stored.records[topic], description="") for topic in sources}
+        return replace(revision, records={**revision.records, **records}, reshaped=sources)
+
+    return _correct(
+        context, "move", {"topic_id": target, "documents": len(document_ids)}, [target], plan
+    )
+
+
+def _moving(stored: Stored, is_moved: Array, target: int, ended: list[int]) -> Revision:
+    texts, record = stored.texts, stored.records[target]
+    # Its name is to stay, so its new size does not count as growth.
+    size = record.named_size and int(texts.weights[is_moved | (texts.topics == target)].sum())
+    records = {target: replace(record, is_shaped=True, named_size=size)}
+    records |= {topic: replace(stored.records[topic], is_live=False) for topic in ended}
+    ids = texts.ids[is_moved]
+    return Revision(
+        records, [Event(topic, "merged", target) for topic in ended], ids, np.full(len(ids), target)
+    )
+
+
+def split(context: Context, topic_id: int, count: int) -> Correction:
+    """The largest part keeps the id, and a name that a person gave."""
+    if count < 2:
+        raise UsageError("--into takes 2 or more.")
+
+    def plan(stored: Stored) -> Revision:
+        record, texts = stored.records[topic_id], stored.texts
+        rows = np.flatnonzero(texts.topics == topic_id)
+        if record.is_hidden:
+            raise StoreError(
+                f"Topic {topic_id} is hidden.",
+                f"Show it first with `store hide-topic {topic_id} --undo`.",
+            )
+        if stored.centres is None or count > min(len(rows), _MOST_PARTS):
+            raise StoreError(
+                f"Topic {topic_id} has {len(rows):,} different texts, "
+                f"so it can have at most {min(len(rows), _MOST_PARTS):,} parts."
+            )
+        sample = stored.sample_of(rows, _TEXTS_TO_SPLIT)
+        points = stored.points(texts.ids[sample])
+        wording = vectors.texts_of(stored.snapshot, stored.collection, texts.ids[sample], 300)
+        # Without what all its texts share, only their differences remain.
+        clusters = partition(unit(points - points.mean(axis=0)), wording, "auto", count).clusters
+        parts = np.zeros(len(texts.ids), np.int64)
+        parts[sample] = clusters
+        rest = np.setdiff1d(rows, sample)
+        parts[rest] = stored.nearest(
+            Centres.fit(stored.centres.space, points, clusters), texts.ids[rest]
+        )
+
+        sizes = np.bincount(parts[rows], texts.weights[rows])
+        largest_first = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        born = [max(stored.records) + number for number in range(1, len(largest_first))]
+        ids = np.zeros(len(sizes), np.int64)
+        ids[largest_first] = [topic_id, *born]
+        records = {topic_id: replace(record, is_shaped=True, named_size=None)}
+        records |= {topic: TopicRecord(topic, record.theme_id, is_shaped=True) for topic in born}
+        events = [Event(topic, "split", topic_id) for topic in born]
+        return Revision(records, events, texts.ids[rows], ids[parts[rows]], set(records))
+
+    return _correct(context, "split-topic", {"topic_id": topic_id, "into": count}, [topic_id], plan)
+
+
+def undo(context: Context) -> Correction:
+    with context.exclusive(context.current(), placement.KIND):
+        with context.reading() as (transaction, collection):
+            correction = history.last(transaction, collection)
+        if correction is None:
+            raise EmptyError(f"'{collection.name}' has no correction to undo.")
+        parameters = {"run_id": correction["run_id"]}
+        return _revise(
+            context,
+            "undo",
+            parameters,
+            [],
+            lambda stored: history.reversal(stored, correction),
+            correction,
+        )

@@ -61,6 +61,16 @@ class Centres:
         ids = np.array([topics[rows[0]] for rows in groups], np.int64)
         return cls(space, directions.reshape(len(groups), points.shape[1]), ids, np.array(floors))
 
+    def updated(self, new: "Centres") -> "Centres":
+        """With those of `new` in place of the same topics' centres."""
+        kept = ~np.isin(self.topic_ids, new.topic_ids)
+        columns = zip(
+            (self.directions, self.topic_ids, self.floors),
+            (new.directions, new.topic_ids, new.floors),
+            strict=True,
+        )
+        return Centres(self.space, *(np.concatenate([old[kept], added]) for old, added in columns))
+
     def nearest(self, points: Array, margin: float = 1) -> tuple[Array, Array, Array]:
         """The nearest topic, the score there, and whether that is `margin` times enough to belong to it."""
         if not len(self.topic_ids):

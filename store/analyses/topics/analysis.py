@@ -1,7 +1,7 @@
 """`cluster`: fits topics on a sample, extends them to every document, and publishes them."""
 
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from store.algorithms.topics.fit import Fitted, Past, Settings, fit_topics, poss
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space
 from store.analyses.base import Analysis, Job, Outcome
 from store.analyses.topics import placement, storage
+from store.analyses.topics.placement import Texts
 from store.analyses.topics.reading import read_documents, read_phrasebook
 from store.db import changes, tables, vectors
 from store.db.changes import Changes
@@ -35,17 +36,6 @@ _SCORE_DRIFT = 0.02  # a smaller change of a score is not worth rewriting its ro
 _CLEARLY_CLOSER = 0.05  # in cosine, before a new topic takes an unsampled text from its own
 
 
-@dataclass(frozen=True)
-class _Texts:
-    """The collection's distinct texts, by ascending vector id."""
-
-    ids: Array
-    weights: Array
-    topics: Array
-    is_settled: Array
-    scores: Array
-
-
 class Topics(Analysis[Settings, storage.Found]):
     kind = placement.KIND
     command = "cluster"
@@ -60,7 +50,7 @@ class Topics(Analysis[Settings, storage.Found]):
         wanted = job.settings.topics
         if not wanted or (job.last and job.last.settings["topics"] == wanted):
             return
-        texts = _read_texts(job.snapshot, job.collection)
+        texts = placement.read_texts(job.snapshot, job.collection)
         if len(texts.ids) < wanted:
             raise StoreError(
                 f"There are only {len(texts.ids):,} different texts, too few for {wanted:,} topics.",
@@ -119,14 +109,9 @@ class Topics(Analysis[Settings, storage.Found]):
 TOPICS = Topics()
 
 
-def _read_texts(snapshot: Transaction, collection: Collection) -> _Texts:
-    ids, weights = vectors.in_use(snapshot, collection)
-    return _Texts(ids, weights, *placement.read_assignments(snapshot, collection, ids))
-
-
 def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
     snapshot, collection = job.snapshot, job.collection
-    stored = _read_texts(snapshot, collection)
+    stored = placement.read_texts(snapshot, collection)
     known = storage.read_records(snapshot, collection)
     live = {topic: record for topic, record in known.items() if record.is_live}
     if not len(stored.ids):
@@ -185,7 +170,7 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
     )
 
 
-def _has_wanted_count(texts: _Texts, live: Mapping[int, TopicRecord], settings: Settings) -> bool:
+def _has_wanted_count(texts: Texts, live: Mapping[int, TopicRecord], settings: Settings) -> bool:
     """False if deletes or corrections have left another number of topics than --topics asks for."""
     shown = {
         topic
@@ -216,7 +201,7 @@ def _describe(
     return replace(description, examples=examples)
 
 
-def _savings(texts: _Texts, moved: int, carried: StoredResult | None) -> int:
+def _savings(texts: Texts, moved: int, carried: StoredResult | None) -> int:
     """Documents added in small steps, less those moved. See `Budget.savings`."""
     if not carried:
         return 0
@@ -228,7 +213,7 @@ def _savings(texts: _Texts, moved: int, carried: StoredResult | None) -> int:
 def _choose_sample(
     snapshot: Transaction,
     collection: Collection,
-    texts: _Texts,
+    texts: Texts,
     settings: Settings,
     carried: StoredResult | None,
 ) -> Array:
@@ -251,7 +236,7 @@ def _choose_sample(
     return order[chosen[order]]
 
 
-def _budget(texts: _Texts, sample: Array, carried: StoredResult | None) -> Budget | None:
+def _budget(texts: Texts, sample: Array, carried: StoredResult | None) -> Budget | None:
     """In documents of the sample."""
     settled = texts.weights * texts.is_settled
     if not carried or not settled[sample].any():
@@ -267,7 +252,7 @@ def _budget(texts: _Texts, sample: Array, carried: StoredResult | None) -> Budge
 def _extend(
     snapshot: Transaction,
     collection: Collection,
-    texts: _Texts,
+    texts: Texts,
     sample: Array,
     fitted: Fitted,
     events: list[Event],

@@ -1,6 +1,7 @@
 """Gives documents a topic between runs, from the centres that the last run stored."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import Integer, cast, exists, func, select
@@ -14,6 +15,22 @@ from store.support.arrays import Array, evenly_spaced
 KIND = "topics"
 _STILL_THE_SAME = 0.9  # two reports of one problem score about this
 _REFIT_SAMPLE = 20_000  # enough for a hundred texts in each of 200 topics
+
+
+@dataclass(frozen=True)
+class Texts:
+    """The collection's distinct texts, by ascending vector id."""
+
+    ids: Array
+    weights: Array
+    topics: Array
+    is_settled: Array
+    scores: Array
+
+
+def read_texts(transaction: Transaction, collection: Collection) -> Texts:
+    ids, weights = vectors.in_use(transaction, collection)
+    return Texts(ids, weights, *read_assignments(transaction, collection, ids))
 
 
 def load_centres(transaction: Transaction, collection: Collection) -> Centres | None:

@@ -1,7 +1,7 @@
 """Reads the stored topics."""
 
 from store.analyses.topics.placement import KIND
-from store.db import stored_results
+from store.db import collections, stored_results, tables
 from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
@@ -25,10 +25,26 @@ def read_topics(transaction: Transaction, collection: Collection) -> list[Topic]
 
 def read_clustering(transaction: Transaction, collection: Collection) -> Clustering:
     topics = read_topics(transaction, collection)
-    documents = transaction.value(
-        "select count(vector_id) from document_rows where collection_id = %(c)s", c=collection.id
+    documents = collections.count(
+        transaction, collection, tables.documents, tables.documents.c.vector_id.is_not(None)
     )
-    return Clustering(topics, documents, documents - sum(topic.size for topic in topics))
+    hidden = count_hidden(transaction, collection)
+    return Clustering(
+        topics, documents, documents - hidden - sum(topic.size for topic in topics), hidden=hidden
+    )
+
+
+def count_hidden(transaction: Transaction, collection: Collection) -> int:
+    """The documents of hidden topics."""
+    return int(
+        transaction.value(
+            """select count(*) from topic_rows
+               join assignment_rows using (collection_id, topic_id)
+               join document_rows using (collection_id, vector_id)
+               where collection_id = %(c)s and is_hidden""",
+            c=collection.id,
+        )
+    )
 
 
 def read_details(transaction: Transaction, collection: Collection) -> dict[int, TopicDetail]:

@@ -1,9 +1,10 @@
 """Reads and writes the tables behind the topic views."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass
 
 from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
 
 from store.algorithms.topics.describe import Description, TopicRecord
 from store.analyses.topics import placement
@@ -89,14 +90,15 @@ def publish(transaction: Transaction, collection: Collection, found: Found, run_
     statistics.refresh(transaction, collection.id, tables.assignments, tables.examples)
 
 
-def forget_examples(transaction: Transaction, collection: Collection, seqs: Array) -> None:
-    """Of these documents, those that are gone or have left their topic are no examples of it."""
+def forget_examples(transaction: Transaction, collection: Collection, seqs: Array | None) -> None:
+    """Of these documents, or of all, those that are gone or have left their topic are no examples of it."""
     transaction.execute(
-        """delete from example_rows e where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])
+        """delete from example_rows e
+           where collection_id = %(c)s and coalesce(seq = any(%(seqs)s::bigint[]), true)
            and not exists (select from document_rows d join assignment_rows a using (collection_id, vector_id)
                            where (d.collection_id, d.seq, a.topic_id) = (%(c)s, e.seq, e.topic_id))""",
         c=collection.id,
-        seqs=array(seqs),
+        seqs=None if seqs is None else array(seqs),
     )
 
 
@@ -108,6 +110,11 @@ def forget_quotes(transaction: Transaction, collection: Collection, seqs: Array)
            where collection_id = %(c)s and quoted && %(seqs)s::bigint[]""",
         c=collection.id,
         seqs=array(seqs),
+    )
+    # Any of the names that are kept for `undo` may have had its words too.
+    log = tables.corrections
+    transaction.execute(
+        log.update().where(collection.owns(log), log.c.wording.is_not(None)).values(wording=None)
     )
 
 
@@ -132,10 +139,27 @@ def _write_description(
         labels=list(description.themes.values()),
     )
     collections.clear(transaction, collection, tables.examples)
+    write_examples(transaction, collection, description.examples)
+
+
+def save_records(
+    transaction: Transaction, collection: Collection, records: Iterable[TopicRecord]
+) -> None:
+    for record in records:
+        row = insert(tables.topics).values(collection_id=collection.id, **asdict(record))
+        transaction.execute(
+            row.on_conflict_do_update(tables.topics.primary_key, set_=asdict(record))
+        )
+
+
+def write_examples(
+    transaction: Transaction, collection: Collection, ids_of: Mapping[int, list[int]]
+) -> None:
+    """Replaces the examples of these topics with a document for each of their vector ids."""
+    is_replaced = collection.owns(tables.examples) & tables.examples.c.topic_id.in_(list(ids_of))
+    transaction.execute(tables.examples.delete().where(is_replaced))
     examples = [
-        (topic, rank, id_)
-        for topic, ids in description.examples.items()
-        for rank, id_ in enumerate(ids, 1)
+        (topic, rank, id_) for topic, ids in ids_of.items() for rank, id_ in enumerate(ids, 1)
     ]
     transaction.stage(_PICKS, examples)
     transaction.execute(
@@ -157,4 +181,19 @@ def name_themes_of_one(transaction: Transaction, collection: Collection) -> None
                  group by 1 having count(*) = 1) lone
            where (h.collection_id, h.theme_id) = (%(c)s, lone.theme_id)""",
         c=collection.id,
+    )
+
+
+def topics_showing(transaction: Transaction, collection: Collection, vector_ids: Array) -> set[int]:
+    """The topics that have a document of these vectors as an example, or quote it."""
+    return set(
+        transaction.column(
+            """select t.topic_id from topic_rows t join document_rows d using (collection_id)
+               where collection_id = %(c)s and d.vector_id = any(%(ids)s::bigint[]) and t.is_live
+                 and (d.seq = any(t.quoted) or exists (
+                     select from example_rows e
+                     where (e.collection_id, e.topic_id, e.seq) = (%(c)s, t.topic_id, d.seq)))""",
+            c=collection.id,
+            ids=array(vector_ids),
+        )
     )

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from store.analyses.duplicates.results import read_duplicates
 from store.analyses.outliers import read_outliers
-from store.analyses.topics.results import read_details
+from store.analyses.topics.results import count_hidden, read_details
 from store.context import Context
 from store.db import stored_results
 from store.db.collections import Collection
@@ -46,6 +46,7 @@ class Timeline:
 class Content:
     status: CollectionStatus
     topics: list[TopicDetail]
+    hidden: int
     map: Map | None
     timeline: Timeline | None
     trending: Trending | None
@@ -62,7 +63,7 @@ def gather(context: Context) -> Content:
         bands = calibrate.bands(context, 2, exact_up_to=_EXACT_BANDS_UP_TO)
     with context.snapshot() as (transaction, collection):
         with suppress(EmptyError):
-            rising = trending(transaction, collection, 7, Filter())
+            rising = trending(transaction, collection, None, Filter())
         topics = list(read_details(transaction, collection).values())
         has_duplicates = stored_results.find(transaction, collection, "duplicates")
         summary = status.describe(transaction, collection)
@@ -71,6 +72,7 @@ def gather(context: Context) -> Content:
         return Content(
             summary,
             topics,
+            count_hidden(transaction, collection),
             draw_map(transaction, collection, {d.topic.topic_id: d.topic.theme_id for d in topics}),
             _timeline(transaction, collection),
             rising,

@@ -1,0 +1,83 @@
+"""Commands with which people correct topics."""
+
+from typing import Annotated
+
+import typer
+
+from store import Store
+
+from .command import command, option
+from .rows import print_table
+from .terminal import counted, one_line, show
+
+TopicId = Annotated[int, typer.Argument(metavar="ID")]
+
+
+@command("rename-topic", "Corrections")
+def rename_topic(
+    store: Store,
+    id: TopicId,
+    name: Annotated[str, typer.Argument(help="'' brings back a built-in name.")],
+) -> None:
+    """Give a topic a name that later runs keep."""
+    store.rename_topic(id, name)
+    show(
+        f"Topic {id} is now called: {one_line(name)}"
+        if name.strip()
+        else f"Later runs may relabel and reshape topic {id} again."
+    )
+
+
+@command("merge-topics", "Corrections")
+def merge_topics(
+    store: Store, id: TopicId, others: Annotated[list[int], typer.Argument(metavar="OTHER...")]
+) -> None:
+    """Merge topics into the first. Later runs keep them together."""
+    store.merge_topics(id, *others)
+    show(f"Merged {', '.join(map(str, others))} into topic {id}.")
+
+
+@command("hide-topic", "Corrections")
+def hide_topic(
+    store: Store, id: TopicId, undo: Annotated[bool, option("Show it again.", "--undo")] = False
+) -> None:
+    """Keep a junk topic out of the views."""
+    store.hide_topic(id, undo=undo)
+    show(
+        f"Topic {id} is shown again."
+        if undo
+        else f"Topic {id} is hidden; its documents have no topic. --undo shows it again."
+    )
+
+
+@command("split-topic", "Corrections")
+def split_topic(
+    store: Store,
+    id: TopicId,
+    into: Annotated[int, typer.Option(help="How many parts.", metavar="N")] = 2,
+) -> None:
+    """Divide a topic. Later runs keep the parts apart."""
+    parts = store.split_topic(id, into)
+    print_table(("id", "size", "topic"), ((part.topic_id, part.size, part.label) for part in parts))
+
+
+@command("move", "Corrections")
+def move(
+    store: Store,
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The documents.")],
+    to: Annotated[int, option("The topic that they belong in.", metavar="TOPIC")],
+) -> None:
+    """Put documents in another topic. Later runs leave them there."""
+    moved = store.move(*ids, to=to)
+    show(
+        f"Moved {counted(moved, 'document')} to topic {to}{', copies included' * (moved > len(set(ids)))}."
+    )
+
+
+@command("undo", "Corrections")
+def undo(store: Store) -> None:
+    """Take back the last correction. Run it again for the one before."""
+    undone = store.undo()
+    topics = f" of topic {', '.join(map(str, undone.topic_ids))}" * bool(undone.topic_ids)
+    moved = f"; {counted(undone.documents, 'document')} went back" * bool(undone.documents)
+    show(f"Took back {undone.kind}{topics}{moved}.")
