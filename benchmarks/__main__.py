@@ -5,7 +5,17 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks import analysis, duplicates, faults, ingest, passages, scale, search, topics
+from benchmarks import (
+    analysis,
+    duplicates,
+    faults,
+    ingest,
+    passages,
+    raw_piles,
+    scale,
+    search,
+    topics,
+)
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -13,6 +23,9 @@ BENCHMARKS = {
     "duplicates": duplicates.against_peers,
     "alerts": duplicates.dense_alerts,
     "topic-quality": topics.quality,
+    "topic-peers": topics.quality_of_peers,
+    "raw-topics": raw_piles.specific_topics,
+    "replay": raw_piles.replay,
     "topic-stability": topics.stability,
     "topic-speed": topics.speed,
     "search": search.speed_and_recall,

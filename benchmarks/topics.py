@@ -24,8 +24,8 @@ SETS = ("banking77_test.csv", "clinc150_test.csv", "ynat_ko_4000.csv", "sib200_h
 LEFT_OUT = -1
 
 
-def topics_by_id(store: Store) -> dict[str, int]:
-    query = "select document_id, coalesce(topic_id, -1) from store.document_topics where collection = %s"
+def topics_by_id(store: Store, level: str = "topic_id") -> dict[str, int]:
+    query = f"select document_id, coalesce({level}, -1) from store.document_topics where collection = %s"
     return dict(store.sql(query, [store.collection]).rows)
 
 
@@ -38,34 +38,40 @@ def score(labels: list[str], topics: Array, embedded: Array) -> float:
     return float(adjusted_mutual_info_score(labels, filled))
 
 
-def stored_score(store: Store, labels: list[str]) -> tuple[float, Array]:
+def stored_score(store: Store, labels: list[str], level: str = "topic_id") -> tuple[float, Array]:
     ids, _, embedded = documents(store)
-    topics = np.array(list(map(topics_by_id(store).get, ids)))
+    topics = np.array(list(map(topics_by_id(store, level).get, ids)))
     return score(labels, topics, embedded), topics
 
 
 def quality(bench: Bench) -> None:
-    scores: dict[str, list[float]] = {"store": [], "bertopic": [], "evoc": []}
+    better = []
     for file in SETS:
         store, labels = bench.collection(file), [row["label"] for row in bench.rows(file)]
         forget_topics(store)
         store.cluster()
-        _, texts, embedded = documents(store)
-        for name, found in scores.items():
-            topics = (
-                stored_score(store, labels)[1]
-                if name == "store"
-                else np.array(bench.peer(name, embedded, texts)["topics"])
-            )
-            found.append(score(labels, topics, embedded))
-            count = len(np.setdiff1d(topics, [LEFT_OUT]))
-            say(
-                f"{file}: {name}",
-                f"AMI {found[-1]:.3f}, {count} topics, {np.mean(topics == LEFT_OUT):.1%} left out",
-            )
-    for name, found in scores.items():
-        say(f"Mean: {name}", f"{np.mean(found):.3f}")
+        scores = {level: stored_score(store, labels, f"{level}_id") for level in ("topic", "theme")}
+        for level, (found, topics) in scores.items():
+            say(f"{file}: {level}s", _summary(found, topics))
+        better.append(max(found for found, _ in scores.values()))
+    say("Mean of the better level", f"{np.mean(better):.3f}")
     _languages(bench)
+
+
+def quality_of_peers(bench: Bench) -> None:
+    for name in ("bertopic", "evoc"):
+        scores = []
+        for file in SETS:
+            _, texts, embedded = documents(bench.collection(file))
+            topics = np.array(bench.peer(name, embedded, texts)["topics"])
+            scores.append(score([row["label"] for row in bench.rows(file)], topics, embedded))
+            say(f"{file}: {name}", _summary(scores[-1], topics))
+        say(f"Mean: {name}", f"{np.mean(scores):.3f}")
+
+
+def _summary(found: float, topics: Array) -> str:
+    count = len(np.setdiff1d(topics, [LEFT_OUT]))
+    return f"AMI {found:.3f}, {count} groups, {np.mean(topics == LEFT_OUT):.1%} left out"
 
 
 def _languages(bench: Bench) -> None:
