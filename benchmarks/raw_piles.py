@@ -39,7 +39,8 @@ def specific_topics(bench: Bench) -> None:
         themes = len({topic.theme_id for topic in result.topics})
         say(
             name,
-            f"{len(result.topics)} topics in {themes} themes, the largest {result.topics[0].size / result.documents:.1%}, "
+            f"{len(result.topics)} topics in {themes} themes, "
+            f"the largest {result.topics[0].size / result.documents:.1%}, "
             f"{result.without_topic / result.documents:.1%} left out",
         )
         if name == "tweets":

@@ -80,6 +80,11 @@ class Phrase(NamedTuple):
     is_lone_word: bool
 
     @property
+    def is_chatty(self) -> bool:
+        """A Korean heading ends in a noun or the plain 다, not as speech does."""
+        return self.text.endswith(("요", "네", "죠"))
+
+    @property
     def meaning(self) -> frozenset[str]:
         """The same for phrases that differ only in order, inflection or small words."""
         return frozenset(_negated(self.terms) if self.is_negated else self.terms)
@@ -207,8 +212,7 @@ def _can_start(clause: Sequence[Word], at: int) -> bool:
     # "hours on hold" can do without its number, and "year old" cannot.
     if before.text[0].isdigit() or not _UNITS.isdisjoint(word.terms):
         return at + 1 < len(clause) and clause[at + 1].role == LINK
-    # "arrived broken" can do without its subject, but the last word of a compound cannot stand alone.
-    return before.role != CONTENT or (word.text.endswith("ed") and at + 1 < len(clause))
+    return before.role != CONTENT
 
 
 def _loses_negation(clause: Sequence[Word], negations: list[int], start: int, end: int) -> bool:

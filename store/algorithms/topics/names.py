@@ -30,9 +30,11 @@ _PER_DOUBLING_OF_PRECISION = 0.22  # the share of all such texts that are in the
 _PER_DOUBLING_OF_WRITERS = 0.1
 _PER_KEY_TERM = 0.5
 _PER_WORD = -0.05
-_ONE_WORD = -1.3
+_ONE_WORD = -1.55
 _NO_SUBJECT = -0.6  # "not working" does not say what
-_ONE_WRITER = -0.4
+_ONE_WRITER = -0.9  # half as much for two, and so on
+_CHATTY = -0.3
+_PER_WORD_AFTER_THREE = -0.12
 _PER_COSINE = 7.0  # to the texts of the group
 _MOST_MEMBERS = 0.35  # the quantile of those cosines that counts
 _PER_RIVAL_COSINE = -1.5  # to the centre of the nearest other group
@@ -117,7 +119,13 @@ class Phrasebook:
         found = []
         for alike in spellings.values():
             phrase = min(
-                alike, key=lambda one: (-writers[one], one.length, len(one.text), one.text)
+                alike,
+                key=lambda one: (
+                    -writers[one] / (1 + 3 * one.is_chatty),
+                    one.length,
+                    len(one.text),
+                    one.text,
+                ),
             )
             count = math.sqrt(writers[phrase] * sum(writers[one] for one in alike))
             having = self.having(phrase.meaning)
@@ -132,7 +140,9 @@ class Phrasebook:
                 + _PER_WORD * phrase.length
                 + _ONE_WORD * phrase.is_lone_word
                 + _NO_SUBJECT * phrase.text.startswith("not ")
-                + _ONE_WRITER / max(1, count) ** 2
+                + _ONE_WRITER / max(1, count)
+                + _CHATTY * phrase.is_chatty
+                + _PER_WORD_AFTER_THREE * max(0, phrase.length - 3)
             )
             found.append(Candidate(phrase, score))
         return sorted(found, key=lambda candidate: (-candidate.score, candidate.phrase.text))
@@ -147,6 +157,15 @@ class Phrasebook:
         }
         best = sorted(weights, key=lambda term: (-weights[term], term))[:_KEY_TERMS]
         return {term: weights[term] / weights[best[0]] for term in best}
+
+    def gist(self, phrase: Phrase) -> frozenset[str]:
+        """Its meaning without the terms that are all over the pile, such as "film" among film reviews."""
+        telling = {
+            term
+            for term in phrase.meaning
+            if len(self.having([term])) <= _EVERYWHERE * len(self.texts)
+        }
+        return frozenset(telling) or phrase.meaning
 
     def _is_everywhere(self, having: set[int], inside: int) -> bool:
         return len(having) > max(2 * inside, _EVERYWHERE * len(self.texts))

@@ -26,7 +26,9 @@ _CLEAN_COHESION = 0.5
 # resolution this many times higher, within these bounds. Chosen on the tweets and the Hadoop reports.
 _FINER = 2.5
 _SPECIFIC = 3.0, 5.0
-_TEXTS_PER_RESOLUTION = 100  # keeps about ten texts to a topic in a small pile
+_TEXTS_FOR_RESOLUTION_ONE = (
+    120  # a small pile is cut less finely, so that its topics have texts to name them
+)
 _NEIGHBOURS_VOTE = 0.2  # against the cosine to a centre; chosen on the tweets and SIB-200
 _LOOK_ALIKE = 0.65  # cosine of two centres, above which a reader sees one subject
 # Among several languages, a sentence and its translations form a knot that splits off from their subject.
@@ -60,8 +62,9 @@ def partition(
     best = _best_resolution(neighbours, graph, count if method == "auto" else None)
     if not count and method != "hdbscan":
         if not _is_clean(points, neighbours, best.clusters):
-            best = _specific(points, graph, best)
-        best = replace(best, clusters=_without_look_alikes(points, best.clusters, has_languages))
+            best = _joined(points, _specific(points, graph, best), _LOOK_ALIKE)
+        elif has_languages and best.clusters.max() <= _FEW_CLUSTERS:
+            best = _joined(points, best, _LOOK_ALIKE_AMONG_FEW)
     clusters = best.clusters
     if method == "hdbscan":
         clusters = _by_density(points, neighbours)
@@ -128,7 +131,8 @@ def _is_clean(points: Array, neighbours: Array, clusters: Array) -> bool:
 
 def _specific(points: Array, graph: scipy.sparse.csr_array, natural: Partition) -> Partition:
     resolution = min(
-        float(np.clip(_FINER * natural.resolution, *_SPECIFIC)), len(points) / _TEXTS_PER_RESOLUTION
+        float(np.clip(_FINER * natural.resolution, *_SPECIFIC)),
+        (len(points) / _TEXTS_FOR_RESOLUTION_ONE) ** 0.5,
     )
     fine = communities(graph, resolution) if resolution > natural.resolution else natural
     clusters = fine.clusters
@@ -145,12 +149,9 @@ def _specific(points: Array, graph: scipy.sparse.csr_array, natural: Partition) 
     return Partition(clusters, fine.resolution, is_clean=False)
 
 
-def _without_look_alikes(points: Array, clusters: Array, has_languages: bool) -> Array:
-    directions = unit(_membership(clusters).T @ points)
-    is_few = has_languages and len(directions) <= _FEW_CLUSTERS
-    return _renumbered(
-        link(directions, _LOOK_ALIKE_AMONG_FEW if is_few else _LOOK_ALIKE)[clusters - 1]
-    )
+def _joined(points: Array, found: Partition, least: float) -> Partition:
+    directions = unit(_membership(found.clusters).T @ points)
+    return replace(found, clusters=_renumbered(link(directions, least)[found.clusters - 1]))
 
 
 def link(directions: Array, least: float) -> Array:

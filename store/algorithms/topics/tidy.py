@@ -14,9 +14,11 @@ _SAME_NAME = 0.75  # cosine of two names
 _LARGEST = 0.1  # of the documents; joining never makes a larger topic
 # A cluster is junk if neither a name nor a word picks it out. The fit is its best name's score plus twice
 # its best word's F1, and the bar is where the names of the tweets and Korean reviews stopped making sense.
-_LEAST_FIT = -1.25
+_LEAST_FIT = -1.5
+_BELOW_THE_REST = 0.5  # junk is also this far below the median fit
 _NO_NAME = -4.0
 _TIGHT = 0.55  # texts this close to their centre share a subject, whatever their words
+_SMALL = 0.02  # of the documents; junk this small is dropped in any case
 _MOST_JUNK = 0.22  # of the documents; the many that fit another topic then go there
 
 
@@ -45,12 +47,16 @@ def tidy(points: Array, clusters: Array, weights: Array, book: Phrasebook) -> Ar
         for key, rows in members.items()
     }
     # Where the words say little of any cluster, as beside supplied vectors, they cannot show junk.
-    least, room = min(_LEAST_FIT, np.median(list(fits.values())) - 0.5), _MOST_JUNK
+    least, room = min(_LEAST_FIT, np.median(list(fits.values())) - _BELOW_THE_REST), _MOST_JUNK
     for key in sorted(fits, key=fits.__getitem__):
         is_junk = (
             fits[key] < least and np.median(leave_one_out_scores(points[members[key]])) < _TIGHT
         )
-        if is_junk and shares[key] <= room and np.count_nonzero(target == target[key]) == 1:
+        if (
+            is_junk
+            and shares[key] <= max(room, _SMALL)
+            and np.count_nonzero(target == target[key]) == 1
+        ):
             target[key], room = NO_TOPIC, room - shares[key]
     return target[clusters]
 
@@ -61,7 +67,7 @@ def _say_the_same(first: list[Candidate], second: list[Candidate], book: Phraseb
         [one.phrase for at, one in enumerate(own) if not at or not one.phrase.is_lone_word]
         for own in (first, second)
     )
-    if {phrase.meaning for phrase in ours} & {phrase.meaning for phrase in theirs}:
+    if set(map(book.gist, ours)) & set(map(book.gist, theirs)):
         return True
     vectors = book.vectors([phrase.text for phrase in ours + theirs]) if ours and theirs else None
     return (
