@@ -106,7 +106,7 @@ def stability(bench: Bench) -> None:
     )
     say("  AMI, and that of --fresh", f"{grown:.3f}, {stored_score(store, labels)[0]:.3f}")
 
-    for file in ("banking77_train.csv", *SETS, DEBIAN):
+    for file in ("banking77_train.csv", *SETS, "airline_tweets.csv", DEBIAN):
         rows, store = _shuffled(bench.embedded_rows(file)), empty("growing")
         _grow(store, rows[: len(rows) * 10 // 11])
         say(f"{file}: ids kept after 10% more rows", f"{_grow(store, rows):.1%}")

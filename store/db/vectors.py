@@ -175,7 +175,7 @@ def texts_of(transaction: Transaction, collection: Collection, ids: Array, most:
         c=collection.id,
         ids=array(ids),
     )
-    return [collection.preparation.lines(row["text"][: 20 * most])[:most] for row in rows]
+    return [collection.preparation.lines(row["text"][: 8 * most])[:most] for row in rows]
 
 
 def unused(transaction: Transaction, collection: Collection, among: Array | None) -> Array:

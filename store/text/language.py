@@ -1,6 +1,7 @@
 """Tells languages apart well enough to group texts by them."""
 
 import re
+from functools import lru_cache
 
 from store.text.stop_words import latin_language
 
@@ -19,6 +20,7 @@ _SCRIPTS = [
 _WORD = re.compile(r"\w+")
 
 
+@lru_cache(maxsize=20_000)  # fitting topics asks twice for each sampled text
 def language_of(text: str) -> str:
     """A name for its writing system or, in the Latin alphabet, its language. `text` is in lower case."""
     opening = text[:200]

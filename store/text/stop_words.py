@@ -62,6 +62,11 @@ def _with_language(language: str) -> frozenset[str]:
     return _universal().union(stopwordsiso.stopwords(language))
 
 
+@cache
+def _of_any_language() -> frozenset[str]:
+    return frozenset(stopwordsiso.stopwords(_LATIN_SCRIPT))
+
+
 def latin_language(words: Sequence[str]) -> str | None:
     """The code of the language that these words read as, unless that is English or unclear."""
     distinct = set(words)
@@ -69,6 +74,8 @@ def latin_language(words: Sequence[str]) -> str | None:
     if 4 * english >= len(distinct):
         return None
     candidates = {word for word in distinct - _universal() if len(word) > 1}
+    if len(candidates & _of_any_language()) <= max(english, 1):
+        return None
     hits, language = max((len(candidates & _with_language(code)), code) for code in _LATIN_SCRIPT)
     return language if hits > max(english, 1) else None
 

@@ -14,7 +14,7 @@ from store.support.arrays import Array, unit
 from store.text.spelling import Spellings
 
 _EXAMPLES = 5  # as many as people read
-_TYPICAL_TEXTS = 12  # of a topic, that its description and its capitals come from
+_TYPICAL_TEXTS = 10  # of a topic, that its description and its capitals come from
 _GROWTH = 2  # a topic that is this many times larger or smaller than when it was named has changed
 _LOYALTY = 0.5  # people rely on a name, so a new one must score this much more
 _SHARE_NEW_TO_REGROUP = 1 / 3  # of the topics

@@ -15,10 +15,11 @@ from store.text.phrases import Phrase, clauses, terms_of, whole_phrases
 # Gives a unit row for each phrase, from the collection's own model; None if that is not at hand.
 Embed = Callable[[list[str]], Array | None]
 
-TEXTS_PER_GROUP = 150  # more hardly change a name, and reading them is slow
+TEXTS_PER_GROUP = 100  # more hardly change a name, and reading them is slow
 _KEY_TERMS = 6  # a name has one of its group's most distinctive terms
-_SHORTLIST = 10  # phrases per group that the model judges; embedding them is the slow step
+_SHORTLIST = 7  # phrases per group that the model judges; embedding them is the slow step
 _SHARE_FOR_MAIN_LANGUAGE = 0.2  # of a group's texts, for its name to be in the pile's main language
+_SAME_GROUP = 0.85  # Jaccard; two groups that overlap this much get the same candidates
 _OPENING = (
     160  # characters; a phrase from a title or first sentence counts more than one from a log
 )
@@ -74,7 +75,7 @@ class Phrasebook:
             for clause in own:
                 for term in terms_of(clause):
                     self._having[term].add(row)
-        self._candidates: dict[bytes, list[Candidate]] = {}
+        self._scored_groups: dict[int, tuple[set[int], list[Candidate]]] = {}
         self._embed = embed
         self._embedded: dict[str, Array] = {}
 
@@ -97,9 +98,14 @@ class Phrasebook:
 
     def candidates(self, group: Array) -> list[Candidate]:
         """Every whole phrase of these texts that has a distinctive term, the best first."""
-        if group.tobytes() not in self._candidates:
-            self._candidates[group.tobytes()] = self._scored(self.in_one_language(group))
-        return self._candidates[group.tobytes()]
+        rows = set(group.tolist())
+        # A topic is mostly a cluster that was scored before, so that is looked up by its first texts.
+        for earlier, found in filter(None, map(self._scored_groups.get, group[:10].tolist())):
+            if len(rows & earlier) >= _SAME_GROUP * len(rows | earlier):
+                return found
+        found = self._scored(self.in_one_language(group))
+        self._scored_groups |= dict.fromkeys(rows, (rows, found))
+        return found
 
     def _scored(self, rows: list[int]) -> list[Candidate]:
         key_terms, members = self._key_terms(rows), set(rows)

@@ -20,23 +20,28 @@ def typical_sentence(label: str, texts: Sequence[str], written: Sequence[str]) -
     best = (-float("inf"), 0, "")
     for at, (text, given) in enumerate(zip(texts, written, strict=True)):
         masked = mask(given)
+        lowered = masked.lower()
         sentences = [part.strip(" .,:;-–") for part in _BREAK.split(mask(text))]
-        for place, sentence in enumerate(filter(None, sentences[:6])):
+        for place, sentence in enumerate(filter(None, sentences[:4])):
             # A sentence that lost a link or markup is not in the text as it was written.
-            found = re.search(rf"{re.escape(sentence)}(?!\w)\.?", masked, re.I)
+            start = lowered.find(sentence) if len(lowered) == len(masked) else -1
             said = {word[:5] for word in words(sentence)}
             score = (
                 2 * len(wanted & said) / max(1, len(wanted))
                 + min(len(said), 4) / 4
                 + (len(sentence) in _CHARACTERS)
-                + 2 * bool(found)
+                + 2 * (start >= 0)
                 - 2 * ("[" in sentence)
                 - ("#" in sentence)
                 - 0.3 * place
                 - 0.08 * at
             )
             if score > best[0]:
-                best = score, at, " ".join((found[0] if found else sentence).split())
+                end = start + len(sentence)
+                shown = (
+                    masked[start : end + masked.startswith(".", end)] if start >= 0 else sentence
+                )
+                best = score, at, " ".join(shown.split())
     _, at, sentence = best
     return at, sentence if len(
         sentence
