@@ -15,12 +15,18 @@ NAMER = "openai:small"
 @pytest.fixture
 def chat(monkeypatch):
     @contextmanager
-    def serving(reply=lambda n: f"Name: Written {n}\nDescription: Sentence {n}.", status=200):
+    def serving(
+        reply=lambda n: f"Name: Written {n}\nDescription: Sentence {n}.",
+        status=200,
+        is_reasoning=False,
+    ):
         asked = []
 
         def answer(request):
             assert request.path == "/v1/chat/completions"
             asked.append(request.body.decode())
+            if is_reasoning and "max_tokens" in asked[-1]:
+                return 400, {}, b"Unsupported parameter: max_tokens"
             content = {"choices": [{"message": {"content": reply(len(asked))}}]}
             return status, {}, json.dumps(content).encode()
 
@@ -87,6 +93,13 @@ def test_an_unfit_or_repeated_answer_is_not_used_or_asked_for_again(tickets, cha
         tickets.cluster()
     assert len(asked) == len(before)
     assert [label for topic, label in labels(tickets).items() if label != before[topic]] == ["Same"]
+
+
+def test_a_model_that_refuses_a_limit_is_asked_without(tickets, chat):
+    with chat(is_reasoning=True):
+        assert all(
+            topic.label.startswith("Written") for topic in tickets.cluster(namer=NAMER).topics
+        )
 
 
 def test_an_answer_is_only_text(tickets, chat, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import select
 
@@ -13,7 +14,7 @@ from store.db import collections, tables
 from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
-from store.support.http import Endpoint
+from store.support.http import Endpoint, RequestFailed
 from store.text.personal import mask
 from store.text.phrases import LONGEST_PHRASE
 
@@ -27,6 +28,12 @@ _TASK = (
     "Name: at most six words that are true of most of the messages\n"
     "Description: one sentence that says what they are about"
 )
+# Small models follow an example better than an instruction.
+_EXAMPLE = (
+    "Messages:\n- the lift is stuck again\n- elevator out of order since monday\nKeywords: lift, stuck",
+    "Name: Lift out of order\nDescription: People report that the lift does not work.",
+)
+_MOST_TOKENS = 150
 _FIELD = re.compile(r"""^\W*(name|label|title|description)\b[*"' ]*:""", re.I)
 
 
@@ -127,8 +134,24 @@ def _prompt(
 
 
 def _ask(endpoint: Endpoint, namer: str, prompt: str) -> str:
-    messages = [{"role": "system", "content": _TASK}, {"role": "user", "content": prompt}]
-    reply = endpoint.post({"model": namer.partition(":")[2], "messages": messages})
+    turns = zip(("system", "user", "assistant", "user"), (_TASK, *_EXAMPLE, prompt), strict=True)
+    request = {
+        "model": namer.partition(":")[2],
+        "messages": [{"role": role, "content": text} for role, text in turns],
+    }
+    # A small model may ramble for minutes without a limit. A reasoning model refuses one, or spends it on thinking.
+    try:
+        answer = _completion(endpoint, request | {"max_tokens": _MOST_TOKENS})
+    except RequestFailed as error:
+        if error.status != 400:
+            raise
+        answer = ""
+    is_thinking = answer.count("<think>") > answer.count("</think>")
+    return answer if answer.strip() and not is_thinking else _completion(endpoint, request)
+
+
+def _completion(endpoint: Endpoint, request: dict[str, Any]) -> str:
+    reply = endpoint.post(request)
     try:
         return str(json.loads(reply)["choices"][0]["message"]["content"] or "")
     except (ValueError, LookupError, TypeError):
