@@ -14,6 +14,7 @@ from benchmarks import (
     raw_piles,
     scale,
     search,
+    teaching,
     topics,
 )
 from benchmarks.bench import Bench
@@ -33,6 +34,10 @@ BENCHMARKS = {
     "passages": passages.search_long_documents,
     "cleaning": passages.cleaning,
     "classification": analysis.classification,
+    "tags": teaching.tags,
+    "tag-speed": teaching.answer_speed,
+    "likely": teaching.likely,
+    "likely-growth": teaching.likely_growth,
     "outliers": analysis.outliers,
     "ingest-scale": scale.ingest_growth,
     "incremental": scale.incremental,

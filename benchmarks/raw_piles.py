@@ -18,13 +18,18 @@ _JUDGED = 20
 _SHOWN = 5
 
 
+def korean_reviews(bench: Bench) -> list[dict[str, str]]:
+    reviews = bench.rows("nsmc_ko_reviews.csv.gz")
+    random.Random(0).shuffle(reviews)
+    return reviews
+
+
 def _piles(bench: Bench) -> dict[str, Store]:
     piles = {
         "tweets": bench.collection(TWEETS),
         "hadoop": bench.collection("hadoop_jira_export.csv"),
     }
-    reviews = bench.rows("nsmc_ko_reviews.csv.gz")
-    random.Random(0).shuffle(reviews)
+    reviews = korean_reviews(bench)
     for size in (2000, 20_000):
         piles[f"reviews{size}"] = Store(collection=f"reviews{size}")
         piles[f"reviews{size}"].ingest(reviews[:size])

@@ -80,6 +80,9 @@ def filters(
         option("KEY=VALUE or KEY!=VALUE. Repeat for several.", metavar="TEST", panel="Filters"),
     ] = None,
     topic: Annotated[int | None, option("Only this topic.", metavar="ID", panel="Filters")] = None,
+    tag: Annotated[
+        str | None, option("Only with this tag.", metavar="NAME", panel="Filters")
+    ] = None,
     since: Annotated[
         str | None, option("From this date on.", metavar="DATE", panel="Filters")
     ] = None,

@@ -1,5 +1,6 @@
-"""`find-dupes` and `calibrate`."""
+"""`find-dupes`, `mark` and `calibrate`."""
 
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,14 +8,22 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from store import Store
-from store.results import Duplicates, Group, Member
+from store import EmptyError, Store, UsageError
+from store.results import (
+    DEFAULT_THRESHOLD,
+    Duplicates,
+    Group,
+    LabelledCalibration,
+    LikelyDuplicate,
+    Member,
+)
 
 from .command import DryRun, Output, command, option
 from .rows import Format, print_records, print_rows, print_table
 from .terminal import console, counted, note, one_line, show
 
 _GROUPS_SHOWN = 10
+_LIKELY_SHOWN = 15
 
 
 @command("find-dupes", "Duplicates", distributed=True)
@@ -31,11 +40,19 @@ def find_dupes(
     against: Annotated[
         str | None, option("Stream the pairs with another collection.", metavar="COLLECTION")
     ] = None,
+    likely: Annotated[
+        bool, option("Rank each document's likely originals, whatever their words.", "--likely")
+    ] = False,
     dry_run: DryRun = False,
     format: Output = Format.table,
 ) -> None:
     """Group near-duplicates, missing none. Deletes nothing."""
     limits: dict[str, Any] = {"within": within, "within_days": within_days}
+    if likely:
+        if pairs or against or threshold != DEFAULT_THRESHOLD:
+            raise UsageError("--likely does not go with --threshold, --pairs or --against.")
+        limit = _LIKELY_SHOWN if format is Format.table else None
+        return _print_likely(store.likely_duplicates(limit, dry_run=dry_run, **limits), format)
     if pairs or against:
         found = store.pairs(threshold, against=against, **limits)
         if format is not Format.table:
@@ -83,6 +100,43 @@ def find_dupes(
     return None
 
 
+def _print_likely(found: list[LikelyDuplicate], format: Format) -> None:
+    if format is not Format.table:
+        return print_records(format, LikelyDuplicate, found)
+    if not found:
+        return note("There are no two documents to compare.")
+    rows: list[tuple[object, ...]] = []
+    for pair in found:
+        rows += [
+            (pair.score, pair.document_id, pair.text),
+            ("", pair.original_id, pair.original_text),
+            ("", "", ""),
+        ]
+    print_table(("score", "id", "the newer text, then its likely original"), rows, is_summary=True)
+    return note(
+        f"Shown: the best {len(found)}. --format csv and store.likely_duplicates have all. "
+        "Decide with `store mark ID OTHER --same` or `--different`.",
+        "dim",
+    )
+
+
+@command("mark", "Duplicates")
+def mark(
+    store: Store,
+    id: str,
+    other: str,
+    same: Annotated[bool, option("They are duplicates.", "--same")] = False,
+    different: Annotated[bool, option("They are not.", "--different")] = False,
+    undo: Annotated[bool, option("Withdraw the decision on them.", "--undo")] = False,
+) -> None:
+    """Record your decision on a pair. Every later run keeps to it."""
+    if same + different + undo != 1:
+        raise UsageError("Give one of --same, --different and --undo.")
+    store.mark(id, other, same=None if undo else same)
+    verdict = "no longer marked" if undo else "marked the same" if same else "marked different"
+    show(f"{one_line(id)} and {one_line(other)} are {verdict}.")
+
+
 def summary(result: Duplicates) -> str:
     return (
         f"{counted(result.duplicates, 'duplicate')} in {counted(result.group_count, 'group')} among "
@@ -126,11 +180,14 @@ def calibrate(
     labelled: Annotated[
         Path | None, option("Pairs that you judged: text_a,text_b,label.", metavar="FILE")
     ] = None,
+    marked: Annotated[bool, option("Use the pairs that were marked.", "--marked")] = False,
     examples: Annotated[int, typer.Option(help="Pairs to show from each band.")] = 2,
     format: Output = Format.table,
 ) -> None:
     """Choose a threshold by looking at real pairs."""
-    if labelled:
+    if labelled and marked:
+        raise UsageError("Give either --labelled or --marked.")
+    if labelled or marked:
         return _print_scores(store, labelled, format)
     bands = store.calibrate(examples)
     if format is not Format.table:
@@ -150,6 +207,10 @@ def calibrate(
             ("", ""), rows or [("", Text("none found", "dim"))], header=False, is_summary=True
         )
         show()
+    with suppress(EmptyError):
+        show(
+            f"From your marks: {_recommendation(store.calibrate_labelled())} --marked shows every threshold."
+        )
     note(
         "Choose the lowest threshold whose pairs you would still call duplicates. --format json has whole texts.",
         "dim",
@@ -157,7 +218,7 @@ def calibrate(
     return None
 
 
-def _print_scores(store: Store, path: Path, format: Format) -> None:
+def _print_scores(store: Store, path: Path | None, format: Format) -> None:
     result = store.calibrate_labelled(path)
     best, scores = result.recommended, result.scores
     if format is Format.table:
@@ -168,12 +229,17 @@ def _print_scores(store: Store, path: Path, format: Format) -> None:
         )
     print_records(format, type(best), scores)
     say = show if format is Format.table else note
-    say(
-        f"Recommended: --threshold {best.threshold:.2f}, the best F1 on these {result.pairs:,} pairs "
-        f"(precision {best.precision or 0:.2f}, recall {best.recall:.2f})."
-    )
+    say(f"Recommended: {_recommendation(result)}")
     if result.cautious:
         say(
             f"For a precision of 0.95: --threshold {result.cautious.threshold:.2f} "
             f"(recall {result.cautious.recall:.2f})."
         )
+
+
+def _recommendation(result: LabelledCalibration) -> str:
+    best = result.recommended
+    return (
+        f"--threshold {best.threshold:.2f}, the best F1 on these {result.pairs:,} pairs "
+        f"(precision {best.precision or 0:.2f}, recall {best.recall:.2f})."
+    )

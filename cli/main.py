@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 
-from . import analysis, corrections, database, documents, duplicates, run, search, topics  # noqa: F401  (they register commands)
+from . import analysis, corrections, database, documents, duplicates, run, search, tags, topics  # noqa: F401  (they register commands)
 from .command import app
 
 _PANELS = [
@@ -15,6 +15,7 @@ _PANELS = [
     "Search",
     "Topics",
     "Corrections",
+    "Tags",
     "Analysis",
     "Database",
     None,

@@ -24,6 +24,7 @@ from store.results import (
     ExportResult,
     IngestResult,
     LabelledCalibration,
+    LikelyDuplicate,
     Match,
     Outlier,
     Pair,
@@ -32,6 +33,7 @@ from store.results import (
     RunResult,
     SqlResult,
     Status,
+    Tag,
     Topic,
     TopicDetail,
     Trending,
@@ -63,7 +65,8 @@ class Store:
     """One collection in one database. Methods mirror the commands, and take their options.
 
     Several methods take the same filters. `where` holds "KEY=VALUE" or "KEY!=VALUE" tests of
-    metadata, `topic` is a topic's id, `since` is the first date to include and `until` the first to
+    metadata, `topic` is a topic's id, `tag` a tag's name,
+    `since` is the first date to include and `until` the first to
     leave out. With `dry_run`, a method returns its result and stores nothing.
 
     Threads may share a Store, which opens at most eleven connections.
@@ -225,6 +228,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> list[Document]:
         """The documents that pass the filters, in the order in which they were first stored.
 
@@ -235,7 +239,7 @@ class Store:
 
         return page(
             self._context,
-            Filter(where, topic, since, until),
+            Filter(where, topic, since, until, tag),
             k,
             None if after is None else str(after),
         )
@@ -258,6 +262,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> ExportResult:
         """Writes documents to `path`, or to standard output, in the `format` that its extension names.
 
@@ -273,7 +278,7 @@ class Store:
             columns=columns,
             unique=unique,
             one_per_group=one_per_group,
-            chosen=Filter(where, topic, since, until),
+            chosen=Filter(where, topic, since, until, tag),
         )
 
     def delete(
@@ -378,11 +383,34 @@ class Store:
         require_positive("--examples", examples)
         return bands(self._context, examples)
 
-    def calibrate_labelled(self, path: str | PathLike[str]) -> LabelledCalibration:
-        """Scores each threshold on a file of pairs with the columns text_a, text_b and label."""
-        from store.operations.calibrate import score_labelled
+    def calibrate_labelled(self, path: str | PathLike[str] | None = None) -> LabelledCalibration:
+        """Scores each threshold on a file with the columns text_a, text_b and label, or else on the marked pairs."""
+        from store.operations.calibrate import score_labelled, score_marked
 
-        return score_labelled(self._context, path)
+        return score_marked(self._context) if path is None else score_labelled(self._context, path)
+
+    def likely_duplicates(
+        self,
+        limit: int | None = None,
+        *,
+        within: str | None = None,
+        within_days: float | None = None,
+        dry_run: bool = False,
+    ) -> list[LikelyDuplicate]:
+        """Stores up to five likely older originals of each document, and returns the best `limit` pairs."""
+        from store.operations.analyse import checked_settings, find_likely
+
+        require_positive("-k", limit)
+        settings = checked_settings(
+            self._context, DuplicateSettings(within=within, within_days=within_days)
+        )
+        return find_likely(self._context, settings, limit, dry_run=dry_run)
+
+    def mark(self, id: str, other: str, *, same: bool | None) -> None:
+        """Records that two documents are duplicates, or are not. None withdraws the decision."""
+        from store.operations.marks import mark
+
+        mark(self._context, str(id), str(other), same)
 
     # Search
 
@@ -399,6 +427,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> list[Match]:
         """The `k` documents closest in meaning to a text, none below `threshold`.
 
@@ -411,7 +440,7 @@ class Store:
         return search(
             self._context,
             text,
-            Query(k, threshold, show, exact, Filter(where, topic, since, until)),
+            Query(k, threshold, show, exact, Filter(where, topic, since, until, tag)),
             hybrid=hybrid,
         )
 
@@ -427,6 +456,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> list[Match]:
         """As `search`, for the documents closest to a stored one."""
         from store.db.filters import Filter
@@ -435,7 +465,7 @@ class Store:
         return neighbours(
             self._context,
             str(id),
-            Query(k, threshold, show, exact, Filter(where, topic, since, until)),
+            Query(k, threshold, show, exact, Filter(where, topic, since, until, tag)),
         )
 
     neighbors = neighbours
@@ -470,6 +500,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> list[Topic]:
         """The topics that are shown, the largest first. With filters, their sizes among those documents."""
         from store.analyses.topics.results import require_topics
@@ -478,7 +509,7 @@ class Store:
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
-            return topics_among(transaction, collection, Filter(where, topic, since, until))
+            return topics_among(transaction, collection, Filter(where, topic, since, until, tag))
 
     def breakdown(
         self,
@@ -488,6 +519,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> list[Breakdown]:
         """Each topic's documents by the values of a key, such as a product or a country."""
         from store.analyses.topics.results import require_topics
@@ -496,7 +528,7 @@ class Store:
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
-            return breakdown(transaction, collection, key, Filter(where, topic, since, until))
+            return breakdown(transaction, collection, key, Filter(where, topic, since, until, tag))
 
     def topic(self, topic_id: int) -> TopicDetail:
         """One topic with its examples and history. Raises `NotFound` if there is none."""
@@ -513,6 +545,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> Trending:
         """The topics that are new, rising or falling in the last `days`, against as many days before.
 
@@ -525,7 +558,7 @@ class Store:
         require_positive("--window", days)
         with self._context.snapshot() as (transaction, collection):
             require_topics(transaction, collection)
-            return trending(transaction, collection, days, Filter(where, topic, since, until))
+            return trending(transaction, collection, days, Filter(where, topic, since, until, tag))
 
     def rename_topic(self, topic_id: int, name: str) -> None:
         """Gives a topic a name that later runs keep. A blank name brings back a built-in one."""
@@ -559,10 +592,44 @@ class Store:
         return move(self._context, list(map(str, ids)), to).documents
 
     def undo(self) -> Correction:
-        """Takes back the last correction that is still in force, and returns it."""
+        """Takes back the last correction, answer or mark that is still in force, and returns it."""
         from store.operations.corrections import undo
 
         return undo(self._context)
+
+    # Tags
+
+    def tag(
+        self,
+        name: str,
+        *,
+        like: str | Sequence[str] = (),
+        include: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+        ask: int = 0,
+    ) -> Tag:
+        """Makes or teaches a category of your own, and tags the documents again.
+
+        `like` describes it, in place of any earlier description. `include` and `exclude` are the ids of
+        documents that do and do not belong. The result has `ask` questions, the most useful first.
+        """
+        from store.operations.tags import teach
+
+        yes, no = (list(map(str, listed(ids))) for ids in (include, exclude))
+        return teach(self._context, name, listed(like), yes, no, ask)
+
+    def tags(self) -> list[Tag]:
+        """The tags, the largest first."""
+        from store.operations.tags import read_tags
+
+        with self._context.reading() as (transaction, collection):
+            return read_tags(transaction, collection)
+
+    def drop_tag(self, name: str) -> None:
+        """Removes a tag and its answers."""
+        from store.operations.tags import drop
+
+        drop(self._context, name)
 
     # Analysis
 
@@ -599,6 +666,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> Iterator[DocumentWords]:
         """The word counts of each document that passes the filters."""
         from store.db.filters import Filter
@@ -606,7 +674,7 @@ class Store:
 
         with self._context.reading() as (transaction, collection):
             yield from matrix(
-                transaction, collection, Filter(where, topic, since, until), keep_stop_words
+                transaction, collection, Filter(where, topic, since, until, tag), keep_stop_words
             )
 
     def words(
@@ -617,6 +685,7 @@ class Store:
         topic: int | None = None,
         since: Day | None = None,
         until: Day | None = None,
+        tag: str | None = None,
     ) -> list[WordCount]:
         """The words of the documents that pass the filters, the most frequent first."""
         from store.operations.word_counts import frequencies

@@ -35,6 +35,8 @@ class Context:
         self._scheduler, self._custom_model = scheduler, custom_model
         self._database: Database | None = None
         self._executor: Executor | None = None
+        # What an analysis keeps in memory for its next run, by its kind.
+        self.kept: dict[str, object] = {}
         self._encoders: dict[tuple[str, str, str | None], Encoder] = {}
         # Threads that share a Store must also share its one pool of connections.
         self._opening = threading.Lock()

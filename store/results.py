@@ -178,6 +178,18 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
+class LikelyDuplicate:
+    """A row of `store.likely_duplicates`."""
+
+    document_id: str
+    original_id: str
+    rank: int
+    score: float
+    text: str
+    original_text: str
+
+
+@dataclass(frozen=True)
 class ExamplePair:
     """A real pair of documents from a band of similarity."""
 
@@ -374,6 +386,32 @@ class Trending:
     def days(self) -> int:
         """The length of each period."""
         return (self.until - self.since).days
+
+
+# Tags
+
+
+@dataclass(frozen=True)
+class Question:
+    """A document whose answer would teach a tag much."""
+
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A row of `store.tags`."""
+
+    tag: str
+    size: int
+    answers: int
+    # The true count is probably between these; None while there are too few answers to say.
+    low: int | None
+    high: int | None
+    descriptions: list[str]
+    # As many as were asked for.
+    questions: list[Question] = field(default_factory=list)
 
 
 # Other analyses

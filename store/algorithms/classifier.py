@@ -6,19 +6,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from store.algorithms.tfidf import document_frequencies, inverse_document_frequencies, tfidf
+from store.algorithms.ngrams import Ngrams
 from store.algorithms.topics.neighbours import top_columns
 from store.support.arrays import Array, spans, unit
 from store.support.workers import Threads
 
-_HASHER = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(2, 5), n_features=1 << 20, alternate_sign=False, norm=None
-)
-_MOST_FEATURES = 50_000  # the commonest n-grams; keeps the stored weights small
 _VECTOR_WEIGHT = 1.5  # against the n-grams; chosen by accuracy on the benchmark sets
 _NEIGHBOURS = 5  # few enough to show as the reasons
 _VOTE_SHARPNESS = 15  # a neighbour 0.05 further in cosine has half the vote
@@ -50,7 +45,7 @@ class Classifier:
         near, closeness = _nearest(points, unit(pool - self.mean), skip_own=is_linear)
         if is_linear:
             own = (
-                _features(points, _counts(texts), self.features, self.idf) @ self.weights
+                _features(points, Ngrams(self.features, self.idf).transform(texts)) @ self.weights
                 + self.offsets
             )
             scores = _blend(own, self.pool_scores[near], self.neighbour_weight)
@@ -60,14 +55,8 @@ class Classifier:
         return scores.argmax(axis=1), 1 / (1 + np.exp(-np.clip(odds, -30, 30))), near
 
 
-def _counts(texts: Sequence[str]) -> Any:
-    return _HASHER.transform(texts)
-
-
-def _features(points: Array, counts: Any, features: Array, idf: Array) -> Any:
-    """The vector beside the TF-IDF of the chosen character n-grams."""
-    parts = [sparse.csr_array(_VECTOR_WEIGHT * points), tfidf(counts[:, features], idf)]
-    return sparse.hstack(parts, format="csr")
+def _features(points: Array, ngrams: Any) -> Any:
+    return sparse.hstack([sparse.csr_array(_VECTOR_WEIGHT * points), ngrams], format="csr")
 
 
 def _nearest(points: Array, pool: Array, *, skip_own: bool = False) -> tuple[Array, Array]:
@@ -112,15 +101,8 @@ def train(
     points = unit(vectors - mean)
     features = idf = np.empty(0, np.int64)
     if method == "linear":
-        counts = _counts(texts)
-        documents = document_frequencies(counts)
-        features = np.sort(
-            np.argsort(-documents, kind="stable")[
-                : min(_MOST_FEATURES, np.count_nonzero(documents > 1))
-            ]
-        )
-        idf = inverse_document_frequencies(counts)[features]
-        matrix = _features(points, counts, features, idf)
+        ngrams, rows = Ngrams.fit(texts)
+        features, idf, matrix = ngrams.features, ngrams.idf, _features(points, rows)
         near, _ = _nearest(points[labelled], points, skip_own=True)
 
     def held_out_scores(fold: int) -> tuple[Array, list[Array]]:

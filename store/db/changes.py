@@ -20,6 +20,9 @@ VECTOR = "vector"
 DATE = "created_at"
 LABEL = "label"
 SOURCE = "source"
+DECIDED = "decided"  # someone marked a pair that it is in
+# This lists tags whose description or answers changed:
+TAUGHT = "taught"
 # This lists vectors that no document has any more:
 UNUSED_VECTOR = "unused vector"
 # These list nothing, and neither does an analysis's own kind, which says that it was published.

@@ -1,4 +1,4 @@
-"""Chooses documents by metadata, topic and date."""
+"""Chooses documents by metadata, topic, tag and date."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, ColumnElement, Text, and_, exists, func, lite
 
 from store.db import changes
 from store.db.collections import Collection
-from store.db.tables import assignments, documents, topics
+from store.db.tables import assignments, documents, tag_members, tags, topics
 from store.db.transaction import Transaction
 from store.errors import NotFound, StoreError, UsageError
 
@@ -103,9 +103,12 @@ class Filter:
     topic: int | None = None
     since: date | str | None = None
     until: date | str | None = None
+    tag: str | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.where or self.topic is not None or self.since or self.until)
+        return bool(
+            self.where or self.topic is not None or self.since or self.until or self.tag is not None
+        )
 
     def comparisons(self, transaction: Transaction, collection: Collection) -> list[Comparison]:
         found = []
@@ -126,6 +129,13 @@ class Filter:
                 collection.owns(assignments), assignments.c.topic_id == self.topic
             )
             clauses.append(documents.c.vector_id.in_(members.correlate(None)))
+        if self.tag is not None:
+            tagged = select(tag_members.c.seq).where(
+                collection.owns(tag_members),
+                tag_members.c.tag_id == require_tag(transaction, collection, self.tag),
+                tag_members.c.answer.is_not(False),
+            )
+            clauses.append(documents.c.seq.in_(tagged.correlate(None)))
         if self.since:
             clauses.append(documents.c.created_at >= moment("--since", self.since))
         if self.until:
@@ -140,6 +150,19 @@ def require_topic(transaction: Transaction, collection: Collection, topic_id: in
             f"There is no topic {topic_id} in '{collection.name}' now.",
             "`store topics` lists them.",
         )
+
+
+def require_tag(transaction: Transaction, collection: Collection, name: str) -> int:
+    """Its id."""
+    found = transaction.value(
+        select(tags.c.tag_id).where(collection.owns(tags), tags.c.name == name)
+    )
+    if found is None:
+        raise NotFound(
+            f"There is no tag '{name}' in '{collection.name}'.",
+            "`store tags` lists them, and `store tag NAME --like TEXT` makes one.",
+        )
+    return int(found)
 
 
 def moment(option: str, value: date | str) -> datetime:

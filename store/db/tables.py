@@ -133,6 +133,38 @@ duplicates = _table(
     *required(difference=Text, words_hash=LargeBinary),
     Index("duplicate_rows_by_keeper", "collection_id", "keeper_seq", "words_hash", "position"),
 )
+displaced = _table(
+    "displaced_rows",
+    ["seq"],
+    *required(**{column.name: column.type for column in list(duplicates.c)[1:]}),
+)
+decisions = _table(
+    "decision_rows",
+    ["seq", "other_seq"],
+    *required(seq=BigInteger, other_seq=BigInteger, same=Boolean, at=Timestamp),
+    CheckConstraint("seq < other_seq", "ordered_pair"),
+    _belongs_to(collections),
+)
+likely = _table(
+    "likely_rows",
+    ["seq", "original_seq"],
+    *required(seq=BigInteger, original_seq=BigInteger, score=REAL),
+)
+tags = _table(
+    "tag_rows",
+    ["tag_id"],
+    Column("tag_id", Integer, Identity()),
+    *required(name=Text, descriptions=ARRAY(Text)),
+    *optional(state=LargeBinary, low=Double, high=Double, questions=ARRAY(BigInteger)),
+    UniqueConstraint("collection_id", "name"),
+    _belongs_to(collections),
+)
+tag_members = _table(
+    "tag_members",
+    ["tag_id", "seq"],
+    *required(tag_id=Integer, seq=BigInteger, score=REAL),
+    *optional(answer=Boolean, answered_at=Timestamp),
+)
 keeper_sketches = _table("keeper_sketches", ["part"], *required(part=Integer, data=LargeBinary))
 themes = _table(
     "theme_rows", ["theme_id"], *required(theme_id=Integer, label=Text), _belongs_to(collections)
@@ -176,7 +208,7 @@ events = _table(
 corrections = _table(
     "corrections",
     ["run_id"],
-    *required(run_id=Integer, topics=JSONB),
+    *required(run_id=Integer, earlier=JSONB),
     *optional(wording=JSONB(none_as_null=True)),
     *required(seqs=ARRAY(BigInteger), topic_ids=ARRAY(Integer), newest_seq=BigInteger),
     _belongs_to(collections),

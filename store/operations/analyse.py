@@ -8,6 +8,7 @@ from store.algorithms.topics.fit import Settings as TopicSettings
 from store.analyses import runner
 from store.analyses.base import Analysis, ResultT, SettingsT
 from store.analyses.duplicates import analysis as duplicates
+from store.analyses.duplicates import likely
 from store.analyses.duplicates.documents import checked
 from store.analyses.duplicates.results import read_duplicates
 from store.analyses.outliers import OUTLIERS, read_outliers
@@ -19,7 +20,7 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.operations import namer as naming
 from store.operations.reembed import upgrade_rules
-from store.results import Clustering, Duplicates, DuplicateSettings, Outlier
+from store.results import Clustering, Duplicates, DuplicateSettings, LikelyDuplicate, Outlier
 
 T = TypeVar("T")
 
@@ -96,5 +97,17 @@ def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Ou
         OUTLIERS,
         None,
         lambda transaction, collection, _: read_outliers(transaction, collection, k),
+        dry_run=dry_run,
+    )
+
+
+def find_likely(
+    context: Context, settings: DuplicateSettings, limit: int | None, *, dry_run: bool
+) -> list[LikelyDuplicate]:
+    return run_analysis(
+        context,
+        likely.LIKELY,
+        likely.Settings(settings.within, settings.within_days),
+        lambda transaction, collection, _: likely.read_likely(transaction, collection, limit),
         dry_run=dry_run,
     )

@@ -102,10 +102,30 @@ def score_labelled(context: Context, path: str | os.PathLike[str]) -> LabelledCa
         collection = collections.find(transaction, context.collection)
     with context.progress.task("Embedding"):
         a, b = (context.embed(collection, texts) for texts in (firsts, seconds))
-    similarity, truth = np.einsum("ij,ij->i", a, b) + 1e-6, np.array(answers)
+    return _scored(np.einsum("ij,ij->i", a, b), np.array(answers))
+
+
+def score_marked(context: Context) -> LabelledCalibration:
+    with context.reading() as (transaction, collection):
+        rows = transaction.rows(
+            """select 1 - (a.embedding <=> b.embedding) as similarity, same from duplicate_decisions m
+               join documents a on (a.collection, a.id) = (m.collection, m.document_id)
+               join documents b on (b.collection, b.id) = (m.collection, m.other_id)
+               where m.collection = %(name)s and a.embedding is not null and b.embedding is not null""",
+            name=collection.name,
+        )
+    if len({row["same"] for row in rows}) < 2:
+        raise EmptyError(
+            "This needs pairs of both kinds.",
+            "Give some with `store mark ID OTHER --same` and `--different`.",
+        )
+    return _scored(*(np.array([row[name] for row in rows]) for name in ("similarity", "same")))
+
+
+def _scored(similarity: Array, truth: Array) -> LabelledCalibration:
     scores = []
     for threshold in np.arange(50, 101) / 100:
-        found = similarity >= threshold
+        found = similarity + 1e-6 >= threshold
         right = np.count_nonzero(found & truth)
         precision = right / int(found.sum()) if found.any() else None
         f1 = 2 * right / int(found.sum() + truth.sum())

@@ -12,11 +12,12 @@ from store.algorithms.topics.space import NO_TOPIC, Centres
 from store.analyses.topics import history, placement, storage
 from store.analyses.topics.revision import Revision, Stored, apply, completed
 from store.context import Context
-from store.db import changes, collections, documents, runs, vectors
+from store.db import changes, collections, corrections, documents, runs, vectors
 from store.db.changes import Changes
 from store.db.filters import require_topic
 from store.db.transaction import Row
 from store.errors import EmptyError, StoreError, UsageError
+from store.operations import marks, tags
 from store.results import Correction, Event
 from store.support.arrays import Array, unit
 from store.text.storable import storable
@@ -62,7 +63,7 @@ def _revise(
             moved = history.record(transaction, stored, revision, run_id)
             if undone:
                 for id_ in (run_id, undone["run_id"]):
-                    history.forget(transaction, now, id_)
+                    corrections.forget(transaction, now, id_)
             apply(transaction, now, revision, run_id)
             # A name changes nothing that another result depends on.
             if (undone["kind"] if undone else kind) != "rename-topic":
@@ -208,9 +209,13 @@ def split(context: Context, topic_id: int, count: int) -> Correction:
 def undo(context: Context) -> Correction:
     with context.exclusive(context.current(), placement.KIND):
         with context.reading() as (transaction, collection):
-            correction = history.last(transaction, collection)
+            correction = corrections.last(transaction, collection)
         if correction is None:
             raise EmptyError(f"'{collection.name}' has no correction to undo.")
+        if correction["kind"] == tags.KIND:
+            return tags.undo(context, correction)
+        if correction["kind"] == marks.KIND:
+            return marks.undo(context, correction)
         parameters = {"run_id": correction["run_id"]}
         return _revise(
             context,

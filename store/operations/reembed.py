@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import func, select
 
-from store.analyses import registry
+from store.analyses import registry, runner
+from store.analyses.tags import TAGS
 from store.context import Context
-from store.db import collections, leases, runs, tables, vectors
+from store.db import collections, leases, runs, stored_results, tables, vectors
 from store.db.collections import SUPPLIED, Collection
 from store.db.documents import Move
 from store.db.transaction import Transaction, is_among
@@ -69,6 +70,10 @@ def reembed(
         with runs.logged(context.database, old, "reembed", parameters):
             result = switch(context, old, new)
     registry.run_automatic(context)
+    with context.reading() as (transaction, collection):
+        has_tags = stored_results.find(transaction, collection, TAGS.kind)
+    if has_tags:  # or documents that arrive next could not be tagged
+        runner.run(context, TAGS, None, lambda *_: None)
     return result
 
 

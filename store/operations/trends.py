@@ -33,9 +33,9 @@ def trending(
     """The last `days` whole days against the `days` before them. The filter's dates move that period."""
     if chosen.topic is not None:
         require_topic(transaction, collection, chosen.topic)
-    among = Filter(chosen.where).condition(transaction, collection) & _DOCUMENT.vector_id.is_not(
-        None
-    )
+    among = Filter(chosen.where, tag=chosen.tag).condition(
+        transaction, collection
+    ) & _DOCUMENT.vector_id.is_not(None)
     since, until = _period(transaction, collection, among, days, chosen)
     start = since - min(until - since, since - datetime.min.replace(tzinfo=UTC))
     topic = tables.topics.c["topic_id", "label"]

@@ -31,17 +31,17 @@ class Piece:
     steps: Array
 
 
-def find_centres(sketches: Array, rows: Array) -> Array:
-    count = int(np.clip(len(rows) // _ROWS_PER_CELL, 1, _MOST_CELLS))
+def find_centres(sketches: Array, rows: Array, count: int | None = None) -> Array:
+    count = count or int(np.clip(len(rows) // _ROWS_PER_CELL, 1, _MOST_CELLS))
     sample = sketches[rows[evenly_spaced(len(rows), 100 * count)]]
     centres: Array = sample[evenly_spaced(len(sample), count)]
     for _ in range(6 if count > 1 else 0):
-        members = positions_by_value(_closeness(sample, centres).argmax(axis=1))
+        members = positions_by_value(closeness_to(sample, centres).argmax(axis=1))
         centres = np.array([sample[positions].mean(axis=0) for positions in members.values()])
     return centres
 
 
-def _closeness(points: Array, centres: Array) -> Array:
+def closeness_to(points: Array, centres: Array) -> Array:
     closeness: Array = points @ centres.T
     closeness -= (centres * centres).sum(axis=1) / 2
     return closeness
@@ -49,7 +49,7 @@ def _closeness(points: Array, centres: Array) -> Array:
 
 def divide(sketches: Array, rows: Array, centres: Array, narrow: int, reach: float) -> list[Piece]:
     def nearest(_: None, span: slice) -> Array:
-        cells: Array = _closeness(sketches[rows[span]], centres).argmax(axis=1)
+        cells: Array = closeness_to(sketches[rows[span]], centres).argmax(axis=1)
         return cells
 
     def piece(_: None, members: tuple[int, Array]) -> Piece:
@@ -61,7 +61,7 @@ def divide(sketches: Array, rows: Array, centres: Array, narrow: int, reach: flo
         gaps = np.linalg.norm(centres - centres[cell], axis=1)
         # Between centres that nearly coincide, rounding would decide where the plane is.
         scale = np.where(gaps > 0.02, STEPS / reach / np.maximum(gaps, 0.02), 0).astype(np.float32)
-        closeness = _closeness(points, centres)
+        closeness = closeness_to(points, centres)
         margins = (closeness[:, cell, None] - closeness) * scale
         return Piece(cell, own_rows, factors, np.clip(margins, 0, 255).astype(np.uint8).T.copy())
 

@@ -10,19 +10,17 @@ from sqlalchemy import exists
 from store.algorithms.duplicates.groups import NO_KEEPER, Grouping
 from store.algorithms.duplicates.sketch import Basis
 from store.analyses.base import Analysis, Job, Outcome
+from store.analyses.duplicates import decisions, incremental
 from store.analyses.duplicates import documents as docs
-from store.analyses.duplicates import incremental
 from store.context import Context
 from store.db import changes, collections, statistics, tables
 from store.db.changes import Changes
 from store.db.collections import Collection
-from store.db.filters import Field
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, is_among, staging_table
 from store.results import DuplicateSettings
 from store.support.arrays import Array, pack, spans
-from store.text.difference import difference, words_hash
-from store.text.preparation import is_blank
+from store.text.difference import difference
 
 _MEMBERS = staging_table("members", *list(tables.duplicates.c)[1:])
 
@@ -85,15 +83,17 @@ def _members(
             own.tolist(), kept.tolist(), (rows + offset).tolist(), scores.tolist(), strict=True
         ):
             if keeper_seq != previous:
-                yield keeper_seq, keeper_seq, 0, 1.0, "none", _wording(keeper_seq, texts)
+                yield (
+                    keeper_seq,
+                    keeper_seq,
+                    0,
+                    1.0,
+                    "none",
+                    docs.wording(keeper_seq, texts[keeper_seq]),
+                )
                 previous = keeper_seq
             kind = difference(texts[keeper_seq], texts[seq])
-            yield seq, keeper_seq, position, score, kind, _wording(seq, texts)
-
-
-def _wording(seq: int, texts: dict[int, str]) -> bytes:
-    """Supplied vectors may come without text, and then nothing shows that two are copies."""
-    return seq.to_bytes(8) if is_blank(texts[seq]) else words_hash(texts[seq])
+            yield seq, keeper_seq, position, score, kind, docs.wording(seq, texts[seq])
 
 
 @dataclass(frozen=True)
@@ -109,8 +109,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
     settings_type = DuplicateSettings
 
     def depends_on(self, settings: DuplicateSettings) -> Set[str]:
-        within = [Field.parse(settings.within).aspect] if settings.within else []
-        return changes.CONTENT | {changes.DATE, *within}
+        return docs.aspects(settings.within)
 
     def compute(self, job: Job[DuplicateSettings]) -> Outcome[Found]:
         last = None
@@ -139,6 +138,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
         self, transaction: Transaction, collection: Collection, result: Found, run_id: int
     ) -> None:
         grouped = result.grouped
+        decisions.lift(transaction, collection)
         if not grouped or not grouped.before.documents:
             collections.clear(transaction, collection, tables.duplicates, tables.keeper_sketches)
         transaction.execute(
@@ -146,6 +146,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
             c=collection.id,
         )
         statistics.refresh(transaction, collection.id, tables.duplicates)
+        decisions.apply(transaction, collection)
         if grouped:
             incremental.add_keepers(
                 transaction,
@@ -164,11 +165,14 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
         changed: Changes,
     ) -> None:
         """A changed document leaves its group, and a changed keeper's group ends."""
+        if changed.has(changes.DELETED):
+            decisions.forget(transaction, collection, changed.of(changes.DELETED))
         if stored is None:
             return
         seqs = changed.of_earlier(*self.depends_on(DuplicateSettings(**stored.settings)))
         if not len(seqs):
             return
+        decisions.lift(transaction, collection)
         rows, others = tables.duplicates, tables.duplicates.alias()
         remove = rows.delete().where(collection.owns(rows))
         keepers = transaction.column(
@@ -185,6 +189,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
             remove.where(is_among(rows.c.seq, np.unique(np.array(keepers, np.int64))), ~has_member)
         )
         collections.clear(transaction, collection, tables.keeper_sketches)
+        decisions.apply(transaction, collection)
 
 
 DUPLICATES = DuplicateGroups()

@@ -7,17 +7,19 @@ from sqlalchemy import BigInteger, ColumnElement, cast, func, literal, select
 
 from store.algorithms.duplicates import sketch
 from store.algorithms.duplicates.screen import Points
-from store.db import collections, filters, tables, vectors
+from store.db import changes, collections, filters, tables, vectors
 from store.db.collections import Collection
 from store.db.filters import Field
 from store.db.transaction import Transaction, array
 from store.errors import StoreError
 from store.results import DuplicateSettings
 from store.support.arrays import Array, evenly_spaced, spans
+from store.text.difference import words_hash
+from store.text.preparation import is_blank
 
 UNDATED = 2**62
 DOCUMENT = np.dtype([(name, "<i8") for name in ("seq", "vector_id", "time", "key")])
-_MICROSECONDS_PER_DAY = 86_400e6
+MICROSECONDS_PER_DAY = 86_400e6
 
 
 def read_documents(
@@ -122,7 +124,7 @@ def points(settings: DuplicateSettings, documents: Array, sketches: Array, narro
         settings.threshold,
         keys=documents["key"].copy() if settings.within else None,
         times=None if settings.within_days is None else documents["time"].copy(),
-        window=(settings.within_days or 0) * _MICROSECONDS_PER_DAY,
+        window=(settings.within_days or 0) * MICROSECONDS_PER_DAY,
     )
 
 
@@ -143,3 +145,13 @@ def checked(
     if not settings.within:
         return settings
     return replace(settings, within=str(filters.resolve(transaction, collection, settings.within)))
+
+
+def aspects(within: str | None) -> frozenset[str]:
+    """The changes that alter which documents pair with which."""
+    return changes.CONTENT | {changes.DATE, *([Field.parse(within).aspect] if within else [])}
+
+
+def wording(seq: int, text: str) -> bytes:
+    """Supplied vectors may come without text, and then nothing shows that two are copies."""
+    return seq.to_bytes(8) if is_blank(text) else words_hash(text)

@@ -11,13 +11,12 @@ from store.algorithms.topics.describe import TopicRecord
 from store.algorithms.topics.space import NO_TOPIC, Centres
 from store.analyses.topics.revision import Revision, Stored
 from store.db import tables
-from store.db.collections import Collection
 from store.db.transaction import Row, Transaction, array
 from store.results import Event
 from store.support.arrays import Array
 
 _WORDING = ("label", "keywords", "description", "quoted", "named_size", "namer", "is_written")
-_DOCUMENT, _LOG = tables.documents.c, tables.corrections.c
+_DOCUMENT = tables.documents.c
 
 
 def record(transaction: Transaction, stored: Stored, revision: Revision, run_id: int) -> int:
@@ -57,28 +56,9 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
     )
 
 
-def last(transaction: Transaction, collection: Collection) -> Row | None:
-    """The newest correction that has not been undone, with its run's kind and parameters."""
-    return transaction.row(
-        select(tables.corrections, *tables.runs.c["kind", "parameters"])
-        .join(tables.runs, tables.same(tables.corrections, tables.runs, "run_id"))
-        .where(collection.owns(tables.corrections))
-        .order_by(_LOG.run_id.desc())
-        .limit(1)
-    )
-
-
-def forget(transaction: Transaction, collection: Collection, run_id: int) -> None:
-    transaction.execute(
-        tables.corrections.delete().where(
-            collection.owns(tables.corrections), _LOG.run_id == run_id
-        )
-    )
-
-
 def reversal(stored: Stored, correction: Row) -> Revision:
     """Runs and deletions may have come since, so it restores what still exists."""
-    facts = {int(topic): values for topic, values in correction["topics"].items()}
+    facts = {int(topic): values for topic, values in correction["earlier"].items()}
     target = correction["parameters"]["topic_id"]
     ended = [
         topic
