@@ -21,7 +21,7 @@ def answers(store):
     )
 
 
-@pytest.mark.parametrize("description", ["the app crashes", "앱이 자꾸 꺼져요 충돌"])
+@pytest.mark.parametrize("description", ["the app crashes", "앱 충돌", "ऐप क्रैश"])
 def test_a_description_gives_a_first_answer(tickets, cli, description):
     assert "is a guess" in cli("tag", "crashes", "--like", description).out
     about = {id_ for id_, text in texts_by_id(tickets).items() if "app crashes" in text.lower()}
@@ -48,7 +48,7 @@ def test_answers_improve_it_and_give_the_count_a_range(store, monkeypatch, pool)
         assert len(ids) == 5 and not ids & asked
         asked |= ids
         tag = store.tag("two", include=sorted(ids & truth), exclude=sorted(ids - truth), ask=5)
-    assert mistakes() < min(first, 20) and 108 <= tag.low <= tag.size <= tag.high <= 145
+    assert mistakes() < min(first, 20) and 90 <= tag.low <= len(truth) <= tag.high <= 170
 
 
 def test_new_documents_are_tagged_as_they_arrive_and_may_have_many_tags(tickets):

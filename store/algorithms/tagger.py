@@ -13,18 +13,20 @@ import numpy as np
 from store.algorithms.ngrams import Ngrams
 from store.support.arrays import Array, unit
 
-# These were chosen on other tweets' reasons and other intents than docs/benchmarks.md reports on.
+# These were chosen on other labels of the tweets and Banking77 than the reported ones, and on YNAT.
 _NEAREST = 20  # texts that are taken to be yeses, in a pile of a thousand or more
-_FAR = 400  # texts that are taken to be noes
+_SHORTEST = 20  # texts; the mean of fewer shows their subject rather than their length
+_FAR = 800  # texts that are taken to be noes
 _FAR_QUANTILE = 0.7
-_WEIGHT_OF_NEAREST, _WEIGHT_OF_FAR = 0.3, 0.1  # against an answer or a description
+_WEIGHT_OF_NEAREST, _WEIGHT_OF_FAR = 0.3, 0.05  # against an answer or a description
 _BIAS = 0.1  # the square of a constant feature
 # Before any answer: where the cut lies between a middling text (0) and the best ones (1), and how sharp it is.
 _CUT, _CUT_SPREAD = 0.5, 0.12
-_SLOPE, _SLOPE_SPREAD = 10.0, 0.4
+_SLOPE, _SLOPE_SPREAD = 12.0, 0.4
 _MOST_ANSWERS = 1500  # the regression's time grows with the cube of this
 # Questions are taken in turn at these multiples of the expected count, so that they also test the cut.
-_ASK_AT = (1, 0.6, 1.5, 0.8, 1.2)
+_ASK_AT = (1, 0.6, 1.8, 0.8, 1.3)
+_MODEL_ERROR = 1.2  # widens the range, since the true curve is not logistic
 QUESTIONS = 200
 
 
@@ -36,12 +38,30 @@ class Pool:
     points: Array
     ngrams: Ngrams
     rows: Any
+    # What all texts share, and what short ones do. Without these, a few words in another language would
+    # be nearest to "ok" and "thanks".
+    common_axes: Array
 
     @classmethod
     def fit(cls, vectors: Array, texts: Sequence[str]) -> "Pool":
         mean = vectors.sum(axis=0) / (len(vectors) + 1)
         ngrams, rows = Ngrams.fit(texts)
-        return cls(mean, unit(vectors - mean), ngrams, rows.astype(np.float32))
+        common = [mean]
+        if len(texts) >= _SHORTEST * 10:
+            common.append(
+                vectors[
+                    np.argsort(list(map(len, texts)), kind="stable")[
+                        : max(_SHORTEST, len(texts) // 20)
+                    ]
+                ].mean(axis=0)
+            )
+        return cls(
+            mean,
+            unit(vectors - mean),
+            ngrams,
+            rows.astype(np.float32),
+            np.linalg.qr(np.array(common).T)[0],
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +88,7 @@ class Learned:
     tagger: Tagger
     # For each text of the pool.
     scores: Array
-    # The true count is, nine times in ten, between these multiples of the tagged count.
+    # The true count is probably between these multiples of the tagged count.
     low: float
     high: float
     # Rows of the pool, those whose answers would teach most first.
@@ -94,7 +114,7 @@ def learn(
     from scipy import sparse
 
     asked, said = np.array(list(answers), np.int64), np.array(list(answers.values()), bool)
-    seeds = unit(described - pool.mean) * described.any(axis=1, keepdims=True)
+    seeds = unit(described - described @ pool.common_axes @ pool.common_axes.T)
     seed_rows = (
         pool.ngrams.transform(descriptions).astype(np.float32) if descriptions else pool.rows[:0]
     )
@@ -157,8 +177,8 @@ def learn(
     return Learned(
         tagger,
         scores,
-        min(1, (known + low) / size),
-        max(1, (known + high) / size),
+        min(1, (known + low / _MODEL_ERROR) / size),
+        max(1, (known + high * _MODEL_ERROR) / size),
         _questions(ranked, tagged),
     )
 
@@ -167,7 +187,7 @@ def _count(scores: Array, weights: Array, asked: Array, said: Array) -> Array:
     """The 5th, 50th and 95th percentile of the number of members, over all cuts and slopes that fit the answers."""
     cuts, slopes = (
         grid.reshape(-1, 1)
-        for grid in np.meshgrid(np.linspace(-0.5, 1.5, 101), _SLOPE * 2 ** np.linspace(-1, 1, 5))
+        for grid in np.meshgrid(np.linspace(-0.5, 1.5, 101), _SLOPE * 2 ** np.linspace(-1.5, 2, 8))
     )
     # Student's t with four degrees of freedom, so that answers can move the cut far.
     belief = (
