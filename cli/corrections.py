@@ -78,6 +78,6 @@ def move(
 def undo(store: Store) -> None:
     """Take back the last correction. Run it again for the one before."""
     undone = store.undo()
-    topics = f" of topic {', '.join(map(str, undone.topic_ids))}" * bool(undone.topic_ids)
+    topics = f" (topics: {', '.join(map(str, undone.topic_ids))})" * bool(undone.topic_ids)
     moved = f"; {counted(undone.documents, 'document')} went back" * bool(undone.documents)
     show(f"Took back {undone.kind}{topics}{moved}.")

@@ -48,7 +48,9 @@ def test_it_is_off_until_asked_for_and_asked_only_about_new_topics(tickets, chat
         tickets.cluster(namer=NAMER, dry_run=True)
         tickets.run()
         assert asked == []
-        topics = tickets.cluster(namer=NAMER).topics
+        result = tickets.cluster(namer=NAMER)
+        topics = result.topics
+        assert result.ran and len(result.events) == len(asked)
         assert len(asked) == len(topics) - 1
         assert all(t.label == "Mine" or t.description == f"Sentence {t.label[8:]}." for t in topics)
         before = labels(tickets)
@@ -61,6 +63,7 @@ def test_it_is_off_until_asked_for_and_asked_only_about_new_topics(tickets, chat
         tickets.cluster(3, namer="none")
         tickets.run()
         assert len(asked) == 1
+    assert "Written" not in str(tickets.topics())
 
 
 def test_personal_details_are_not_sent(store, chat):
@@ -132,6 +135,7 @@ def test_what_was_written_from_a_deleted_document_goes(tickets, chat):
         ('```json\n{"label": "Lost bags", "description": "Gone."}\n```', ("Lost bags", "Gone.")),
         ('<think>Name: no</think>\n"환불 지연"', ("환불 지연", "")),
         ("Name: Call 555 010 9988\nDescription: Call 555 010 9988", ("", "Call [number]")),
+        ("I'm sorry, I can't help.", ("", "")),
         ("", ("", "")),
     ],
 )

@@ -36,6 +36,7 @@ def phrases(text):
         ("the room was not very clean", "room was not very clean", ["clean", "room was"]),
         ("3 hours on hold with my 2 year old", "hours on hold", ["year old", "3 hours"]),
         ("how long will my transfer be", "transfer", ["long will my transfer"]),
+        ("please do not cancel my order", "do not cancel my order", ["cancel my order"]),
         ("i cannot log in", "cannot log in", ["log in", "log"]),
         ("배송이 너무 늦어요", "배송이 너무 늦어요", ["배송이", "배송이 너무"]),
         ("방이 깨끗하지 않아요", "방이 깨끗하지 않아요", ["깨끗하지", "방이 깨끗하지"]),
@@ -74,6 +75,25 @@ def test_the_best_name_is_what_several_people_wrote(own, others, name):
     assert Phrasebook(own + others * 3).candidates(np.arange(3))[0].phrase.text == name
 
 
+def test_an_introduction_is_no_name():
+    texts = [
+        "저는 박지영입니다 상품 파손",
+        "제 이름은 김민수입니다 상품 파손",
+        "my name is ann lee. broken lamp",
+    ]
+    found = {
+        one.phrase.text for row in range(3) for one in Phrasebook(texts).candidates(np.array([row]))
+    }
+    assert {"상품 파손", "broken lamp"} <= found and not [
+        text for text in found if "이름" in text or "name" in text
+    ]
+
+
+def test_two_key_words_leave_out_what_is_negated():
+    texts = ["seats, not clean, kids", "kids; seats; not clean", *["other"] * 30]
+    assert Phrasebook(texts).two_key_words(np.arange(2)).text == "kids & seats"
+
+
 def test_names_keep_the_negation(store):
     topics = store.run(CASES / "negated_labels.csv").clustering.topics
     assert len(topics) == 4 and all(" not " in topic.label for topic in topics)
@@ -104,6 +124,9 @@ def test_languages_of_one_alphabet_do_not_split_a_subject(store):
             "My name is Raj Patel and I wait.\nRegards,\nRaj",
             "My name is [name] and I wait.\nRegards, [name]",
         ),
+        ("It flickers. Regards, Tom Okafor. Hurry.", "It flickers. Regards, [name]. Hurry."),
+        ("저는 박지영입니다 상품이 파손됐어요", "저는 [name]입니다 상품이 파손됐어요"),
+        ("मैं अमित गुप्ता बोल रहा हूँ", "मैं [name] बोल रहा हूँ"),
         ("@ann see https://x.example/u/7", "[account] see [link]"),
         (
             "S3A 3.4.1 fails after 120 seconds with log4j",
@@ -182,3 +205,21 @@ def test_a_theme_joins_only_topics_that_belong_together(store):
 def test_topics_are_named_without_the_model(tickets, tmp_path):
     tickets.sql("update store.collections set model = %s", [str(tmp_path / "gone")], write=True)
     assert len({topic.label for topic in tickets.cluster(5).topics}) == 5
+
+
+def test_wordings_of_one_request_are_one_topic(store):
+    wordings = [
+        "Please do not cancel my order",
+        "Don't cancel my order please",
+        "The lamp flickers",
+        "Send my invoice",
+    ]
+    store.ingest(
+        f"{text}. {ending}"
+        for text in wordings
+        for ending in ("", "Help.", "It is urgent.", "Thanks.")
+    )
+    labels = [topic.label for topic in store.cluster().topics]
+    assert sum("cancel" in label for label in labels) == 1 and not [
+        one for one in labels if one.startswith("topic")
+    ]

@@ -28,6 +28,7 @@ UNUSED_VECTOR = "unused vector"
 # These list nothing, and neither does an analysis's own kind, which says that it was published.
 MODEL = "model"
 REEMBEDDED = "reembedded"  # vectors changed, but the documents still say the same
+UNNAMED = "unnamed"  # topics have to be named again
 CORRECTED = "corrected"  # someone merged, hid or showed a topic
 
 CONTENT = frozenset({ADDED, DELETED, TEXT, VECTOR})

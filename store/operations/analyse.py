@@ -20,7 +20,7 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.operations import namer as naming
 from store.operations.reembed import upgrade_rules
-from store.results import Clustering, Duplicates, DuplicateSettings, LikelyDuplicate, Outlier
+from store.results import Clustering, Duplicates, DuplicateSettings, Event, LikelyDuplicate, Outlier
 
 T = TypeVar("T")
 
@@ -80,15 +80,21 @@ def cluster(
 
     if namer is not None:
         naming.check(context, namer)
+        if not dry_run:
+            naming.remember(context, namer)
     result = run_analysis(context, TOPICS, settings, read, fresh=fresh, dry_run=dry_run)
-    if dry_run:
-        return result
-    if namer is not None:
-        naming.remember(context, namer)
-    if not naming.name_topics(context):
+    if dry_run or not naming.name_topics(context):
         return result
     with context.reading() as (transaction, collection):
-        return replace(result, topics=read_topics(transaction, collection))
+        topics = read_topics(transaction, collection)
+    labels = {topic.topic_id: topic.label for topic in result.topics}
+    seen = {event.topic_id for event in result.events}
+    renamed = [
+        Event(t.topic_id, "renamed")
+        for t in topics
+        if t.label != labels.get(t.topic_id) and t.topic_id not in seen
+    ]
+    return replace(result, topics=topics, ran=True, events=result.events + renamed)
 
 
 def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Outlier]:

@@ -135,6 +135,8 @@ def move(context: Context, document_ids: Sequence[str], target: int) -> Correcti
         for id_, vector_id in ids.items():
             if vector_id is None:
                 raise StoreError(f"The document '{id_}' has no vector, so it cannot have a topic.")
+        if stored.records[target].is_hidden:
+            context.progress.message(f"Topic {target} is hidden, so its documents show no topic.")
         topics, is_moved = stored.texts.topics, np.isin(stored.texts.ids, list(ids.values()))
         emptied = np.setdiff1d(topics[is_moved], [NO_TOPIC, target, *np.unique(topics[~is_moved])])
         revision = _moving(stored, is_moved, target, emptied.tolist())

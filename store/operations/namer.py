@@ -10,7 +10,8 @@ from sqlalchemy import select
 from store.algorithms.topics.describe import TopicRecord
 from store.analyses.topics import storage
 from store.context import Context
-from store.db import collections, tables
+from store.db import changes, collections, tables
+from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
@@ -34,6 +35,7 @@ _EXAMPLE = (
     "Name: Lift out of order\nDescription: People report that the lift does not work.",
 )
 _MOST_TOKENS = 150
+_SPEECH = re.compile(r"\b(?:i|sorry|sure|here is|unable to)\b|죄송|क्षमा|माफ़|[:?]\s*$", re.I)
 _FIELD = re.compile(r"""^\W*(name|label|title|description)\b[*"' ]*:""", re.I)
 
 
@@ -50,9 +52,15 @@ def _endpoint(context: Context) -> Endpoint:
 
 
 def remember(context: Context, namer: str) -> None:
+    """After "none", the next run gives the topics that a model named their built-in names."""
     with context.database.write() as transaction:
         collection = collections.require(transaction, context.collection, lock=True)
         collections.update(transaction, collection, namer=None if namer == NONE else namer)
+        written = tables.topics.update().where(
+            collection.owns(tables.topics), tables.topics.c.is_written
+        )
+        if namer == NONE and transaction.execute(written.values(named_size=None)):
+            changes.record(transaction, collection, Changes({changes.UNNAMED: []}))
 
 
 def name_topics(context: Context) -> int:
@@ -170,7 +178,8 @@ def read_answer(answer: str) -> tuple[str, str]:
         for line in reversed(lines)
         if (found := _FIELD.match(line))
     }
-    if not fields:
+    # Without the labels that were asked for, a sentence such as "I'm sorry, I can't." is no name.
+    if not fields and lines and not _SPEECH.search(lines[0]):
         fields = dict(zip(("name", "description"), lines, strict=False))
     name, description = (
         " ".join(
@@ -224,5 +233,5 @@ def _store(
             }
         is_asked = collection.owns(tables.topics) & (tables.topics.c.topic_id == asked.topic_id)
         transaction.execute(tables.topics.update().where(is_asked).values(values))
-        storage.name_themes_of_one(transaction, collection)
+        storage.rename_in_theme(transaction, collection, asked, name or asked.label)
     return name

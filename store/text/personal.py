@@ -15,11 +15,20 @@ _DETAIL = re.compile(
     rf"(?P<email>{_EMAIL})|(?P<link>{_LINK})|(?P<account>{_ACCOUNT})|(?P<code>{_CODE})|(?P<number>{_NUMBER})",
     re.I,
 )
-# A person's name is known only by the words around it.
-_INTRODUCED = re.compile(
-    rf"(\b(?:my name is|mrs?\.?|ms\.|dr\.|dear)|제 이름은|मेरा नाम|श्री|श्रीमती) {_NAME}"
-    rf"|(\b(?:regards|sincerely|cheers|best wishes),?\s{{1,4}}|\b(?:thanks|thank you|best),\n){_NAME}\.?[ \t]*$",
-    re.I | re.M,
+# A person's name is known only by the words around it. Each pattern has the words before it as its group.
+_INTRODUCED = [
+    re.compile(pattern, re.I | re.M)
+    for pattern in (
+        rf"(\b(?:my name is|mrs?\.?|ms\.|dr\.|dear)|मेरा नाम|श्री|श्रीमती) {_NAME}",
+        rf"(\b(?:regards|sincerely|cheers|best wishes),?\s{{1,4}}|\b(?:thanks|thank you|best),\n)"
+        rf"{_NAME}(?=[.!]|[ \t]*$)",
+        rf"(मैं) {_NAME}(?= बोल रह)",
+        r"(저는|제 이름은) [가-힣]{2,4}?(?=입니다|이라고|라고|이에요|예요|이고)",
+    )
+]
+_INTRODUCTION = re.compile(
+    r"(?:my name is|मेरा नाम|मैं|저는|제 이름은) \[name\](?:[가-힣]+(?: 합니다)?| बोल रह\S+ \S+| है)?",
+    re.I,
 )
 _NAME_IN_ADDRESS = re.compile(r"\b([a-z]{3,30})[._]([a-z]{3,30})\d{0,4}@", re.I)
 
@@ -30,9 +39,13 @@ def mask(text: str) -> str:
     text = _DETAIL.sub(lambda detail: f"[{detail.lastgroup}]", text)
     for first, last in names[:20]:
         text = re.sub(rf"\b{first},? {last}\b|\b{last},? {first}\b", "[name]", text, flags=re.I)
-    return _INTRODUCED.sub(lambda found: f"{(found[1] or found[2]).rstrip()} [name]", text)
+    for pattern in _INTRODUCED:
+        text = pattern.sub(lambda found: f"{found[1].rstrip()} [name]", text)
+    return text
 
 
 def without_details(text: str) -> str:
-    """Puts a line break in the place of each detail, so that no phrase runs across it."""
-    return re.sub(r"\[(?:email|link|account|code|number|name)\]", "\n", mask(text))
+    """Puts a line break in the place of each detail and introduction, so that no phrase runs across it."""
+    return re.sub(
+        r"\[(?:email|link|account|code|number|name)\]", "\n", _INTRODUCTION.sub("\n", mask(text))
+    )

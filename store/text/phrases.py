@@ -87,10 +87,10 @@ class Phrase(NamedTuple):
     @property
     def meaning(self) -> frozenset[str]:
         """The same for phrases that differ only in order, inflection or small words."""
-        return frozenset(_negated(self.terms) if self.is_negated else self.terms)
+        return frozenset(negated(self.terms) if self.is_negated else self.terms)
 
 
-def _negated(terms: Iterable[str]) -> list[str]:
+def negated(terms: Iterable[str]) -> list[str]:
     return [f"not {term}" for term in terms]
 
 
@@ -102,7 +102,7 @@ def terms_of(clause: Sequence[Word]) -> list[str]:
             near = clause[max(0, at - _NEGATION_REACH) : at + _NEGATION_REACH + 1]
             # "no" only reverses what follows it.
             near = clause[at : at + _NEGATION_REACH] if word.text == "no" else near
-            terms += _negated(term for other in near for term in other.terms)
+            terms += negated(term for other in near for term in other.terms)
     return terms
 
 
@@ -194,6 +194,8 @@ def whole_phrases(clause: Sequence[Word], wanted: Set[str]) -> Iterator[Phrase]:
 
 def _can_start(clause: Sequence[Word], at: int) -> bool:
     word, before = clause[at], clause[at - 1] if at else None
+    if word.text == "do":
+        return at + 1 < len(clause) and clause[at + 1].text == "not"
     if word.role not in (CONTENT, MODIFIER, NEGATION):
         return False
     if _HANGUL.search(word.text):

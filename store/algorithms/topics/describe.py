@@ -16,6 +16,7 @@ from store.text.spelling import Spellings
 _EXAMPLES = 5  # as many as people read
 _TYPICAL_TEXTS = 10  # of a topic, that its description and its capitals come from
 _GROWTH = 2  # a topic that is this many times larger or smaller than when it was named has changed
+_WEAKEST = -2.4  # a phrase that scores less is true of only a few members
 _LOYALTY = 0.5  # people rely on a name, so a new one must score this much more
 _SHARE_NEW_TO_REGROUP = 1 / 3  # of the topics
 
@@ -180,6 +181,11 @@ def _labels(
         )
         for topic, own in sample.book.ranked(wanted, sample.points, directions).items()
         for one in own
+    ]
+    offers += [
+        (_WEAKEST, topic, pair)
+        for topic, rows in wanted.items()
+        if (pair := sample.book.two_key_words(rows))
     ]
     taken: set[object] = {
         record.label.casefold() for topic, record in records.items() if topic not in wanted

@@ -10,9 +10,9 @@ from store.algorithms.topics.bursts import find_bursts, with_bursts, with_room_f
 from store.algorithms.topics.describe import TopicRecord
 from store.algorithms.topics.evolve import Budget, Evolution
 from store.algorithms.topics.names import Phrasebook
-from store.algorithms.topics.partition import METHODS, Partition, partition
+from store.algorithms.topics.partition import METHODS, SMALL_PILE, Partition, partition
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space, leave_one_out_scores
-from store.algorithms.topics.tidy import tidy
+from store.algorithms.topics.tidy import join_namesakes, tidy
 from store.errors import UsageError, require_choice, require_positive
 from store.support.arrays import Array, positions_by_value
 from store.text.words import words
@@ -82,6 +82,8 @@ def fit_topics(
         )
     if not found.is_clean:
         found = replace(found, clusters=tidy(points, found.clusters, weights, book))
+    elif not settings.topics and settings.method == "auto" and len(points) <= SMALL_PILE:
+        found = replace(found, clusters=join_namesakes(points, found.clusters, book))
     fresh = identity.match(previous, found.clusters, past.first_free_id, past.pinned, votes)
 
     if past.budget and found.graph is not None and found.neighbours is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from store.support.arrays import Array, unit
 from store.text.language import language_of
 from store.text.personal import without_details
-from store.text.phrases import Phrase, clauses, terms_of, whole_phrases
+from store.text.phrases import Phrase, clauses, negated, terms_of, whole_phrases
 
 # Gives a unit row for each phrase, from the collection's own model; None if that is not at hand.
 Embed = Callable[[list[str]], Array | None]
@@ -163,6 +163,32 @@ class Phrasebook:
         }
         best = sorted(weights, key=lambda term: (-weights[term], term))[:_KEY_TERMS]
         return {term: weights[term] / weights[best[0]] for term in best}
+
+    def two_key_words(self, group: Array) -> Phrase | None:
+        """Such as "seats & kids", for a group that no one phrase is true of."""
+        rows, chosen = self.in_one_language(group), {}
+        for term in self._key_terms(rows):
+            inside = self._having[term].intersection(rows)
+            is_negated = 2 * len(self.having(negated([term])) & inside) > len(inside)
+            spellings = Counter(
+                word.noun or word.text
+                for row in sorted(inside)[:TEXTS_PER_GROUP]
+                for clause in self._clauses[row]
+                for word in clause
+                if word.terms == (term,)
+            )
+            if (
+                spellings
+                and not is_negated
+                and not self._is_everywhere(self._having[term], len(inside))
+            ):
+                chosen[term] = spellings.most_common(1)[0][0]
+        terms = tuple(chosen)[:2]
+        return (
+            Phrase(" & ".join(map(chosen.__getitem__, terms)), terms, 3, False, False)
+            if len(terms) == 2
+            else None
+        )
 
     def gist(self, phrase: Phrase) -> frozenset[str]:
         """Its meaning without the terms that are all over the pile, such as "film" among film reviews."""

@@ -18,6 +18,8 @@ _RESOLUTIONS = 0.4 * 1.3 ** np.arange(22)  # from a handful of communities to se
 _LARGEST_WITH_TWO_PASSES = 12_000  # a second pass of Leiden polishes, at twice the time
 _CLOSEST = 4  # neighbours that should share a community; chosen by AMI on the benchmark sets
 _AGREEMENT_POWER = 5  # weighs reliability against detail; chosen in the same way
+SMALL_PILE = 1000  # texts
+_AS_GOOD = 0.985  # in a small pile, one neighbour can change the quality this much
 _PAST_THE_PEAK = 0.9  # a smaller dip in quality may be noise
 # A pile is clean if its natural clusters keep neighbours together this well, or are this tight.
 _CLEAN_AGREEMENT = 0.88
@@ -114,6 +116,8 @@ def _best_resolution(
         quality = -float(shares @ np.log(shares)) * agreement**_AGREEMENT_POWER
         if quality > highest:
             best, highest = candidate, quality
+        elif len(neighbours) <= SMALL_PILE and quality >= _AS_GOOD * highest:
+            best = candidate  # two subjects in one topic mislead more than one subject in two
         elif quality < _PAST_THE_PEAK * highest:
             break
     return best

@@ -61,6 +61,20 @@ def tidy(points: Array, clusters: Array, weights: Array, book: Phrasebook) -> Ar
     return target[clusters]
 
 
+def join_namesakes(points: Array, clusters: Array, book: Phrasebook) -> Array:
+    """For a small clean pile, where the copies of each wording can form a cluster of their own."""
+    members = positions_by_value(clusters)
+    directions, target = directions_of(points, members), np.arange(clusters.max() + 1)
+    first_with: dict[frozenset[str], int] = {}
+    for key, rows in members.items():
+        best = book.candidates(rows)[:1]
+        if best and not best[0].phrase.is_lone_word:
+            first = first_with.setdefault(best[0].phrase.meaning, key)
+            if directions[first] @ directions[key] >= _RELATED:
+                target[key] = first
+    return target[clusters]
+
+
 def _say_the_same(first: list[Candidate], second: list[Candidate], book: Phrasebook) -> bool:
     ours, theirs = (
         # A lone word such as "flight" is shared by topics that differ in everything else.

@@ -43,7 +43,7 @@ class Topics(Analysis[Settings, storage.Found]):
 
     def depends_on(self, settings: Settings) -> Set[str]:
         # Merging or hiding topics changes how many are shown.
-        return changes.CONTENT | {changes.CORRECTED} if settings.topics else changes.CONTENT
+        return changes.CONTENT | {changes.UNNAMED, *[changes.CORRECTED] * bool(settings.topics)}
 
     def check(self, job: Job[Settings]) -> None:
         """A new --topics must be possible. A remembered one gives way to what the documents allow."""
@@ -133,7 +133,7 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
         sample >= (1 - _RECENT_SHARE) * np.count_nonzero(texts.is_settled),  # ids ascend
         1 + max(known, default=0),
         live,
-        _budget(texts, sample, carried),
+        _budget(texts, sample, carried, job.changed.has(*changes.CONTENT)),
     )
     sample_vectors = vectors.read(snapshot, collection, texts.ids[sample])
     space = Space.fit(sample_vectors, book.originals)
@@ -236,12 +236,14 @@ def _choose_sample(
     return order[chosen[order]]
 
 
-def _budget(texts: Texts, sample: Array, carried: StoredResult | None) -> Budget | None:
+def _budget(
+    texts: Texts, sample: Array, carried: StoredResult | None, has_changed: bool
+) -> Budget | None:
     """In documents of the sample."""
     settled = texts.weights * texts.is_settled
     if not carried or not settled[sample].any():
         return None
-    if carried.version < 0:  # an upgrade asked for this run, and the topics are to stay as they are
+    if carried.version < 0 or not has_changed:  # this run is only for the names
         return Budget(0, 0, 0)
     earned = _MOVES_PER_NEW_DOCUMENT * texts.weights[~texts.is_settled].sum()
     scale = settled[sample].sum() / settled.sum()

@@ -139,6 +139,11 @@ def _described(stored: Stored, revision: Revision, centres: Centres) -> tuple[Re
 def apply(
     transaction: Transaction, collection: Collection, revision: Revision, run_id: int
 ) -> None:
+    for topic, before in storage.read_records(transaction, collection).items():
+        if topic in revision.records and revision.records[topic].label != before.label:
+            storage.rename_in_theme(
+                transaction, collection, before, revision.records[topic].label or before.label
+            )
     storage.save_records(transaction, collection, revision.records.values())
     storage.record_events(transaction, collection, run_id, revision.events)
     transaction.execute(

@@ -1,5 +1,6 @@
 """Reads and writes the tables behind the topic views."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 
@@ -197,3 +198,19 @@ def topics_showing(transaction: Transaction, collection: Collection, vector_ids:
             ids=array(vector_ids),
         )
     )
+
+
+def rename_in_theme(
+    transaction: Transaction, collection: Collection, topic: TopicRecord, label: str
+) -> None:
+    """A theme whose name has the topic's old label as a part gets the new one there."""
+    is_own = collection.owns(tables.themes) & (tables.themes.c.theme_id == topic.theme_id)
+    name = transaction.value(select(tables.themes.c.label).where(is_own))
+    if name and topic.label:
+        renamed = re.sub(
+            rf"(^|, | & ){re.escape(topic.label)}(?=$|, | & )",
+            lambda found: found[1] + label,
+            name,
+            flags=re.I,
+        )
+        transaction.execute(tables.themes.update().where(is_own).values(label=renamed))
