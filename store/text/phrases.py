@@ -51,6 +51,7 @@ _ROLES = {
 }
 _MODALS = frozenset("do does did will would can could should".split())
 _UNITS = frozenset("minute hour day week month year".split())
+_NEED_A_PARTICLE = frozenset("log sign check top set opt".split())
 _PARTICLES = ("up", "out", "in", "back", "off", "down")
 _TIME_WORDS = frozenset(
     """again today now yet yesterday tomorrow tonight still ever already soon anywhere
@@ -194,6 +195,8 @@ def whole_phrases(clause: Sequence[Word], wanted: Set[str]) -> Iterator[Phrase]:
 
 def _can_start(clause: Sequence[Word], at: int) -> bool:
     word, before = clause[at], clause[at - 1] if at else None
+    if word.text == "not" and before is not None and before.text == "do":
+        return False
     if word.text == "do":
         return at + 1 < len(clause) and clause[at + 1].text == "not"
     if word.role not in (CONTENT, MODIFIER, NEGATION):
@@ -251,10 +254,16 @@ def _ending(clause: Sequence[Word], start: int, end: int) -> str:
         (
             last.text in _PARTICLES
             and before.role == CONTENT
-            and (after is None or last.text != "in")
+            and (after is None or last.text != "in" or before.text in _NEED_A_PARTICLE)
         )
         or (before.text, last.text) == ("thank", "you")
     )
+    if (
+        last.text in _NEED_A_PARTICLE
+        and after is not None
+        and after.text in (*_PARTICLES, "on", "into")
+    ):
+        return ""
     if last.text == "thank" or not (last.role == CONTENT or is_pair):
         return ""
     # A determiner or a noun after it would be its object, or the rest of a compound.
