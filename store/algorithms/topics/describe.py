@@ -11,6 +11,7 @@ from store.algorithms.topics.names import TEXTS_PER_GROUP, Phrasebook
 from store.algorithms.topics.sentences import typical_sentence
 from store.algorithms.topics.space import NO_TOPIC, directions_of, members_of
 from store.support.arrays import Array, unit
+from store.text.phrases import Phrase
 from store.text.spelling import Spellings
 
 _EXAMPLES = 5  # as many as people read
@@ -182,19 +183,28 @@ def _labels(
         for topic, own in sample.book.ranked(wanted, sample.points, directions).items()
         for one in own
     ]
-    offers += [
-        (_WEAKEST, topic, pair)
-        for topic, rows in wanted.items()
-        if (pair := sample.book.two_key_words(rows))
-    ]
     taken: set[object] = {
         record.label.casefold() for topic, record in records.items() if topic not in wanted
     }
-    labels = {}
-    for _, topic, phrase in sorted(offers, key=lambda offer: -offer[0]):
-        if topic not in labels and taken.isdisjoint([phrase.text.casefold(), phrase.meaning]):
+    labels: dict[int, str] = {}
+
+    def offer(topic: int, phrase: Phrase | None) -> None:
+        if (
+            phrase
+            and topic not in labels
+            and taken.isdisjoint([phrase.text.casefold(), phrase.meaning])
+        ):
             labels[topic] = phrase.text
-            taken |= {phrase.text.casefold(), phrase.meaning}
+            taken.update([phrase.text.casefold(), phrase.meaning])
+
+    offers.sort(key=lambda one: -one[0])
+    for score, topic, phrase in offers:
+        if score >= _WEAKEST:
+            offer(topic, phrase)
+    for topic in sorted(wanted.keys() - labels.keys()):
+        offer(topic, sample.book.two_key_words(wanted[topic]))
+    for _, topic, phrase in offers:
+        offer(topic, phrase)
     return {topic: labels.get(topic, f"topic {topic}") for topic in wanted}
 
 
