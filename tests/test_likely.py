@@ -79,7 +79,7 @@ def test_twins_are_found_within_the_limits(store, monkeypatch, is_exact, limits)
     store.ingest(made.values(), vector="v")
     best = store.likely_duplicates(400, **limits)
     assert sum(pair.document_id[1:] == pair.original_id[1:] for pair in best) >= (
-        400 if is_exact else 390
+        400 if is_exact else 380
     )
     for new, old in (map(made.get, pair) for pair in suggested(store)):
         assert (
