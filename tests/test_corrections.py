@@ -120,3 +120,17 @@ def test_a_correction_that_cannot_be_made_changes_nothing(tickets):
         with pytest.raises(error):
             attempt()
     assert state(tickets) == before
+
+
+def test_the_undo_log_keeps_no_word_that_was_deleted_before_the_correction(store):
+    made = subjects(0, 3, 20)
+    store.ingest(made, vector="v")
+    topic = store.cluster().topics[0]
+    word = topic.label.split()[0]
+    edited = [row | {"text": "harmless issue"} for row in made if word in row["text"]]
+    store.ingest(edited, vector="v", replace=True)
+    store.rename_topic(topic.topic_id, "Mine")
+    store.cluster()
+    assert tables_holding(store, word) == []
+    store.undo()
+    assert store.topic(topic.topic_id).topic.label == "harmless issue"

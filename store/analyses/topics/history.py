@@ -9,8 +9,9 @@ from sqlalchemy import select
 
 from store.algorithms.topics.describe import TopicRecord
 from store.algorithms.topics.space import NO_TOPIC, Centres
+from store.analyses.topics.placement import KIND
 from store.analyses.topics.revision import Revision, Stored
-from store.db import tables
+from store.db import changes, stored_results, tables
 from store.db.transaction import Row, Transaction, array
 from store.results import Event
 from store.support.arrays import Array
@@ -38,6 +39,11 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
         }
         facts[topic] = changed | {"had_wording": bool(own)}
         wording[topic] = own
+    # Until the next run, a name may still have the words of a document that is gone.
+    last_run = stored_results.find(transaction, stored.collection, KIND)
+    is_stale = last_run and changes.any_since(
+        transaction, stored.collection, last_run.version, {changes.DELETED, changes.TEXT}
+    )
     return int(
         transaction.value(
             """insert into corrections
@@ -50,7 +56,7 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
             c=stored.collection.id,
             run=run_id,
             facts=Jsonb(facts),
-            wording=Jsonb(wording),
+            wording=None if is_stale else Jsonb(wording),
             ids=array(revision.ids),
         )
     )
