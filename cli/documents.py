@@ -243,7 +243,8 @@ def export(
     if result.duplicate_settings:
         kinds = ", ".join(
             f"{kind} {result.left_out[kind]:,}"
-            for kind in ("none", "numbers", "negation", "wording")
+            for kind in ("none", "numbers", "negation", "wording", "confirmed")
+            if kind != "confirmed" or result.left_out.get(kind)
         )
         what = (
             f"; by difference from their keeper: {kinds}"

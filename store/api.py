@@ -619,11 +619,10 @@ class Store:
         return teach(self._context, name, listed(like), yes, no, ask)
 
     def tags(self) -> list[Tag]:
-        """The tags, the largest first."""
-        from store.operations.tags import read_tags
+        """The tags, the largest first. They are fitted again if the documents have changed."""
+        from store.operations.tags import current_tags
 
-        with self._context.reading() as (transaction, collection):
-            return read_tags(transaction, collection)
+        return current_tags(self._context)
 
     def drop_tag(self, name: str) -> None:
         """Removes a tag and its answers."""

@@ -146,6 +146,7 @@ def test_documents_marked_the_same_are_one_group(tickets, cli):
         "select document_id, difference from store.duplicates where keeper_id = 'first' order by 1"
     )
     assert rows(tickets, own) == [("again", "confirmed"), ("first", "none")]
+    assert "confirmed 1" in cli("export", "--one-per-group").err
     tickets.run([REPORTS[1] | {"id": "copy", "created_at": "2026-12-20"}])
     tickets.ingest([REPORTS[0] | {"text": "Export hangs"}])
     assert column(tickets, own) == ["again", "copy", "first"]

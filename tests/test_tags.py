@@ -64,6 +64,8 @@ def test_new_documents_are_tagged_as_they_arrive_and_may_have_many_tags(tickets)
     assert rows(tickets, found) == [("a", "app"), ("a", "crashes")]
     tickets.ingest([{"id": "a", "text": "Please send my invoice"}])
     assert rows(tickets, found) == []
+    assert len(tickets.tags()) == 2 and "tags" not in tickets.status().collections[0].out_of_date
+    tickets.delete("b")
     tickets.run()
     assert tickets.status().collections[0].out_of_date == []
 

@@ -144,6 +144,17 @@ def undo(context: Context, correction: Row) -> Correction:
     return Correction(KIND, [], 0)
 
 
+def current_tags(context: Context) -> list[Tag]:
+    """Fitted to the documents as they are now, if this role may write."""
+    with context.reading() as (transaction, collection):
+        found = read_tags(transaction, collection)
+        if not (found and transaction.may_write()):
+            return found
+    return runner.run(
+        context, TAGS, None, lambda transaction, collection, _: read_tags(transaction, collection)
+    )
+
+
 def read_tags(
     transaction: Transaction, collection: Collection, name: str | None = None
 ) -> list[Tag]:
