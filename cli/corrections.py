@@ -80,4 +80,4 @@ def undo(store: Store) -> None:
     undone = store.undo()
     topics = f" (topics: {', '.join(map(str, undone.topic_ids))})" * bool(undone.topic_ids)
     moved = f"; {counted(undone.documents, 'document')} went back" * bool(undone.documents)
-    show(f"Took back {undone.kind}{topics}{moved}.")
+    show(f"Took back {one_line(undone.subject) or undone.kind}{topics}{moved}.")

@@ -104,7 +104,7 @@ def _print_likely(found: list[LikelyDuplicate], format: Format) -> None:
     if format is not Format.table:
         return print_records(format, LikelyDuplicate, found)
     if not found:
-        return note("There are no two documents to compare.")
+        return note("There is no pair to review.")
     rows: list[tuple[object, ...]] = []
     for pair in found:
         rows += [

@@ -320,6 +320,8 @@ class Correction:
     topic_ids: list[int]
     # How many documents changed their topic.
     documents: int
+    # For a tag or a mark, what it was, such as "the removal of 'refunds'".
+    subject: str = ""
 
 
 @dataclass(frozen=True)

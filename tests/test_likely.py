@@ -58,6 +58,9 @@ def test_a_report_in_other_words_finds_its_original(tickets, cli):
     ]
     dates = {document.id: document.created_at for document in tickets.documents()}
     assert all(dates[old] <= dates[new] for new, old in suggested(tickets))
+    tickets.mark(listed[0]["original_id"], listed[0]["document_id"], same=True)
+    assert tickets.likely_duplicates(1)[0].document_id == listed[1]["document_id"]
+    assert listed[0]["document_id"] in cli("undo").out
     assert "Shown: the best" in cli("find-dupes", "--likely").err
 
 

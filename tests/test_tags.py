@@ -111,7 +111,16 @@ def test_an_answer_can_be_changed_and_undone_and_a_tag_dropped(tickets, cli):
     assert (
         cli("tags", "--format", "json").json == [] == rows(tickets, "select from store.tag_members")
     )
-    assert "no correction" in cli("undo", status=1).err
+    assert "the removal of 'crashes'" in cli("undo").out and answers(tickets)[1] == ["T-1094"]
+    tickets.tag("crashes", like="password")
+    tickets.undo()
+    assert (tickets.tags()[0].descriptions, answers(tickets)[1]) == (
+        ["the app crashes"],
+        ["T-1094"],
+    )
+    tickets.undo()
+    assert tagged(tickets) == before
+    assert tickets.undo().subject == "the new tag 'crashes'" and tickets.tags() == []
 
 
 def test_it_asks_on_a_terminal(tickets, url):

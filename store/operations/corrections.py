@@ -214,7 +214,7 @@ def undo(context: Context) -> Correction:
             correction = corrections.last(transaction, collection)
         if correction is None:
             raise EmptyError(f"'{collection.name}' has no correction to undo.")
-        if correction["kind"] == tags.KIND:
+        if correction["kind"] in (tags.KIND, tags.DROP):
             return tags.undo(context, correction)
         if correction["kind"] == marks.KIND:
             return marks.undo(context, correction)

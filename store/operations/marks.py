@@ -43,7 +43,13 @@ def undo(context: Context, correction: Row) -> Correction:
     ):
         first, second = correction["earlier"]["pair"]
         _decide(transaction, collection, (first, second), correction["earlier"]["same"])
-    return Correction(KIND, [], 0)
+        ids = column_of(transaction, collection, "id", np.array([first, second]))
+    return Correction(
+        KIND,
+        [],
+        0,
+        f"the mark of {' and '.join(id_ or 'a deleted document' for id_ in ids.values())}",
+    )
 
 
 def _decide(

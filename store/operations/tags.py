@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from store.analyses import runner
@@ -18,7 +19,7 @@ from store.results import Correction, Question, Tag
 from store.text.preparation import is_blank
 from store.text.storable import storable
 
-KIND = "tag"
+KIND, DROP = "tag", "drop-tag"
 _LONGEST_NAME = 200
 _TAG, _MEMBER = tables.tags.c, tables.tag_members.c
 
@@ -73,6 +74,9 @@ def _store(context: Context, name: str, like: list[str], answers: Mapping[str, b
             documents.require(transaction, collection, id_)["seq"]: said
             for id_, said in answers.items()
         }
+        described = transaction.value(
+            select(_TAG.descriptions).where(collection.owns(tables.tags), _TAG.name == name)
+        )
         if like or any(answers.values()):
             new = insert(tables.tags).values(
                 collection_id=collection.id, name=name, descriptions=like
@@ -88,10 +92,8 @@ def _store(context: Context, name: str, like: list[str], answers: Mapping[str, b
         tag_id = require_tag(transaction, collection, name)
         run_id = runs.record(transaction, collection, KIND, {"tag": name, "answers": len(answers)})
         earlier = _answer(transaction, collection, tag_id, by_seq)
-        if by_seq:
-            corrections.record(
-                transaction, collection, run_id, {"tag_id": tag_id, "answers": earlier}
-            )
+        before = {"tag_id": tag_id, "descriptions": described, "answers": earlier}
+        corrections.record(transaction, collection, run_id, before)
 
 
 def _answer(
@@ -130,18 +132,34 @@ def _answer(
 
 
 def undo(context: Context, correction: Row) -> Correction:
+    """Puts a tag back as it was, which for a new one means removing it."""
+    name, earlier = correction["parameters"]["tag"], correction["earlier"]
+    tag_id, descriptions = earlier["tag_id"], earlier["descriptions"]
     with corrections.undoing(context.database, context.collection, correction) as (
         transaction,
         collection,
     ):
-        _answer(
-            transaction,
-            collection,
-            correction["earlier"]["tag_id"],
-            dict(correction["earlier"]["answers"]),
+        if descriptions is None:
+            _remove(transaction, collection, tag_id)
+            return Correction(KIND, [], 0, f"the new tag '{name}'")
+        values = {"descriptions": descriptions, "state": None}
+        row = insert(tables.tags).values(
+            collection_id=collection.id, tag_id=tag_id, name=name, **values
         )
+        transaction.execute(row.on_conflict_do_update(tables.tags.primary_key, set_=values))
+        _answer(transaction, collection, tag_id, dict(earlier["answers"]))
     runner.run(context, TAGS, None, lambda *_: None)
-    return Correction(KIND, [], 0)
+    what = (
+        f"{len(earlier['answers'])} of the answers to"
+        if earlier["answers"]
+        else "the description of"
+    )
+    return Correction(
+        correction["kind"],
+        [],
+        0,
+        f"{'the removal of' if correction['kind'] == DROP else what} '{name}'",
+    )
 
 
 def current_tags(context: Context) -> list[Tag]:
@@ -188,14 +206,28 @@ def drop(context: Context, name: str) -> None:
     with context.database.write() as transaction:
         collection = collections.require(transaction, context.collection, lock=True)
         tag_id = require_tag(transaction, collection, name.strip())
-        runs.record(transaction, collection, "drop-tag", {"tag": name})
-        for table in (tables.tag_members, tables.tags):
-            transaction.execute(
-                table.delete().where(collection.owns(table), table.c.tag_id == tag_id)
-            )
-        log = tables.corrections
-        transaction.execute(
-            log.delete().where(collection.owns(log), log.c.earlier.contains({"tag_id": tag_id}))
+        (tag,) = read_tags(transaction, collection, name.strip())
+        is_answered = (
+            collection.owns(tables.tag_members)
+            & (_MEMBER.tag_id == tag_id)
+            & _MEMBER.answer.is_not(None)
         )
-        if not collections.count(transaction, collection, tables.tags):
-            stored_results.remove(transaction, collection, TAGS.kind)
+        answers = [
+            list(row.values())
+            for row in transaction.rows(select(_MEMBER.seq, _MEMBER.answer).where(is_answered))
+        ]
+        run_id = runs.record(transaction, collection, DROP, {"tag": tag.tag})
+        corrections.record(
+            transaction,
+            collection,
+            run_id,
+            {"tag_id": tag_id, "descriptions": tag.descriptions, "answers": answers},
+        )
+        _remove(transaction, collection, tag_id)
+
+
+def _remove(transaction: Transaction, collection: Collection, tag_id: int) -> None:
+    for table in (tables.tag_members, tables.tags):
+        transaction.execute(table.delete().where(collection.owns(table), table.c.tag_id == tag_id))
+    if not collections.count(transaction, collection, tables.tags):
+        stored_results.remove(transaction, collection, TAGS.kind)

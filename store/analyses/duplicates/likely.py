@@ -179,15 +179,20 @@ def _out_of_date(job: Job[Settings], ranker: "Ranker", seqs: Array, starts: Arra
 def read_likely(
     transaction: Transaction, collection: Collection, limit: int | None
 ) -> list[LikelyDuplicate]:
-    """The best pairs first."""
+    """The pairs that nobody has decided on yet, the best first."""
+    decided = collections.count(transaction, collection, tables.decisions)
     rows = transaction.rows(
-        """select document_id, original_id, rank, score, text, original_text from likely_duplicates
-           where collection = %(name)s and score >= coalesce(
-               (select min(score) from (select score from likely_rows where collection_id = %(c)s
-                                        order by score desc limit %(limit)s) best), 0)
+        """select document_id, original_id, rank, score, text, original_text from likely_duplicates l
+           where collection = %(name)s
+             and score >= (select min(score) from (select score from likely_rows where collection_id = %(c)s
+                                                   order by score desc limit %(enough)s) best)
+             and (least(document_id, original_id), greatest(document_id, original_id)) not in (
+                 select least(document_id, other_id), greatest(document_id, other_id)
+                 from duplicate_decisions where collection = %(name)s)
            order by score desc, document_id, rank limit %(limit)s""",
         name=collection.name,
         c=collection.id,
         limit=limit,
+        enough=limit and limit + decided,
     )
     return [LikelyDuplicate(**row) for row in rows]
