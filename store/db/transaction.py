@@ -62,7 +62,10 @@ class Transaction:
         return self._run(statement, parameters).rowcount
 
     def rows(self, statement: Statement, /, **parameters: Any) -> list[Row]:
-        return list(map(dict, self._run(statement, parameters).mappings()))
+        # By position: looked up by name, the second of two unlabelled `max()` columns gives the first.
+        result = self._run(statement, parameters)
+        names = list(result.keys())
+        return [dict(zip(names, row, strict=True)) for row in result]
 
     def row(self, statement: Statement, /, **parameters: Any) -> Row | None:
         return next(iter(self.rows(statement, **parameters)), None)
