@@ -95,7 +95,7 @@ class DateColumn:
             else:
                 parsed = _parse(value, order)
             return parsed.replace(tzinfo=parsed.tzinfo or self._zone).astimezone(UTC)
-        except (ValueError, OverflowError, ArithmeticError, Warning):
+        except (ValueError, OverflowError, ArithmeticError, Warning, re.error):
             return None
 
 

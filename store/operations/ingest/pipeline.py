@@ -1,6 +1,8 @@
 """An ingest from start to end: read, check, write in batches, tidy up."""
 
+import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -87,6 +89,11 @@ def _check_usage(sources: Sequence[Source], options: IngestOptions) -> None:
         raise UsageError("Give either --id or --no-id.")
     if options.date_format and options.date_format not in ORDERS and "%" not in options.date_format:
         raise UsageError(f"--date-format is {', '.join(ORDERS)} or a pattern such as '%d/%m/%Y'.")
+    if (
+        options.date_format
+        and max(Counter(re.findall(r"%([^%])", options.date_format)).values(), default=0) > 1
+    ):
+        raise UsageError(f"--date-format has one part twice: '{options.date_format}'.")
     require_positive("--sample", options.sample)
 
 
