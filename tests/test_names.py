@@ -142,11 +142,16 @@ def test_personal_details_are_masked(text, masked):
     assert mask(text) == masked
 
 
-def test_no_personal_detail_is_in_a_name_a_keyword_or_a_description(store):
-    details = (
-        "Write to zelda.quirk@mailbox.example or call 555-010-9988 about card 4111 1111 1111 1111"
-    )
-    store.ingest([f"{details}, says Zelda Quirk, {'really ' * n}now" for n in range(15)])
+@pytest.mark.parametrize(
+    "details",
+    [
+        "Write to zelda.quirk@mailbox.example or call 555-010-9988 about card 4111 1111 1111 1111, says Zelda Quirk",
+        "The link https://shop.example/u?email=zelda.quirk%40mailbox.example is broken",
+        "Ask zelda.quirk (at) mailbox (dot) example for IBAN GB82 WEST 1234 5698 7654 32",
+    ],
+)
+def test_no_personal_detail_is_in_a_name_a_keyword_or_a_description(store, details):
+    store.ingest([f"{details}, {'really ' * n}now" for n in range(15)])
     store.ingest(ticket_rows()[:60])
     said = str(
         [
@@ -155,7 +160,9 @@ def test_no_personal_detail_is_in_a_name_a_keyword_or_a_description(store):
         ]
     )
     assert not [
-        part for part in ("zelda", "quirk", "mailbox", "9988", "4111") if part in said.lower()
+        part
+        for part in ("zelda", "quirk", "mailbox", "9988", "4111", "gb82")
+        if part in said.lower()
     ]
 
 

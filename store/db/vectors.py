@@ -16,6 +16,7 @@ from store.encoders.models import Encoder
 from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
 from store.text.passages import PASSAGE, is_long
+from store.text.personal import without_emails_in_links
 
 _CHUNK_BYTES = 8_000_000  # large enough for fast transfer, small enough to keep memory flat
 
@@ -175,7 +176,8 @@ def texts_of(transaction: Transaction, collection: Collection, ids: Array, most:
         c=collection.id,
         ids=array(ids),
     )
-    return [collection.preparation.lines(row["text"][: 8 * most])[:most] for row in rows]
+    clean = collection.preparation.lines
+    return [clean(without_emails_in_links(row["text"][: 8 * most]))[:most] for row in rows]
 
 
 def unused(transaction: Transaction, collection: Collection, among: Array | None) -> Array:
