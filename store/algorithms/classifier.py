@@ -10,8 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from store.algorithms.ngrams import Ngrams
-from store.algorithms.topics.neighbours import top_columns
-from store.support.arrays import Array, spans, unit
+from store.support.arrays import Array, spans, top_columns, unit
 from store.support.workers import Threads
 
 _VECTOR_WEIGHT = 1.5  # against the n-grams; chosen by accuracy on the benchmark sets

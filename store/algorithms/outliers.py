@@ -3,7 +3,7 @@
 import numpy as np
 
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space
-from store.support.arrays import Array
+from store.support.arrays import Array, top_columns
 
 _NEIGHBOURS = 5  # fewer are noisy, and more would reach beyond a small topic
 _NEAR_COPIES = 5  # an oddity that was reported more often than this is no longer one
@@ -17,7 +17,7 @@ def strangeness(
     points = space.project(raw)
     closeness = points @ reference.T
     count = min(1 + _NEAR_COPIES + _NEIGHBOURS, len(reference))
-    near = np.argpartition(closeness, -count, axis=1)[:, -count:]
+    near = top_columns(closeness, count)
     plain = np.einsum("ij,ikj->ik", raw, sample[near])
     order = np.argsort(-plain, axis=1)
     plain = np.take_along_axis(plain, order, axis=1)

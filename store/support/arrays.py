@@ -45,6 +45,30 @@ def positions_by_value(values: Array) -> dict[int, Array]:
     return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
+def top_columns(scores: Array, count: int) -> Array:
+    """The columns of each row's `count` highest scores, highest first."""
+    rows, width = scores.shape
+    depth = int((width / (2 * max(1, count))) ** 0.5)
+    if depth < 4:
+        columns = np.argpartition(scores, -count, axis=1)[:, -count:]
+        order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
+        return np.take_along_axis(columns, order, axis=1)
+    # The best columns lie in the groups with the highest maxima, and a maximum is far quicker than a selection.
+    groups = width // depth
+    maxima = scores[:, : groups * depth].reshape(rows, depth, groups).max(axis=1)
+    best = np.argpartition(maxima, -count, axis=1)[:, -count:]
+    left_over = np.arange(groups * depth, width)
+    columns = np.column_stack(
+        [
+            (best[:, :, None] + groups * np.arange(depth)).reshape(rows, count * depth),
+            np.broadcast_to(left_over, (rows, len(left_over))),
+        ]
+    )
+    return np.take_along_axis(
+        columns, top_columns(np.take_along_axis(scores, columns, axis=1), count), axis=1
+    )
+
+
 def principal_axes(centred: Array) -> Array:
     """Orthonormal columns, the direction of most variance first."""
     if centred.shape[1] <= max(len(centred), 512):

@@ -13,8 +13,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from store.algorithms.duplicates.cells import closeness_to, find_centres
 from store.algorithms.tfidf import document_frequencies, inverse_document_frequencies, tfidf
-from store.algorithms.topics.neighbours import top_columns
-from store.support.arrays import Array, positions_by_value, spans
+from store.support.arrays import Array, positions_by_value, spans, top_columns
 from store.support.workers import Threads
 from store.text.search_terms import search_terms
 

@@ -8,20 +8,13 @@ import numpy as np
 import scipy  # loads scipy.sparse on first use, which most commands never reach
 
 from store.algorithms.tfidf import inverse_document_frequencies, tfidf
-from store.support.arrays import Array, spans
+from store.support.arrays import Array, spans, top_columns
 from store.support.workers import Threads
 
 _MOST_NEIGHBOURS = 30  # as is usual for Leiden on a k-nearest-neighbour graph
 _NGRAM_WEIGHT = 0.5  # against the cosine; chosen by AMI on the benchmark sets
 _CHARACTERS_READ = 300  # a text names its subject early
 _BUCKETS = 1 << 16  # few collisions, and a dense row still fits the cache
-
-
-def top_columns(scores: Array, count: int) -> Array:
-    """The columns of each row's `count` highest scores, highest first."""
-    columns = np.argpartition(scores, -count, axis=1)[:, -count:]
-    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
-    return np.take_along_axis(columns, order, axis=1)
 
 
 def nearest_neighbours(points: Array, texts: Sequence[str]) -> Array:
