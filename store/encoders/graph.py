@@ -40,14 +40,13 @@ class _Builder:
         return [self.weight(f"{name}.LayerNorm.{part}") for part in ("weight", "bias")]
 
     def add_and_norm(self, value: str, residual: str, name: str) -> str:
+        # These three take a third of the time of the fused SkipLayerNormalization.
+        total = self.node(
+            "Add", self.project(value, f"{name}.dense"), self.weight(f"{name}.dense.bias")
+        )
+        total = self.node("Add", total, residual)
         return self.node(
-            "SkipLayerNormalization",
-            self.project(value, f"{name}.dense"),
-            residual,
-            *self.norm_weights(name),
-            self.weight(f"{name}.dense.bias"),
-            domain=_FUSED,
-            epsilon=self.settings.epsilon,
+            "LayerNormalization", total, *self.norm_weights(name), epsilon=self.settings.epsilon
         )
 
     def layer(self, hidden: str, name: str, first_token_only: bool) -> str:

@@ -21,7 +21,7 @@ from store.support.files import replacing
 from store.support.paths import cache_home
 from store.support.workers import Executor
 
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 _BATCH_TOKENS = 512  # a batch's activations stay in one core's cache
 _loading = threading.Lock()
 
