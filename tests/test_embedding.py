@@ -22,7 +22,8 @@ from store import Progress, Store, StoreError
 from store.db.documents import Writer
 from store.encoders import hub
 from store.encoders.models import DEFAULT_MODEL
-from store.encoders.transformer import TransformerEncoder
+from store.encoders.tokens import Tokens
+from store.encoders.transformer import TransformerEncoder, _compiled
 from store.support.arrays import unit
 from store.support.workers import Threads
 
@@ -59,6 +60,26 @@ def test_a_vector_does_not_depend_on_its_batch():
     texts, model = [row["text"] for row in ticket_rows()], encoder()
     alone = np.concatenate([model.encode([text]) for text in texts[:40]])
     assert np.array_equal(alone, model.encode(texts)[:40])
+
+
+def test_looking_pieces_up_gives_the_tokens_of_the_whole_vocabulary():
+    model, choose = _compiled(DEFAULT_MODEL, Progress()), random.Random(0)
+    tokens = Tokens(model.folder / "tokenizer.json", model.graph)
+    texts = [
+        *REFERENCE["texts"],
+        *(row["text"] for row in ticket_rows()),
+        "",
+        " ",
+        "a </s> <mask>",
+        "귿쫭 ﬁ①\0",
+        "x" * 900,
+    ]
+    letters = "".join(texts) + "".join(map(chr, range(1, 0x3000, 7)))
+    texts += ["".join(choose.choices(letters, k=20)) for _ in range(300)]
+    together, alone = tokens.encode(texts), [tokens.encode([text])[0] for text in texts[::5]]
+    assert "whole" not in vars(tokens)
+    expected = [tokens.whole.encode(text, add_special_tokens=False).ids for text in texts]
+    assert together == expected and alone == expected[::5]
 
 
 def long_text(seed, length):

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from store.encoders import hub
 from store.encoders.checkpoint import Settings, Weights, read_settings, unsupported
 from store.encoders.options import ModelOptions
+from store.encoders.tokens import Tokens, save_for_lookup
 from store.encoders.whole_text import combine_windows, seeded_vector
 from store.errors import StoreError, UsageError
 from store.progress import Progress
@@ -36,38 +36,32 @@ class TransformerEncoder:
         self.name, self._executor, self._options = name, executor, options or ModelOptions()
         self._model = _compiled(name, progress)
         self.fingerprint = self._model.fingerprint
-        self._tokenizer = _tokenizer(self._model)
-        self._first, self._last = self._tokenizer.encode("").ids
-        self._unknown = {self._tokenizer.token_to_id(token) for token in ("<unk>", "[UNK]")}
+        self._tokens = _tokens(self._model)
 
     def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
         settings = self._model.settings
         prefix = self._options.prefix(queries=queries)
         if prefix is None:
             prefix = settings.query_prefix if queries else settings.document_prefix
-        opening = [
-            self._first,
-            *self._tokenizer.encode(prefix.strip(), add_special_tokens=False).ids,
-        ]
+        opening, *tokens = self._tokens.encode([prefix.strip(), *texts])
+        opening = [self._tokens.first, *opening]
         room = settings.longest - len(opening) - 1
         if 2 * room < settings.longest:
             raise UsageError(
                 f"The prefix takes up most of what {self.name} can read.", "Give a shorter one."
             )
-        encodings = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
-        tokens = [encoding.ids for encoding in encodings]
 
         vectors = np.empty((len(texts), settings.width), np.float32)
         windows: list[list[int]] = []
         owners: list[int] = []
         for index, ids in enumerate(tokens):
-            if not self._is_readable(ids):
+            if not self._tokens.is_readable(ids):
                 vectors[index] = seeded_vector(texts[index], settings.width)
                 continue
             count = -(-len(ids) // room)
             for part in range(count):
                 window = ids[len(ids) * part // count : len(ids) * (part + 1) // count]
-                windows.append([*opening, *window, self._last])
+                windows.append([*opening, *window, self._tokens.last])
                 owners.append(index)
 
         embedded = self._embed(windows)
@@ -77,12 +71,6 @@ class TransformerEncoder:
             else:
                 vectors[index] = combine_windows(embedded[rows], np.array(tokens[index]))
         return vectors
-
-    def _is_readable(self, ids: list[int]) -> bool:
-        if self._unknown.isdisjoint(ids):
-            return bool(ids)
-        known = self._tokenizer.decode([token for token in ids if token not in self._unknown])
-        return any(character.isalnum() for character in known)
 
     def _embed(self, windows: list[list[int]]) -> Array:
         lengths = np.array([len(window) for window in windows])
@@ -136,6 +124,7 @@ def _compiled(name: str, progress: Progress) -> _Compiled:
         )
         identity = hashlib.sha256(f"{hub.fingerprint(files)}{usage}".encode())
         graph.parent.mkdir(parents=True, exist_ok=True)
+        save_for_lookup(files[1], graph)
         for path, content in ((graph, built), (digest, identity.hexdigest().encode())):
             with replacing(path) as partial:
                 partial.write_bytes(content)
@@ -143,12 +132,8 @@ def _compiled(name: str, progress: Progress) -> _Compiled:
 
 
 @cache
-def _tokenizer(model: _Compiled) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(model.folder / "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    tokenizer.encode_special_tokens = True  # "</s>" typed in a ticket is text, not a separator
-    return tokenizer
+def _tokens(model: _Compiled) -> Tokens:
+    return Tokens(model.folder / "tokenizer.json", model.graph)
 
 
 class _Network:

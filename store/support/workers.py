@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -76,7 +77,12 @@ class Threads:
     def map(
         self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
     ) -> Generator[Result, None, None]:
-        cores = core_count()
+        cores, rest = core_count(), iter(units)
+        first = list(islice(rest, 2))
+        if len(first) < 2:  # setting up threads would take longer than embedding one query
+            yield from (work(shared, unit) for unit in first)
+            return
+        units = chain(first, rest)
         with _SINGLE_THREADED_BLAS, ThreadPoolExecutor(cores) as pool:
             futures = (pool.submit(work, shared, unit) for unit in units)
             with closing(_in_order(futures, 4 * cores)) as results:
