@@ -3,6 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from sqlalchemy import BigInteger, Table, exists, literal_column, select
@@ -15,10 +16,14 @@ from store.encoders.documents import Passage, embed_documents
 from store.encoders.models import Encoder
 from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
+from store.support.workers import Threads
 from store.text.passages import PASSAGE, is_long
 from store.text.personal import without_emails_in_links
 
-_CHUNK_BYTES = 8_000_000  # large enough for fast transfer, small enough to keep memory flat
+T = TypeVar("T")
+
+_HASH_BYTES = 16
+_CHUNK_BYTES = 2_000_000  # large enough for fast transfer, small enough to keep memory flat
 
 
 def input_hash(collection: Collection, model_input: str | bytes) -> bytes:
@@ -122,10 +127,23 @@ def _insert(
     return dict(zip(new, ids, strict=True))
 
 
-def read_chunks(
-    transaction: Transaction, collection: Collection, ids: Array
-) -> Iterator[tuple[Array, Array]]:
-    """Unit vectors a few megabytes at a time, each chunk with its positions in `ids`."""
+class _Chunk(NamedTuple):
+    """Vectors as the server sent them."""
+
+    positions: Array
+    ids: Array
+    rows: Array
+
+    def decode(self) -> Array:
+        found = self.rows["id"].astype(np.int64)
+        values = self.rows["values"]
+        if not np.array_equal(found, self.ids):
+            order = np.argsort(found)
+            values = values[order[np.searchsorted(found, self.ids, sorter=order)]]
+        return unit(values.astype(np.float32))
+
+
+def _fetch(transaction: Transaction, collection: Collection, ids: Array) -> Iterator[_Chunk]:
     width = collection.dimensions or 0
     layout = np.dtype([("id", ">i8"), ("header", ">u4"), ("values", ">f4", width)])
     by_id = np.argsort(ids, kind="stable")
@@ -143,11 +161,26 @@ def read_chunks(
             last=last,
             ids=None if is_dense else array(wanted),
         )
-        rows = np.frombuffer(packed, layout)
-        found = rows["id"].astype(np.int64)
-        order = np.argsort(found)
-        chosen = order[np.searchsorted(found, wanted, sorter=order)]
-        yield by_id[span], unit(rows["values"][chosen].astype(np.float32))
+        yield _Chunk(by_id[span], wanted, np.frombuffer(packed, layout))
+
+
+def read_chunks(
+    transaction: Transaction, collection: Collection, ids: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Unit vectors a few megabytes at a time, each chunk with its positions in `ids`."""
+    for chunk in _fetch(transaction, collection, ids):
+        yield chunk.positions, chunk.decode()
+
+
+def map_chunks(
+    transaction: Transaction, collection: Collection, ids: Array, work: Callable[[Array], T]
+) -> Iterator[tuple[Array, T]]:
+    """As `read_chunks`, with what `work` makes of each chunk. It runs in threads while the next ones are read."""
+    return Threads().map(
+        lambda _, chunk: (chunk.positions, work(chunk.decode())),
+        None,
+        _fetch(transaction, collection, ids),
+    )
 
 
 def read(transaction: Transaction, collection: Collection, ids: Array) -> Array:

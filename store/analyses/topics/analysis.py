@@ -268,9 +268,15 @@ def _extend(
     born = [event.topic_id for event in events if event.event in ("born", "split")]
     heirs = {event.topic_id: event.other_topic_id for event in events if event.event == "merged"}
     rest = np.setdiff1d(np.arange(len(topics)), sample)
-    for positions, chunk in vectors.read_chunks(snapshot, collection, texts.ids[rest]):
-        rows, points = rest[positions], centres.space.project(chunk)
-        placed, best = centres.place(points)
+
+    def place(chunk: Array) -> tuple[Array, Array, Array]:
+        points = centres.space.project(chunk)
+        return points, *centres.place(points)
+
+    for positions, (points, placed, best) in vectors.map_chunks(
+        snapshot, collection, texts.ids[rest], place
+    ):
+        rows = rest[positions]
         own = topics[rows]
         for ended, heir in heirs.items():
             own[own == ended] = heir
