@@ -19,8 +19,6 @@ def find_bursts(
     points: Array, neighbours: Array, topics: Array, weights: Array, is_new: Array
 ) -> list[Array]:
     """The rows of each group of new texts that are like each other and unlike every topic, largest first."""
-    from scipy.sparse.csgraph import connected_components
-
     known = directions_of(points, members_of(np.where(is_new, NO_TOPIC, topics)))
     # Each text and then its neighbours, as far as it takes to have enough documents.
     around = np.column_stack([np.arange(len(points)), neighbours])
@@ -28,6 +26,8 @@ def find_bursts(
     is_seed = is_new & ((counted * is_new[around]).sum(axis=1) >= _MOSTLY_NEW * _FEWEST)
     if not known or not is_seed.any():
         return []
+    from scipy.sparse.csgraph import connected_components
+
     # Only mutual neighbours are linked, so that a stray text does not chain two subjects together.
     rows, columns = np.nonzero((counted > 0) & is_seed[:, None] & is_seed[around])
     linked = scipy.sparse.csr_array(

@@ -173,9 +173,8 @@ def _place(
     rows = np.flatnonzero(is_unplaced)
     nearest, scores, fits = centres.nearest(points[rows], 1 if is_clean else _MARGIN_FOR_JUNK)
     if not is_clean:
-        fits &= scores >= _MARGIN_FOR_JUNK * np.median(
-            centres.floors
-        )  # or a loose topic would take many
+        # By its own low floor alone, a loose topic would take many.
+        fits &= scores >= _MARGIN_FOR_JUNK * np.median(centres.floors)
         room = (
             _MOST_WITHOUT_TOPIC * weights.sum() - weights[(topics == NO_TOPIC) & ~is_unplaced].sum()
         )

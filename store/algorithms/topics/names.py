@@ -78,6 +78,7 @@ class Phrasebook:
         self._scored_groups: dict[int, tuple[set[int], list[Candidate]]] = {}
         self._embed = embed
         self._embedded: dict[str, Array] = {}
+        self._mean = np.zeros(0)
 
     def having(self, terms: Iterable[str]) -> set[int]:
         """The texts that have all these terms."""
@@ -228,7 +229,7 @@ class Phrasebook:
             near = np.quantile(
                 names @ points[groups[key][:TEXTS_PER_GROUP]].T, _MOST_MEMBERS, axis=1
             )
-            rival = (names @ centres[keys != key].T).max(axis=1, initial=0)
+            rival = (names @ centres.T).max(axis=1, initial=0, where=keys != key)
             gains = _PER_COSINE * near + _PER_RIVAL_COSINE * rival - _USUAL_GAIN
             rescored = [
                 replace(one, score=one.score + float(gain))
@@ -247,6 +248,6 @@ class Phrasebook:
                 self._embed = None
                 return None
             self._embedded |= zip(missing, embedded, strict=True)
-        # All short phrases differ from documents in the same way, which their mean removes.
-        mean = np.mean(list(self._embedded.values()), axis=0)
-        return unit(np.array([self._embedded[phrase] for phrase in phrases]) - mean)
+            # All short phrases differ from documents in the same way, which their mean removes.
+            self._mean = np.mean(list(self._embedded.values()), axis=0)
+        return unit(np.array([self._embedded[phrase] for phrase in phrases]) - self._mean)

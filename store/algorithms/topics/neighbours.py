@@ -14,6 +14,7 @@ from store.support.workers import Threads
 _MOST_NEIGHBOURS = 30  # as is usual for Leiden on a k-nearest-neighbour graph
 _NGRAM_WEIGHT = 0.5  # against the cosine; chosen by AMI on the benchmark sets
 _CHARACTERS_READ = 300  # a text names its subject early
+_DENSE_ROWS = 32  # at a time, in a buffer that is used again
 _BUCKETS = 1 << 16  # few collisions, and a dense row still fits the cache
 
 
@@ -34,18 +35,27 @@ def nearest_neighbours(points: Array, texts: Sequence[str]) -> Array:
         closeness += _NGRAM_WEIGHT * _products(ngrams, span, near)
         return np.take_along_axis(near, top_columns(closeness, count), axis=1)
 
-    return np.concatenate(list(Threads().map(for_block, None, spans(len(points), 128))))
+    return np.concatenate(list(Threads().map(for_block, None, spans(len(points), 256))))
 
 
 def _products(rows: scipy.sparse.csr_array, span: slice, near: Array) -> Array:
-    own = rows[span].toarray()
-    others = rows[near.ravel()]
-    # Shifting each row's columns into its owner's stretch makes all the products one.
-    shift = np.repeat(np.arange(len(near)) * _BUCKETS, np.diff(others.indptr[:: near.shape[1]]))
-    shifted = scipy.sparse.csr_array(
-        (others.data, others.indices + shift, others.indptr), (near.size, own.size)
+    """Of each row in `span` with the rows that are `near` it."""
+    products, dense = (
+        np.empty(near.shape, np.float32),
+        np.zeros((_DENSE_ROWS, _BUCKETS), np.float32),
     )
-    products: Array = (shifted @ own.ravel()).reshape(near.shape)
+    for part in spans(len(near), _DENSE_ROWS):
+        own = rows[span.start + part.start : span.start + part.stop].tocoo()
+        dense[own.row, own.col] = own.data
+        others = rows[near[part].ravel()]
+        # Shifting each row's columns into its owner's stretch makes all the products one.
+        starts = np.arange(own.shape[0], dtype=np.int32) * _BUCKETS
+        columns = others.indices + np.repeat(starts, np.diff(others.indptr[:: near.shape[1]]))
+        shifted = scipy.sparse.csr_array(
+            (others.data, columns, others.indptr), (others.shape[0], dense.size)
+        )
+        products[part] = (shifted @ dense.ravel()).reshape(-1, near.shape[1])
+        dense[own.row, own.col] = 0
     return products
 
 

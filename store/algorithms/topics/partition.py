@@ -14,7 +14,8 @@ from store.support.arrays import Array, positions_by_value, principal_axes, unit
 from store.support.workers import Threads
 
 METHODS = ("auto", "kmeans", "hdbscan")
-_RESOLUTIONS = 0.4 * 1.3 ** np.arange(22)  # from a handful of communities to several hundred
+_STEP = 1.3
+_RESOLUTIONS = 0.4 * _STEP ** np.arange(22)  # from a handful of communities to several hundred
 _LARGEST_WITH_TWO_PASSES = 12_000  # a second pass of Leiden polishes, at twice the time
 _CLOSEST = 4  # neighbours that should share a community; chosen by AMI on the benchmark sets
 _AGREEMENT_POWER = 5  # weighs reliability against detail; chosen in the same way
@@ -28,15 +29,16 @@ _CLEAN_COHESION = 0.5
 # resolution this many times higher, within these bounds. Chosen on the tweets and the Hadoop reports.
 _FINER = 2.5
 _SPECIFIC = 3.0, 5.0
-_TEXTS_FOR_RESOLUTION_ONE = (
-    120  # a small pile is cut less finely, so that its topics have texts to name them
-)
+# A small pile is cut less finely, so that its topics have texts to name them.
+_TEXTS_FOR_RESOLUTION_ONE = 120
 _NEIGHBOURS_VOTE = 0.2  # against the cosine to a centre; chosen on the tweets and SIB-200
 _LOOK_ALIKE = 0.65  # cosine of two centres, above which a reader sees one subject
 # Among several languages, a sentence and its translations form a knot that splits off from their subject.
 # Centring pushes a few clusters far apart, so this much lower cosine already shows that.
 _LOOK_ALIKE_AMONG_FEW = 0.4
 _FEW_CLUSTERS = 15
+_MOST_SEEDED_WITH_CARE = 300
+_MOST_FROM_LEIDEN = 1500  # clusters; the finest resolution gives fewer
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,11 @@ def partition(
         return Partition(np.ones(1, np.int64))
     neighbours = nearest_neighbours(points, texts)
     graph = neighbour_graph(neighbours)
-    best = _best_resolution(neighbours, graph, count if method == "auto" else None)
+    best = (
+        _communities(graph, float(_RESOLUTIONS[-1]))
+        if count and count > _MOST_FROM_LEIDEN
+        else _best_resolution(neighbours, graph, count if method == "auto" else None)
+    )
     if not count and method != "hdbscan":
         if not _is_clean(points, neighbours, best.clusters):
             best = _joined(points, _specific(points, graph, best), _LOOK_ALIKE)
@@ -77,7 +83,7 @@ def partition(
     return replace(best, clusters=clusters, graph=graph, neighbours=neighbours)
 
 
-def communities(graph: scipy.sparse.csr_array, resolution: float) -> Partition:
+def _communities(graph: scipy.sparse.csr_array, resolution: float) -> Partition:
     size = graph.shape[0]
     edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
     passes = 2 if size <= _LARGEST_WITH_TWO_PASSES else 1
@@ -104,23 +110,34 @@ def _best_resolution(
     Detail is the entropy of the cluster sizes. Agreement stays high while splits follow real gaps
     in the data, and falls once they cut through a subject.
     """
+
+    def quality_of(found: Partition) -> float:
+        shares = np.bincount(found.clusters)[1:] / len(neighbours)
+        return (
+            -float(shares @ np.log(shares))
+            * _agreement(neighbours, found.clusters) ** _AGREEMENT_POWER
+        )
+
+    # The quality of a large graph changes smoothly, so every third resolution shows where its peak is.
+    is_coarse = not count and len(neighbours) > _LARGEST_WITH_TWO_PASSES
     best, highest = Partition(np.ones(len(neighbours), np.int64), 1.0), 0.0
-    for candidate in Threads().map(communities, graph, _RESOLUTIONS.tolist()):
+    for candidate in Threads().map(
+        _communities, graph, _RESOLUTIONS[:: 3 if is_coarse else 1].tolist()
+    ):
         if count:
             best = candidate
             if candidate.clusters.max() >= count:
                 break
             continue
-        shares = np.bincount(candidate.clusters)[1:] / len(neighbours)
-        agreement = _agreement(neighbours, candidate.clusters)
-        quality = -float(shares @ np.log(shares)) * agreement**_AGREEMENT_POWER
+        quality = quality_of(candidate)
         if quality > highest:
             best, highest = candidate, quality
         elif len(neighbours) <= SMALL_PILE and quality >= _AS_GOOD * highest:
             best = candidate  # two subjects in one topic mislead more than one subject in two
         elif quality < _PAST_THE_PEAK * highest:
             break
-    return best
+    beside = [best.resolution / _STEP, best.resolution * _STEP] if is_coarse else []
+    return max([best, *Threads().map(_communities, graph, beside)], key=quality_of)
 
 
 def _membership(clusters: Array) -> scipy.sparse.csr_array:
@@ -138,7 +155,7 @@ def _specific(points: Array, graph: scipy.sparse.csr_array, natural: Partition) 
         float(np.clip(_FINER * natural.resolution, *_SPECIFIC)),
         (len(points) / _TEXTS_FOR_RESOLUTION_ONE) ** 0.5,
     )
-    fine = communities(graph, resolution) if resolution > natural.resolution else natural
+    fine = _communities(graph, resolution) if resolution > natural.resolution else natural
     clusters = fine.clusters
     # A graph's community can trail off into other subjects, so texts then move to the nearest centre.
     for _ in range(2):
@@ -193,9 +210,13 @@ def merge_down(points: Array, clusters: Array, count: int) -> Array:
 def _by_kmeans(points: Array, count: int) -> Array:
     from sklearn.cluster import KMeans
 
-    clusters: Array = 1 + KMeans(count, n_init=3, random_state=0).fit_predict(points).astype(
-        np.int64
+    # k-means++ passes over all points several times for each centre, and with many centres gains little.
+    model = (
+        KMeans(count, n_init=3, random_state=0)
+        if count <= _MOST_SEEDED_WITH_CARE
+        else KMeans(count, init="random", n_init=1, max_iter=20, random_state=0)
     )
+    clusters: Array = 1 + model.fit_predict(points).astype(np.int64)
     return clusters
 
 
