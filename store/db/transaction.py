@@ -35,12 +35,13 @@ from sqlalchemy.schema import CreateTable
 from sqlalchemy.types import UserDefinedType
 
 from store.errors import StoreError
-from store.support.arrays import Array
+from store.support.arrays import Array, spans
 
 Row = dict[str, Any]
 Query = Select[*tuple[Any, ...]]
 Statement = str | Executable
 _cursor_numbers = count()
+_COPY_HEADER, _COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
 class Transaction:
@@ -114,6 +115,25 @@ class Transaction:
             copy.set_types(["bytea" if kind == "vector" else kind for kind in types])
             for row in rows:
                 copy.write_row(row)
+
+    def copy_arrays(self, table_name: str, *columns: Array) -> None:
+        """Binary COPY into all of a table's columns, from numbers of their exact types or rows of encoded bytes."""
+        fields: list[Any] = [("count", ">i2")]
+        for number, values in enumerate(columns):
+            fields += [
+                (f"size{number}", ">i4"),
+                (f"value{number}", values.dtype.newbyteorder(">"), values.shape[1:]),
+            ]
+        statement = f"copy {table_name} from stdin (format binary)"
+        with self.driver.cursor() as cursor, cursor.copy(statement) as copy:
+            copy.write(_COPY_HEADER)
+            for span in spans(len(columns[0]), 10_000):
+                rows = np.empty(span.stop - span.start, fields)
+                rows["count"] = len(columns)
+                for number, values in enumerate(columns):
+                    rows[f"size{number}"], rows[f"value{number}"] = values[:1].nbytes, values[span]
+                copy.write(rows.tobytes())
+            copy.write(_COPY_TRAILER)
 
     def stage(self, table: Table, rows: Iterable[Sequence[Any]]) -> None:
         """Fills a table from `staging_table`, which ends with the transaction."""

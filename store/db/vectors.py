@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from sqlalchemy import BigInteger, Table, exists, literal_column, select
+from sqlalchemy import BigInteger, Table, cast, exists, func, literal_column, select
+from sqlalchemy.dialects.postgresql import REGCLASS
 
 from store.db import tables
 from store.db.collections import Collection
@@ -32,7 +33,9 @@ def input_hash(collection: Collection, model_input: str | bytes) -> bytes:
         model_input = (
             f"\0{PASSAGE} {model_input}" if is_long(model_input) else model_input
         ).encode()
-    return hashlib.blake2b(collection.fingerprint.encode() + model_input, digest_size=16).digest()
+    return hashlib.blake2b(
+        collection.fingerprint.encode() + model_input, digest_size=_HASH_BYTES
+    ).digest()
 
 
 def to_wire(vector: Array) -> bytes:
@@ -42,15 +45,19 @@ def to_wire(vector: Array) -> bytes:
 def stored_ids(
     transaction: Transaction, collection: Collection, hashes: Iterable[bytes]
 ) -> dict[bytes, int]:
-    # A look-up per hash: while a load runs, the planner still believes the table is empty.
+    # While a load runs, the planner may believe that the collection has one row, and then finds any index as
+    # good as another. Asking for a range of hashes in order leaves it only the right one.
     rows = transaction.rows(
-        """select wanted as hash, (select vector_id from vectors
-                                   where (collection_id, input_hash) = (%(c)s, wanted)) as id
-           from unnest(%(hashes)b::bytea[]) wanted""",
+        """select input_hash, vector_id
+           from generate_series(1, length(%(hashes)b), %(size)s) start, substr(%(hashes)b, start, %(size)s) wanted,
+           lateral (select input_hash, vector_id from vectors
+                    where collection_id = %(c)s and input_hash between wanted and wanted
+                    order by input_hash limit 1) v""",
         c=collection.id,
-        hashes=list(hashes),
+        hashes=b"".join(hashes),
+        size=_HASH_BYTES,
     )
-    return {row["hash"]: row["id"] for row in rows if row["id"] is not None}
+    return {row["input_hash"]: row["vector_id"] for row in rows}
 
 
 class VectorBatch:
@@ -112,19 +119,24 @@ def _insert(
 ) -> dict[bytes, int]:
     if not new:
         return {}
-    ids = transaction.column(
-        """select nextval((select pg_get_serial_sequence('vectors', 'vector_id')::regclass))
-           from generate_series(1, %(count)s)""",
-        count=len(new),
+    sequence = select(cast(func.pg_get_serial_sequence("vectors", "vector_id"), REGCLASS))
+    (ids,) = transaction.integers(
+        select(func.nextval(sequence.scalar_subquery())).select_from(
+            func.generate_series(1, len(new))
+        )
     )
-    transaction.copy(
-        tables.vectors,
-        (
-            (collection.id, id_, collection.space, *item)
-            for id_, item in zip(ids, new.items(), strict=True)
+    ids.sort()
+    transaction.copy_arrays(
+        tables.vectors.fullname,
+        np.full(len(new), collection.id, np.int32),
+        ids,
+        np.full(len(new), collection.space, np.int64),
+        *(
+            np.frombuffer(b"".join(own), np.uint8).reshape(len(new), -1)
+            for own in (new, new.values())
         ),
     )
-    return dict(zip(new, ids, strict=True))
+    return dict(zip(new, ids.tolist(), strict=True))
 
 
 class _Chunk(NamedTuple):
