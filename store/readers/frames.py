@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 from store.readers.table import Table, table_of_objects
+from store.support.workers import one_ahead
 
 
 def read_parquet(file: IO[bytes]) -> Table:
@@ -13,7 +14,7 @@ def read_parquet(file: IO[bytes]) -> Table:
     parquet = ParquetFile(
         file, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us"
     )
-    return table_of_objects(enumerate(_arrow_rows(parquet.iter_batches(500)), 1))
+    return table_of_objects(enumerate(_arrow_rows(one_ahead(parquet.iter_batches(1000))), 1))
 
 
 def read_objects(source: Any) -> Table:
@@ -37,9 +38,22 @@ def _arrow_rows(chunks: Iterable[Any]) -> Iterator[dict[str, Any]]:
     import pyarrow as pa
 
     for chunk in chunks:
-        yield from chunk.cast(
-            pa.schema(map(_in_microseconds, chunk.schema)), safe=False
-        ).to_pylist()
+        cast = chunk.cast(pa.schema(map(_in_microseconds, chunk.schema)), safe=False)
+        names = cast.column_names
+        for values in zip(*map(_values, cast.columns), strict=True):
+            yield dict(zip(names, values, strict=True))
+
+
+def _values(column: Any) -> Any:
+    """Vectors become rows of one NumPy array, since making a Python float of each number would be most of a load."""
+    import pyarrow as pa
+
+    item = getattr(column.type, "value_field", None)
+    if item and pa.types.is_floating(item.type) and len(column) and not column.null_count:
+        lengths, numbers = column.value_lengths().to_numpy(), column.flatten()
+        if lengths[0] and (lengths == lengths[0]).all() and not numbers.null_count:
+            return numbers.to_numpy().reshape(len(column), -1)
+    return column.to_pylist()
 
 
 def _in_microseconds(field: Any) -> Any:

@@ -23,6 +23,8 @@ Number = msgspec.Raw
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
+    if type(value) is int:
+        return str(value)
     if isinstance(value, Number):
         return bytes(value).decode()
     if isinstance(value, float) and value.is_integer():
@@ -47,7 +49,7 @@ class JsonCleaner:
         return text
 
     def encode(self, values: Mapping[str, Any]) -> str:
-        return msgspec.json.encode(self.clean(values), order="sorted").decode()
+        return msgspec.json.encode(self.clean(values), order="sorted").decode() if values else "{}"
 
     def clean(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, str):
@@ -89,23 +91,24 @@ def as_vector(value: Any) -> Array:
     """Takes a list, or its spelling in a cell: "[1, 2]", "{1,2}" or "1 2"."""
     if isinstance(value, str):
         value = value.strip("[]{}() \t\r\n").replace(",", " ").split()
+    is_numeric = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "f"
     try:
         with np.errstate(all="ignore"):
-            vector = np.array(list(map(float, value)), np.float32)
-            squared_length = float(vector @ vector)
+            vector = np.asarray(value if is_numeric else list(map(float, value)), np.float32)
+            squared_length = float(vector.dot(vector))
     except (TypeError, ValueError, OverflowError):
         raise ValueError("its vector is missing, or is not a list of numbers") from None
     if not 0 < len(vector) <= WIDEST_VECTOR:
         raise ValueError(
             f"its vector has {len(vector):,} numbers; pgvector stores 1 to {WIDEST_VECTOR:,}"
         )
+    if 1e-30 < squared_length < 1e30:
+        return vector
     if not np.isfinite(vector).all():
         raise ValueError("its vector has NaN or infinity")
     if not vector.any():
         raise ValueError("its vector is all zeros, which has no direction")
-    if not 1e-30 < squared_length < 1e30:
-        raise ValueError("its vector is too short or too long for a cosine in float32")
-    return vector
+    raise ValueError("its vector is too short or too long for a cosine in float32")
 
 
 def parse_json(text: str | bytes) -> Any:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain, islice
@@ -45,6 +45,15 @@ def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
     finally:
         for future in pending:
             future.cancel()
+
+
+def one_ahead(items: Iterator[Result]) -> Generator[Result, None, None]:
+    """Makes the next item in a thread, while the caller waits for the database or a model."""
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(next, items, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = pool.submit(next, items, None)
+            yield item
 
 
 class _SharedBlasLimit:

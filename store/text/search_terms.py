@@ -1,5 +1,7 @@
 """Terms for PostgreSQL's full-text index, the same under every server locale."""
 
+import re
+
 import regex
 
 from store.text.preparation import normalise
@@ -7,7 +9,10 @@ from store.text.preparation import normalise
 _UNSPACED = r"\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
 _TERM = regex.compile(rf"([{_UNSPACED}]+)|({_PART}(?:[-_./]{_PART})*)", regex.V1)
-_JOINER = regex.compile("[-_./]")
+_ASCII_TERM = re.compile(
+    r"()([a-z0-9]+(?:[-_./][a-z0-9]+)*)"
+)  # the same for ASCII, and far quicker
+_JOINER = re.compile("[-_./]")
 _LONGEST_TERM = 100
 _MOST_BYTES = 900_000  # a tsvector holds 1 MB
 
@@ -18,7 +23,8 @@ def search_terms(text: str) -> list[str]:
     Pairs find a Korean noun under any particle, and a Chinese word without segmenting.
     """
     terms: list[str] = []
-    for unspaced, spaced in _TERM.findall(normalise(text).lower()):
+    plain = normalise(text).lower()
+    for unspaced, spaced in (_ASCII_TERM if plain.isascii() else _TERM).findall(plain):
         if unspaced:
             terms.extend(unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1)))
         else:

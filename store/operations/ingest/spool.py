@@ -3,6 +3,7 @@
 import hashlib
 import marshal
 import tempfile
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from store.db.vectors import to_wire
 from store.errors import StoreError
@@ -63,30 +65,28 @@ class _File:
     """Plain tuples on disk. The file has no name, so it goes with the process."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()
-        self.count = 0
+        self._file = tempfile.TemporaryFile(buffering=1 << 16)
+        self._ends = array("q", [0])
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
 
     def add(self, row: tuple[Any, ...]) -> None:
-        packed = marshal.dumps(row)
-        self._file.write(len(packed).to_bytes(4) + packed)
-        self.count += 1
+        self._ends.append(self._ends[-1] + self._file.write(marshal.dumps(row)))
 
     def read(self, wanted: Iterable[int]) -> Iterator[tuple[int, Any]]:
-        self._file.seek(0)
-        at = 0
+        file, ends = self._file, self._ends
         for position in wanted:
-            for _ in range(position - at):
-                self._file.seek(int.from_bytes(self._file.read(4)), 1)
-            yield position, marshal.loads(self._file.read(int.from_bytes(self._file.read(4))))
-            at = position + 1
+            start = file.seek(ends[position])
+            yield position, marshal.loads(file.read(ends[position + 1] - start))
 
     def mark(self) -> Callable[[], None]:
         """Returns a function that takes back all that is added from now on."""
-        end, count = self._file.tell(), self.count
+        count = len(self._ends)
 
         def undo() -> None:
-            self._file.truncate(self._file.seek(end))
-            self.count = count
+            del self._ends[count:]
+            self._file.truncate(self._file.seek(self._ends[-1]))
 
         return undo
 
@@ -99,6 +99,7 @@ class Spool:
         self._result = result
         self._rows, self._rejects = _File(), _File()
         self._cleaner = JsonCleaner()
+        self._text_hashes = bytearray()
         self.inputs: list[Origin] = []
         # The positions of each input's rows.
         self.ranges: list[range] = []
@@ -107,7 +108,7 @@ class Spool:
         self.width = width  # of supplied vectors
 
     def __len__(self) -> int:
-        return self._rows.count
+        return len(self._rows)
 
     def close(self) -> None:
         self._rows.close()
@@ -126,7 +127,7 @@ class Spool:
         except StoreError:
             for step in undo:
                 step()
-            del self.inputs[inputs:]
+            del self.inputs[inputs:], self._text_hashes[16 * len(self) :]
             vars(self._result).update(vars(result))
             raise
 
@@ -168,38 +169,26 @@ class Spool:
 
     def _row(self, record: Record) -> tuple[Any, ...]:
         origin, values = self.inputs[-1], record.values
-        columns = origin.columns
-
-        def cell(name: str | None) -> str:
-            return self._cleaner.text(as_text(values.get(name))) if name else ""
-
-        text = _joined([cell(name) for name in columns.text])
-        given_id, date, label = (
-            cell(name).strip() for name in (columns.id, columns.date, columns.label)
-        )
+        columns, cell = origin.columns, self._cell
+        text = _joined([cell(values, name) for name in columns.text])
+        given_id, date = cell(values, columns.id).strip(), cell(values, columns.date).strip()
+        label = cell(values, columns.label).strip()
         if len(text) > LONGEST_TEXT:
             raise ValueError(f"its text is over the limit of {LONGEST_TEXT:,} characters")
         if len((origin.id_prefix + given_id).encode()) > LONGEST_ID:
             raise ValueError(f"its id is over the limit of {LONGEST_ID:,} bytes")
-        vector = as_vector(values.get(columns.vector)) if columns.vector else None
-        if vector is not None:
-            self.width = self.width or len(vector)
-            if len(vector) != self.width:
-                raise ValueError(
-                    f"its vector has {len(vector)} numbers, but the others have {self.width}"
-                )
+        wire = self._vector(values.get(columns.vector)) if columns.vector else None
 
-        former = _joined([storable(as_text(values.get(name)))[0] for name in origin.former_text])
-        cells = (
-            b""
-            if given_id
-            else JsonCleaner()
-            .encode(_without(values, (*columns.excluded, *listed(columns.vector))))
-            .encode()
-        )
+        former = cells = None
+        if origin.former_text:
+            parts = [storable(as_text(values.get(name)))[0] for name in origin.former_text]
+            former = _hash(_joined(parts).encode())
+        if not given_id:
+            kept = _without(values, (*columns.excluded, *listed(columns.vector)))
+            cells = _hash(JsonCleaner().encode(kept).encode() + (wire or b""))
         source = ""
         if columns.is_export:
-            source = origin.options.source or cell("source")
+            source = origin.options.source or cell(values, "source")
             values = _exported_metadata(values)
         else:
             used = (*columns.text, columns.id, columns.date, columns.label, columns.vector)
@@ -207,29 +196,60 @@ class Spool:
         metadata = self._cleaner.encode(_without(values, columns.excluded))
         if len(metadata) > LONGEST_TEXT:
             raise ValueError(f"its metadata is over the limit of {LONGEST_TEXT:,} characters")
-        origin.dates.observe(record.line, date)
-        wire = None if vector is None else to_wire(vector)
+        if date:
+            origin.dates.observe(record.line, date)
+        text_hash = _hash(text.encode())
+        self._text_hashes += text_hash
         return (
-            len(self.inputs) - 1,
-            record.line,
-            source,
-            given_id,
-            text,
-            date,
-            label,
-            metadata,
-            wire,
-            _hash(former.encode()) if origin.former_text else None,
-            cells and _hash(cells + (wire or b"")),
-            record.path if columns.id else None,
+            *(
+                len(self.inputs) - 1,
+                record.line,
+                source,
+                given_id,
+                text,
+                text_hash,
+                date,
+                label,
+                metadata,
+            ),
+            *(wire, former, cells, record.path if columns.id else None),
         )
 
-    def rows(self, positions: Iterable[int] | None = None) -> Iterator[Incoming]:
-        """`positions` ascend."""
-        for position, row in self._rows.read(range(len(self)) if positions is None else positions):
-            number, line, source, id_, text, date, label, metadata, vector, former, cells, path = (
-                row
+    def _cell(self, values: dict[str, Any], name: str | None) -> str:
+        return self._cleaner.text(as_text(values.get(name))) if name else ""
+
+    def _vector(self, value: Any) -> bytes:
+        vector = as_vector(value)
+        self.width = self.width or len(vector)
+        if len(vector) != self.width:
+            raise ValueError(
+                f"its vector has {len(vector)} numbers, but the others have {self.width}"
             )
+        return to_wire(vector)
+
+    def sample(self, most: int) -> Iterator[str]:
+        """The texts with the lowest hashes: the same ones in whatever order the rows come."""
+        hashes = np.frombuffer(bytes(self._text_hashes), "S16")
+        lowest = np.sort(np.argsort(hashes, kind="stable")[:most])
+        return (row.text for row in self.rows(lowest.tolist()))
+
+    def rows(self, positions: Iterable[int] | None = None) -> Iterator[Incoming]:
+        for position, row in self._rows.read(range(len(self)) if positions is None else positions):
+            (
+                number,
+                line,
+                source,
+                id_,
+                text,
+                text_hash,
+                date,
+                label,
+                metadata,
+                vector,
+                former,
+                cells,
+                path,
+            ) = row
             origin = self.inputs[number]
             source = source or origin.name
             created_at = origin.dates.parse(date) if date else None
@@ -238,8 +258,7 @@ class Spool:
             ):  # the document stays, undated, and so does what was typed
                 typed = {str(origin.columns.date): date}
                 metadata = JsonCleaner().encode(parse_json(metadata) | typed)
-            text_hash, is_id_made, row_hash = _hash(text.encode()), not id_, None
-            other_ids = None
+            is_id_made, row_hash, other_ids = not id_, None, None
             if is_id_made:
                 row_hash = _hash(source.encode() + cells)
                 basis = f"{source}\0{created_at or date}\0".encode() + text_hash
@@ -253,12 +272,12 @@ class Spool:
                 row_hash = _hash(path.encode())
             id_ = origin.file_ids.get(path) or origin.id_prefix + id_
             yield Incoming(
-                *(position, number, line, source, id_, is_id_made, text, created_at, date),
-                *(label or None, metadata, vector, text_hash, former, row_hash, path, other_ids),
-            )
+                position, number, line, source, id_, is_id_made, text, created_at, date,
+                label or None, metadata, vector, text_hash, former, row_hash, path, other_ids,
+            )  # fmt: skip
 
     def rejects(self) -> Iterator[tuple[str, int, str, str]]:
-        for _, (number, line, reason, raw) in self._rejects.read(range(self._rejects.count)):
+        for _, (number, line, reason, raw) in self._rejects.read(range(len(self._rejects))):
             yield self.inputs[number].name, line, reason, raw
 
 
@@ -282,7 +301,9 @@ def _without(values: dict[str, Any], excluded: tuple[str, ...]) -> dict[str, Any
 def _raw(record: Record, columns: Columns) -> str:
     kept = _without(record.values, columns.excluded)
     shown = {
-        key: as_text(value)[:2000] for key, value in kept.items() if not isinstance(value, list)
+        key: as_text(value)[:2000]
+        for key, value in kept.items()
+        if not isinstance(value, list | np.ndarray)
     }
     return msgspec.json.encode(JsonCleaner().clean(shown)).decode()
 

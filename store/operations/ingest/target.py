@@ -1,7 +1,6 @@
 """The collection that an ingest writes to: checked against the options, or created."""
 
 import hashlib
-import heapq
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -66,7 +65,7 @@ def with_model(context: Context, target: Collection, spool: Spool) -> Collection
     def corpus() -> Iterator[str]:
         from store.encoders.lsa import FIT_TEXTS
 
-        return map(target.preparation.prepare, _sample(spool, FIT_TEXTS))
+        return map(target.preparation.prepare, spool.sample(FIT_TEXTS))
 
     return context.with_model(target, target.model, target.model_options, corpus)
 
@@ -97,7 +96,7 @@ def with_new_boilerplate(context: Context, target: Collection, spool: Spool) -> 
     """The collection's rules, plus what recurs in the input and the stored texts."""
     if not target.preparation.clean:
         return target.preparation
-    texts = list(_sample(spool, BOILERPLATE_SAMPLE))
+    texts = list(spool.sample(BOILERPLATE_SAMPLE))
     if target.id != UNSAVED and len(spool) < BOILERPLATE_SAMPLE:
         # Mail that arrives a few at a time shows its footer only beside the latest ones.
         latest = select(tables.documents.c.text).where(target.owns(tables.documents))
@@ -124,11 +123,3 @@ def adopt_boilerplate(context: Context, target: Collection, rules: Preparation) 
     )
     target.require_same_model(now)
     return now
-
-
-def _sample(spool: Spool, most: int) -> Iterator[str]:
-    """The texts with the lowest hashes: the same ones in whatever order the rows come."""
-    if len(spool) <= most:
-        return (row.text for row in spool.rows())
-    lowest = heapq.nsmallest(most, ((row.text_hash, row.position) for row in spool.rows()))
-    return (row.text for row in spool.rows(iter(sorted(position for _, position in lowest))))
