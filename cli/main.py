@@ -34,5 +34,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     # Commands import and parse a great deal and make few cycles, so collecting often is waste.
     gc.set_threshold(100_000)
+    # A thread that the database has answered should not wait long for one that computes.
+    sys.setswitchinterval(0.0005)
     atexit.register(gc.freeze)
     app(prog_name="store")

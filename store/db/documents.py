@@ -17,12 +17,10 @@ from store.db.tables import documents
 from store.db.transaction import Row, Transaction, is_among, staging_table
 from store.errors import NotFound
 from store.support.arrays import Array, batches
-from store.text.search_terms import search_terms
 
 
 class DocumentRow(NamedTuple):
     id: str
-    vector_id: int | None
     created_at: datetime | None
     source: str
     # None leaves the stored label as it is.
@@ -33,6 +31,8 @@ class DocumentRow(NamedTuple):
     path: str | None
     text: str
     metadata: str
+    # From `search_terms`, joined by spaces.
+    terms: str
 
 
 class Move(NamedTuple):
@@ -46,7 +46,7 @@ class Move(NamedTuple):
 _BATCH = staging_table(
     "batch",
     Column("position", BigInteger),
-    *documents.c[DocumentRow._fields[:-1]],
+    *documents.c["vector_id", *DocumentRow._fields[:-2]],
     Column("metadata", Text),
     Column("terms", Text),
 )
@@ -55,7 +55,7 @@ _DROP_BLOCKED = """
     delete from batch using blocked_ids
     where (collection_id, id_hash) = (%(c)s, sha256(convert_to(id, 'UTF8'))) returning vector_id
 """
-# The stored documents that the batch edits, with a column for each aspect. The lateral join makes
+# The stored documents that the batch edits, with a column for each aspect. The ordered range makes
 # it a look-up per row, whatever the planner believes about a collection that is being loaded.
 _EDITS = """
     select d.seq, d.vector_id as old_vector, b.vector_id as new_vector,
@@ -68,21 +68,29 @@ _EDITS = """
                  full join jsonb_each_text(b.metadata::jsonb) given using (key)
                  where stored.value is distinct from given.value) as keys
     from batch b,
-    lateral (select * from document_rows where (collection_id, id) = (%(c)s, b.id) limit 1) d
+    lateral (select * from document_rows where collection_id = %(c)s and id between b.id and b.id
+             order by id limit 1) d
 """
-_UPSERT = """
+_INSERT = """
     insert into document_rows as d (collection_id, version, id, vector_id, created_at, source, label,
                                     text_hash, content_hash, row_hash, path, metadata, text, terms)
     select %(c)s, %(version)s, id, vector_id, created_at, source, label, text_hash, content_hash,
            row_hash, path, metadata::jsonb, text, array_to_tsvector(string_to_array(terms, ' '))
     from batch order by position
+"""
+_OR_UPDATE = """
     on conflict (collection_id, id) do update
     set version = %(version)s, vector_id = excluded.vector_id, created_at = excluded.created_at,
         source = excluded.source, label = coalesce(excluded.label, d.label),
         text_hash = excluded.text_hash, content_hash = excluded.content_hash,
         row_hash = excluded.row_hash, path = excluded.path,
         metadata = excluded.metadata, text = excluded.text, terms = excluded.terms
-    returning seq, label is not null as has_label
+"""
+_WRITTEN = """
+    with written as ({} returning seq, label)
+    select coalesce(array_agg(seq), '{{}}') as seqs,
+           coalesce(array_agg(seq) filter (where label is not null), '{{}}') as labelled
+    from written
 """
 _MOVE = """
     update document_rows d set vector_id = new, version = %(version)s
@@ -127,19 +135,21 @@ class Writer:
         self._changes.vector_moves += [(move.old, move.new) for move in moves]
         self._released_vectors += [move.old for move in moves]
 
-    def put(self, rows: Iterable[DocumentRow]) -> None:
+    def put(self, rows: Iterable[DocumentRow], vector_ids: Iterable[int | None]) -> None:
         """Adds the rows, or updates the documents that have their ids."""
         transaction, collection = self.transaction, self.collection
         transaction.stage(
-            _BATCH, ((at, *row, " ".join(search_terms(row.text))) for at, row in enumerate(rows))
+            _BATCH,
+            ((at, id_, *row) for at, (row, id_) in enumerate(zip(rows, vector_ids, strict=True))),
         )
         self._released_vectors += transaction.column(_DROP_BLOCKED, c=collection.id)
         edits = {edit["seq"]: edit for edit in transaction.rows(_EDITS, c=collection.id)}
-        written = transaction.rows(_UPSERT, c=collection.id, version=collection.version + 1)
+        # A plain insert is quicker, and under the lock nobody else can take an id.
+        statement = _WRITTEN.format(_INSERT + _OR_UPDATE if edits else _INSERT)
+        (written,) = transaction.rows(statement, c=collection.id, version=collection.version + 1)
 
-        added = [row for row in written if row["seq"] not in edits]
-        self._note(changes.ADDED, [row["seq"] for row in added])
-        self._note(changes.LABEL, [row["seq"] for row in added if row["has_label"]])
+        self._note(changes.ADDED, [seq for seq in written["seqs"] if seq not in edits])
+        self._note(changes.LABEL, [seq for seq in written["labelled"] if seq not in edits])
         for aspect in (changes.TEXT, changes.DATE, changes.LABEL, changes.SOURCE):
             self._note(aspect, [seq for seq, edit in edits.items() if edit[aspect]])
         self._note_moves(

@@ -6,6 +6,7 @@ collection for each look-up, and a load takes quadratic time. Autovacuum is too 
 
 from sqlalchemy import Table
 
+from store.db import tables
 from store.db.transaction import Transaction
 
 _TOO_SMALL_TO_MATTER = 300  # rows; any plan is quick on so few
@@ -16,12 +17,27 @@ _KEYS = {
 }
 
 
-def refresh(transaction: Transaction, collection_id: int, *checked: Table) -> None:
+def refresh(transaction: Transaction, collection_id: int, *checked: Table, growth: int = 2) -> None:
     for table in (table.name for table in checked):
         rows = f"select from {table} where collection_id = {collection_id}"
         believed = transaction.value(f"explain (format json) {rows}")[0]["Plan"]["Plan Rows"]
         if transaction.value(
-            f"select exists ({rows} offset {2 * believed + _TOO_SMALL_TO_MATTER})"
+            f"select exists ({rows} offset {growth * believed + _TOO_SMALL_TO_MATTER})"
         ):
             columns = f"({_KEYS[table]})" if table in _KEYS else ""
             transaction.execute(f"analyze (skip_locked) {table} {columns}")
+
+
+def refresh_loaded(
+    transaction: Transaction, collection_id: int, *, is_loading: bool = False
+) -> None:
+    """For the tables that grow as documents are stored."""
+    refresh(
+        transaction,
+        collection_id,
+        tables.documents,
+        tables.vectors,
+        tables.passages,
+        tables.assignments,
+        growth=16 if is_loading else 2,  # a rough size is enough for the plans of a load
+    )

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sqlalchemy import select
@@ -28,8 +29,8 @@ from store.readers.options import IngestOptions
 from store.readers.sources import Source
 from store.results import IngestResult
 from store.support.arrays import evenly_spaced
+from store.support.workers import one_ahead
 
-_LOADED = (tables.documents, tables.vectors, tables.passages, tables.assignments)
 _PREVIEWED = 5
 _TIMED = 200  # texts that a dry run embeds, which takes under a second
 
@@ -113,13 +114,17 @@ def _store(
         description = "Storing" if target.model == SUPPLIED else "Embedding"
         with context.progress.task(description, len(plan.positions)) as advance:
             remaining = len(plan.positions)
-            for number, rows in enumerate(writer.in_batches(plan.rows(spool)), 1):
-                target = writer.write_batch(context, target, rows, result)
-                advance(len(rows))
-                remaining -= len(rows)
-                if number.bit_count() == 1 or not remaining:  # at each doubling, and at the end
-                    with context.database.write() as transaction:
-                        statistics.refresh(transaction, target.id, *_LOADED)
+            batches = map(partial(writer.Batch, target), writer.in_batches(plan.rows(spool)))
+            with closing(one_ahead(batches)) as prepared:
+                for number, batch in enumerate(prepared, 1):
+                    target = writer.write_batch(context, target, batch, result)
+                    advance(len(batch.rows))
+                    remaining -= len(batch.rows)
+                    if number.bit_count() == 1 or not remaining:  # at each doubling, and at the end
+                        with context.database.write() as transaction:
+                            statistics.refresh_loaded(
+                                transaction, target.id, is_loading=bool(remaining)
+                            )
         if len(plan.to_prune):
             result.pruned = _prune(context, target, plan, names)
 

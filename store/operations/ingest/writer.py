@@ -11,6 +11,7 @@ from store.db.documents import DocumentRow
 from store.operations.ingest.spool import Incoming
 from store.results import IngestResult
 from store.text.preparation import is_blank
+from store.text.search_terms import search_terms
 
 _BATCH_ROWS = 4000  # enough to make the cost of a commit small
 _BATCH_CHARACTERS = 250_000  # some seconds of embedding: all that an interruption can lose
@@ -29,33 +30,44 @@ def in_batches(rows: Iterable[Incoming]) -> Iterator[list[Incoming]]:
         yield batch
 
 
+class Batch:
+    """Rows with all that can be worked out without the database or the model."""
+
+    def __init__(self, collection: Collection, rows: list[Incoming]) -> None:
+        self.rows, self.rules = rows, collection.preparation
+        self.vectors = vectors.VectorBatch(
+            collection, [row.vector or self.rules.prepare(row.text) for row in rows]
+        )
+        self.documents = list(map(as_document, rows))
+
+
 def write_batch(
-    context: Context, collection: Collection, rows: list[Incoming], result: IngestResult
+    context: Context, collection: Collection, batch: Batch, result: IngestResult
 ) -> Collection:
     """Returns the collection as it is now: another ingest may have changed its preparation rules."""
     vector_ids = None
     while vector_ids is None:
-        rules = collection.preparation
-        batch = vectors.VectorBatch(
-            collection, [row.vector or rules.prepare(row.text) for row in rows]
+        if batch.rules != collection.preparation:
+            batch = Batch(collection, batch.rows)
+        result.embedded += batch.vectors.embed(
+            context.database, partial(context.encoder_of, collection)
         )
-        result.embedded += batch.embed(context.database, partial(context.encoder_of, collection))
         with writing(context, collection) as writer:
             collection = writer.collection
-            vector_ids = batch.save(writer.transaction) if collection.preparation == rules else None
+            if collection.preparation == batch.rules:
+                vector_ids = batch.vectors.save(writer.transaction)
             if vector_ids is not None:
-                writer.put(map(_document, rows, vector_ids))
+                writer.put(batch.documents, vector_ids)
     result.without_vector += sum(
         not vector_id and not is_blank(row.text)
-        for row, vector_id in zip(rows, vector_ids, strict=True)
+        for row, vector_id in zip(batch.rows, vector_ids, strict=True)
     )
     return collection
 
 
-def _document(row: Incoming, vector_id: int | None) -> DocumentRow:
+def as_document(row: Incoming) -> DocumentRow:
     return DocumentRow(
         row.id,
-        vector_id,
         row.created_at,
         row.source,
         row.label,
@@ -65,4 +77,5 @@ def _document(row: Incoming, vector_id: int | None) -> DocumentRow:
         row.path,
         row.text,
         row.metadata,
+        " ".join(search_terms(row.text)),
     )
