@@ -92,7 +92,7 @@ def find_dupes(
             "dim",
         )
     if 0 < result.compared < result.documents:
-        note(f"Only the {counted(result.compared, 'new document')} had to be compared.", "dim")
+        note(f"Only {counted(result.compared, 'document')} had to be compared again.", "dim")
     note(
         "Two reports of one bug often score about 0.90. `store calibrate` helps you choose a threshold.",
         "dim",

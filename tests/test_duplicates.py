@@ -10,7 +10,7 @@ from store import Store, StoreError
 from store.algorithms.duplicates import cells, screen
 from store.algorithms.duplicates import groups as grouping
 from store.analyses.duplicates import analysis as find
-from store.analyses.duplicates import documents
+from store.analyses.duplicates import documents, sketches
 from store.support.arrays import unit
 
 
@@ -56,6 +56,8 @@ def small_units(monkeypatch):
     monkeypatch.setattr(screen, "_TILE_COLUMNS", 16)
     monkeypatch.setattr(screen, "_CANDIDATES_PER_UNIT", 60)
     monkeypatch.setattr(grouping, "_FEWEST_PAIRS", 30)
+    monkeypatch.setattr(sketches, "_FEWEST_SAVED", 10)
+    monkeypatch.setattr(sketches, "_ROWS_PER_PART", 30)
 
 
 def dated(random, vectors, prefix="", first_day=0, undated=0.0):
@@ -96,15 +98,14 @@ def test_pairs_and_groups_equal_brute_force(store, small_units, seed):
 def test_any_history_ends_as_a_run_from_scratch(store, small_units, seed):
     random = np.random.default_rng(seed)
     limits = [{}, {"within": "customer"}, {"within_days": 12}, {}][seed]
-    pool, incremental = iter(clumps(random, 600, 150)), 0
+    pool, incremental = iter(clumps(random, 600, 150)), set()
 
     def take(count, prefix, day):
         return dated(random, [next(pool) for _ in range(count)], prefix, day)
 
     store.ingest(take(120, "first", 0), vector="v")
-    for step, action in enumerate(
-        ["add", "add", *random.choice(["add", "older", "edit", "move", "delete"], 9)], 1
-    ):
+    actions = ["add", *random.permutation(["add", "older", "edit", "move", "delete"] * 3)]
+    for step, action in enumerate(actions, 1):
         stored = rows(
             store, "select id, text, created_at, embedding::real[] from store.documents order by id"
         )
@@ -134,17 +135,22 @@ def test_any_history_ends_as_a_run_from_scratch(store, small_units, seed):
         )
         result = store.find_dupes(0.93, **limits)
         assert groups(store) == members
-        incremental += action == "add" and result.compared <= 15
-    assert incremental
+        if result.compared < result.documents / 2:
+            incremental.add(str(action))
+        in_order = """select array_agg(seq order by {}) from store.duplicate_rows join store.document_rows using (seq)
+                      group by keeper_seq order by 1"""
+        assert rows(store, in_order.format("position")) == rows(
+            store, in_order.format("created_at, seq")
+        )
+    assert incremental == set(actions)
 
 
-def test_a_lost_cache_falls_back_to_a_full_run(store):
-    store.ingest(as_rows([[1, 0], [0, 1]]), vector="v")
+def test_lost_sketches_are_computed_again(store, small_units):
+    store.ingest(as_rows(np.eye(20)), vector="v")
     store.find_dupes()
-    store.sql("truncate store.keeper_sketches", write=True)
-    store.ingest(as_rows([[1, 0.01]], "new"), vector="v")
-    assert store.find_dupes().compared == 3
-    assert groups(store) == {"new0": "0"}
+    store.sql("truncate store.sketches", write=True)
+    store.ingest(as_rows([np.eye(20)[0] + 0.01], "new"), vector="v")
+    assert (store.find_dupes().compared, groups(store)) == (1, {"new0": "0"})
 
 
 def test_changes_during_a_run_leave_no_stale_row(store, monkeypatch):
@@ -160,6 +166,36 @@ def test_changes_during_a_run_leave_no_stale_row(store, monkeypatch):
     monkeypatch.setattr(find, "group", slow_group)
     store.find_dupes()
     assert sorted(column(store, "select document_id from store.duplicates")) == ["4", "5"]
+
+
+def test_members_find_each_other_when_their_keeper_goes_during_a_run(store, monkeypatch):
+    store.ingest(as_rows([*np.eye(9), np.eye(9)[0], np.eye(9)[0]]), vector="v")
+    real = find.group
+    with monkeypatch.context() as patch:
+        patch.setattr(find, "group", lambda *arguments: (real(*arguments), store.delete("0"))[0])
+        store.find_dupes()
+    assert (store.find_dupes().compared, groups(store)) == (2, {"10": "9"})
+
+
+def test_a_change_travels_along_a_chain(store):
+    angles = np.radians(np.arange(9) * 15)
+    chain = np.zeros((9, 40))
+    chain[:, 0], chain[:, 1] = np.cos(angles), np.sin(angles)
+    store.ingest(as_rows([*chain, *np.eye(40)[2:]]), vector="v")
+    store.find_dupes()
+    store.delete("0")
+    assert (store.find_dupes().compared, groups(store)) == (
+        8,
+        {"2": "1", "4": "3", "6": "5", "8": "7"},
+    )
+
+
+def test_a_sketch_goes_with_its_vector(store, small_units):
+    store.ingest(as_rows(np.eye(40)), vector="v")
+    store.find_dupes()
+    (before,) = column(store, "select sum(length(data)) from store.sketches")
+    store.delete("3", "35")
+    assert column(store, "select sum(length(data)) from store.sketches") == [before * 38 // 40]
 
 
 def test_four_vectors(store):
@@ -303,3 +339,10 @@ def test_unit_vectors_at_the_threshold_are_kept(store):
     pairs, _ = brute_force(store, 0.95)
     assert 20 < len(pairs) < 130
     assert sorted(pair[:2] for pair in store.pairs(0.95)) == pairs
+
+
+def test_groups_are_found_after_a_new_model_and_further_writes(tickets):
+    tickets.reembed("lsa:8")
+    for text in ("where is my parcel", "where is my refund"):
+        tickets.ingest([text])
+    assert tickets.find_dupes().documents == 202

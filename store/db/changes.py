@@ -21,6 +21,7 @@ DATE = "created_at"
 LABEL = "label"
 SOURCE = "source"
 DECIDED = "decided"  # someone marked a pair that it is in
+ORPHANED = "orphaned"  # the keeper of its duplicate group changed or was deleted
 # This lists tags whose description or answers changed:
 TAUGHT = "taught"
 # This lists vectors that no document has any more:
@@ -70,6 +71,18 @@ def record(transaction: Transaction, collection: Collection, changed: Changes) -
         version=collection.version + 1,
         aspects=list(changed.ids),
         ids=[array(changed.of(aspect)) for aspect in changed.ids],
+    )
+
+
+def amend(transaction: Transaction, collection: Collection, aspect: str, ids: Array) -> None:
+    """Adds to what the latest version changed. The caller holds the collection's lock."""
+    transaction.execute(
+        """insert into changes select collection_id, version, %(aspect)s, %(ids)s::bigint[]
+           from collections where collection_id = %(c)s
+           on conflict (collection_id, version, aspect) do update set ids = changes.ids || excluded.ids""",
+        c=collection.id,
+        aspect=aspect,
+        ids=array(ids),
     )
 
 

@@ -165,7 +165,9 @@ tag_members = _table(
     *required(tag_id=Integer, seq=BigInteger, score=REAL),
     *optional(answer=Boolean, answered_at=Timestamp),
 )
-keeper_sketches = _table("keeper_sketches", ["part"], *required(part=Integer, data=LargeBinary))
+sketches = _table(
+    "sketches", ["first_id"], *required(first_id=BigInteger, last_id=BigInteger, data=LargeBinary)
+)
 themes = _table(
     "theme_rows", ["theme_id"], *required(theme_id=Integer, label=Text), _belongs_to(collections)
 )

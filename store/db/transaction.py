@@ -89,6 +89,12 @@ class Transaction:
             row = cursor.execute(*self._for_driver(statement, parameters)).fetchone()
         return (row and row[0]) or b""
 
+    def packed_rows(self, statement: Query) -> Iterator[bytes]:
+        """As `packed`, for a bytea in each of many rows, which arrive one at a time."""
+        with self.driver.cursor(binary=True) as cursor:
+            for (data,) in cursor.stream(*self._for_driver(statement, {})):
+                yield data
+
     def stream(self, statement: str | Query, /, **parameters: Any) -> Iterator[Row]:
         name = f"stream_{next(_cursor_numbers)}"
         with self.driver.cursor(name, row_factory=dict_row) as cursor:

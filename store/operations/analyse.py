@@ -56,7 +56,7 @@ def find_duplicates(
     def read(
         transaction: Transaction, collection: Collection, found: duplicates.Found | None
     ) -> Duplicates:
-        compared = found.grouped.compared if found and found.grouped else 0
+        compared = len(found.grouped.rows) if found and found.grouped else 0
         return replace(read_duplicates(transaction, collection, limit), compared=compared)
 
     return run_analysis(context, duplicates.DUPLICATES, settings, read, dry_run=dry_run)

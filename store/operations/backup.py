@@ -23,7 +23,7 @@ _COPY = re.compile(rb'COPY store\.(\w+) \([\w", ]+\) FROM stdin;\n')
 _SEQUENCE = re.compile(rb"SELECT pg_catalog\.setval\('(store\.\w+)', (\d+), (true|false)\);\n")
 _REBUILT = (
     "--exclude-table=store.search_index_*",
-    "--exclude-table-data=store.keeper_sketches",
+    "--exclude-table-data=store.*sketches",
     "--exclude-table-data=store.leases",
 )
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from store.algorithms.duplicates.groups import NO_KEEPER
 from store.analyses import runner
 from store.analyses.duplicates import documents as docs
 from store.analyses.duplicates.analysis import DUPLICATES, group
@@ -40,7 +41,7 @@ def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) ->
                 if not is_estimate:
                     at_edge = DuplicateSettings(low, settings.within, settings.within_days)
                     grouped = group(context, transaction, collection, at_edge)
-                    count = len(documents) - len(grouped.new_keepers) if grouped else 0
+                    count = np.count_nonzero(grouped.grouping.keeper != NO_KEEPER) if grouped else 0
                 inside = np.flatnonzero(
                     (similarity >= low) & (similarity < (high if high < 1 else 2))
                 )

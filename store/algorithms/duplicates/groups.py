@@ -6,17 +6,23 @@ first, and the newer half is compared with its keepers only.
 
 from collections.abc import Callable
 from contextlib import closing
+from itertools import count
 
 import numpy as np
 
 from store.algorithms.duplicates.screen import Points, candidates
-from store.support.arrays import Array
+from store.support.arrays import Array, spans
 from store.support.workers import Executor
 
 Similarities = Callable[[Array, Array], Array]
 NO_KEEPER = -1
-_PAIRS_PER_ROW = 6  # beyond this, halving the rows is cheaper than verifying every pair
+_PAIRS_PER_ROW = 20  # more would take too much memory, so the rows are halved
+_WAVES = 100  # in which the listed pairs are verified
+_SAMPLED_FROM, _SAMPLE_STEP = 100_000, 31
 _FEWEST_PAIRS = 5000  # so few are verified in one query anyway
+# Beyond these, grouping every row is about as quick as following a change further.
+_MOST_ROUNDS = 12
+_MOST_AFFECTED = 0.5
 
 
 class Grouping:
@@ -25,8 +31,31 @@ class Grouping:
         self.keeper = np.full(len(points.sketches), NO_KEEPER)
         self.similarity = np.zeros(len(points.sketches))
 
-    def add(self, keepers: Array, rows: Array, vector_ids: Array) -> Array:
-        """Groups `rows`, which are all newer than `keepers`. Returns the new keepers."""
+    def update(self, earlier_keepers: Array, is_changed: Array, vector_ids: Array) -> Array:
+        """Groups the changed rows and all that they affect, as a run from scratch would. Returns those rows.
+
+        `earlier_keepers` has each unchanged row's keeper from the last run. An unchanged row is affected
+        if its keeper is, or if an older row that has become a keeper is close to it.
+        """
+        was_member = earlier_keepers != NO_KEEPER
+        is_affected = is_changed.copy()
+        for round_ in count(1):
+            is_affected |= was_member & is_affected[earlier_keepers]
+            if round_ > _MOST_ROUNDS or is_affected.mean() > _MOST_AFFECTED:
+                is_affected[:] = True
+            rows, others = np.flatnonzero(is_affected), np.flatnonzero(~is_affected)
+            self.keeper[:], self.similarity[:] = NO_KEEPER, 0
+            keepers = self._add(others[~was_member[others]], rows, vector_ids)
+            new = keepers[is_changed[keepers] | was_member[keepers]]
+            self._match(others[others > new.min(initial=len(is_changed))], new)
+            reached = others[self.keeper[others] != NO_KEEPER]
+            if not len(reached):
+                break
+            is_affected[reached] = True
+        return rows
+
+    def _add(self, keepers: Array, rows: Array, vector_ids: Array) -> Array:
+        """Groups `rows` among themselves and with the older of `keepers`. Returns the new keepers."""
         firsts = self._first_with_same_vector(rows, vector_ids)
         new = self._extend(keepers, rows[firsts == rows])
         is_copy = firsts != rows
@@ -56,25 +85,43 @@ class Grouping:
         return new
 
     def _group(self, rows: Array) -> Array:
-        found, count = [], 0
+        pairs = self._listed(rows)
+        if pairs is None:
+            older = self._group(rows[: len(rows) // 2])
+            return np.concatenate([older, self._extend(older, rows[len(rows) // 2 :])])
+        # In order of the later row, so that a pair whose earlier row has become a member needs no verifying.
+        pairs.sort()
+        for wave in spans(len(pairs), max(_FEWEST_PAIRS, len(pairs) // _WAVES)):
+            later, earlier = np.divmod(pairs[wave], len(self.keeper))
+            is_open = self.keeper[earlier] == NO_KEEPER
+            self._choose_keepers(*self._verified(earlier[is_open], later[is_open]))
+        return np.extract(self.keeper[rows] == NO_KEEPER, rows)
+
+    def _listed(self, rows: Array) -> Array | None:
+        """Each candidate pair as one number, or None if there are too many."""
+        most = max(_FEWEST_PAIRS, _PAIRS_PER_ROW * len(rows))
+        # A sample shows most such cases before the work is done in vain.
+        if (
+            len(rows) > _SAMPLED_FROM
+            and self._up_to(most // _SAMPLE_STEP**2, rows[::_SAMPLE_STEP]) is None
+        ):
+            return None
+        return self._up_to(most, rows)
+
+    def _up_to(self, most: int, rows: Array) -> Array | None:
+        found, size = np.empty(most, np.int64), 0
         with closing(candidates(self._executor, self._points, rows)) as chunks:
-            for chunk in chunks:
-                found.append(np.array(chunk))
-                count += len(chunk[0])
-                if count > max(_FEWEST_PAIRS, _PAIRS_PER_ROW * len(rows)):
-                    break
-            else:
-                if found:
-                    self._choose_keepers(*self._verified(*np.concatenate(found, axis=1)))
-                return np.extract(self.keeper[rows] == NO_KEEPER, rows)
-        del found
-        older = self._group(rows[: len(rows) // 2])
-        return np.concatenate([older, self._extend(older, rows[len(rows) // 2 :])])
+            for earlier, later in chunks:
+                if size + len(later) > most:
+                    return None
+                found[size : size + len(later)] = later * len(self.keeper) + earlier
+                size += len(later)
+        return found[:size]
 
     def _choose_keepers(self, earlier: Array, later: Array, similarity: Array) -> None:
-        order = np.argsort(later)
+        """The pairs are in order of the later row."""
         members: set[int] = set()
-        for first, second in zip(earlier[order].tolist(), later[order].tolist(), strict=True):
+        for first, second in zip(earlier.tolist(), later.tolist(), strict=True):
             if first not in members:
                 members.add(second)
         from_keeper = ~np.isin(earlier, np.fromiter(members, np.int64))

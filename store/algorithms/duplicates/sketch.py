@@ -60,7 +60,7 @@ def fit_basis(sample: Array, threshold: float, rows: int) -> Basis:
     trial = Basis(mean, axes, 0).sketch(sample[:: max(1, len(sample) // 1400)])
     # Candidates grow with the square of the rows, while cells skip ever more of the tiles.
     wide, candidate_cost = (
-        (192, 3 * _CANDIDATE_COST) if rows > _MANY_ROWS else (128, _CANDIDATE_COST)
+        (192, 8 * _CANDIDATE_COST) if rows > _MANY_ROWS else (128, _CANDIDATE_COST)
     )
     narrow = _cheapest_width(trial[0::2], trial[1::2], radius(threshold), candidate_cost)
     return Basis(mean, np.ascontiguousarray(axes[:, : max(wide, 3 * narrow)]), narrow)

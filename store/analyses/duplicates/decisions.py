@@ -5,11 +5,10 @@ changes them, `apply` follows, and neither a decision nor its undoing needs a ne
 """
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import exists, select, union_all
 
 from store.algorithms.duplicates.regroup import Pair, regroup
 from store.analyses.duplicates import documents as docs
-from store.analyses.duplicates.incremental import KIND
 from store.db import collections, stored_results, tables, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction, array, is_among
@@ -24,6 +23,18 @@ def read(transaction: Transaction, collection: Collection) -> dict[Pair, bool]:
     """Whether each marked pair, by ascending `seq`, is the same."""
     rows = transaction.rows(select(tables.decisions).where(collection.owns(tables.decisions)))
     return {(row["seq"], row["other_seq"]): row["same"] for row in rows}
+
+
+def members_by_threshold(transaction: Transaction, collection: Collection) -> list[Array]:
+    """The members and their keepers, by `seq`, as they would be without any decision."""
+    shown, displaced = (
+        select(*table.c["seq", "keeper_seq"]).where(
+            collection.owns(table), table.c.seq != table.c.keeper_seq
+        )
+        for table in (tables.duplicates, tables.displaced)
+    )
+    is_displaced = exists().where(tables.same(tables.displaced, tables.duplicates, "seq"))
+    return transaction.integers(union_all(shown.where(~is_displaced), displaced))
 
 
 def forget(transaction: Transaction, collection: Collection, seqs: Array) -> None:
@@ -45,7 +56,7 @@ def lift(transaction: Transaction, collection: Collection) -> None:
 
 def apply(transaction: Transaction, collection: Collection) -> None:
     decided = read(transaction, collection)
-    stored = stored_results.find(transaction, collection, KIND) if decided else None
+    stored = stored_results.find(transaction, collection, docs.KIND) if decided else None
     if stored is None:
         return
     transaction.execute(

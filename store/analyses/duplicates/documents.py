@@ -17,24 +17,18 @@ from store.support.arrays import Array, evenly_spaced, spans
 from store.text.difference import words_hash
 from store.text.preparation import is_blank
 
+KIND = "duplicates"
 UNDATED = 2**62
 DOCUMENT = np.dtype([(name, "<i8") for name in ("seq", "vector_id", "time", "key")])
 MICROSECONDS_PER_DAY = 86_400e6
 
 
 def read_documents(
-    transaction: Transaction,
-    collection: Collection,
-    settings: DuplicateSettings,
-    after_seq: int = 0,
+    transaction: Transaction, collection: Collection, settings: DuplicateSettings
 ) -> Array:
     """Oldest first. One that lacks the key or date that the settings need pairs with none."""
     row = tables.documents.c
-    conditions = [
-        collection.owns(tables.documents),
-        row.vector_id.is_not(None),
-        row.seq > after_seq,
-    ]
+    conditions = [collection.owns(tables.documents), row.vector_id.is_not(None)]
     key: ColumnElement[int] = literal(0)
     if settings.within:
         value = Field.parse(settings.within).value
@@ -65,10 +59,14 @@ def fill_sketches(
     documents: Array,
     basis: sketch.Basis,
     out: Array,
+    rows: Array | None = None,
 ) -> None:
-    """The whole vectors are never held at once."""
-    for rows, chunk in vectors.read_chunks(transaction, collection, documents["vector_id"]):
-        out[rows] = basis.sketch(chunk)
+    """Fills these rows of `out`, or all. The whole vectors are never held at once."""
+    rows = np.arange(len(documents)) if rows is None else rows
+    for places, sketches in vectors.map_chunks(
+        transaction, collection, documents["vector_id"][rows], basis.sketch
+    ):
+        out[rows[places]] = sketches
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from store.analyses.duplicates.incremental import KIND
+from store.analyses.duplicates.documents import KIND
 from store.db import stored_results
 from store.db.collections import Collection
 from store.db.transaction import Transaction
