@@ -17,6 +17,9 @@ from store.db.transaction import Transaction
 SettingsT = TypeVar("SettingsT")
 ResultT = TypeVar("ResultT")
 
+# A result that rests on a sample is kept until more than this share of a large collection has changed.
+SMALL_CHANGE = 0.01
+
 
 @dataclass(frozen=True)
 class NoSettings:

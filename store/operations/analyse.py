@@ -14,6 +14,7 @@ from store.analyses.duplicates.results import read_duplicates
 from store.analyses.outliers import OUTLIERS, read_outliers
 from store.analyses.topics.analysis import TOPICS
 from store.analyses.topics.results import read_clustering, read_topics
+from store.analyses.topics.small_change import Kept
 from store.analyses.topics.storage import Found
 from store.context import Context
 from store.db.collections import Collection
@@ -72,11 +73,13 @@ def cluster(
 ) -> Clustering:
     """Without `settings` or `namer`, the last ones are used."""
 
-    def read(transaction: Transaction, collection: Collection, found: Found | None) -> Clustering:
+    def read(
+        transaction: Transaction, collection: Collection, found: Found | Kept | None
+    ) -> Clustering:
         result = read_clustering(transaction, collection)
-        return (
-            replace(result, ran=True, events=found.events, moved=found.moved) if found else result
-        )
+        if isinstance(found, Found):
+            result = replace(result, events=found.events, moved=found.moved)
+        return replace(result, ran=found is not None)
 
     if namer is not None:
         naming.check(context, namer)

@@ -41,4 +41,6 @@ def run(
         outliers = []
     if not options.dry_run:
         registry.refresh_requested(context)
+        if not ingested:
+            registry.run_automatic(context)
     return RunResult(ingested, duplicates, clustering, outliers)

@@ -12,7 +12,7 @@ _MOSTLY_NEW = 0.8  # of a text's nearest documents
 _TIGHT = (
     0.5  # the members' mean cosine to their centre, which a topic of raw feedback seldom reaches
 )
-_KNOWN_SUBJECT = 0.6  # cosine to a topic's centre, from which a burst is only more of that topic
+KNOWN_SUBJECT = 0.6  # cosine to a topic's centre, from which a burst is only more of that topic
 
 
 def find_bursts(
@@ -44,7 +44,7 @@ def find_bursts(
     centres = np.array(list(known.values()))
     best_known = (points @ centres.T).max(axis=1)
     is_free, bursts = is_new.copy(), []
-    joined = link(unit(np.array([weights[own] @ points[own] for own in parts])), _KNOWN_SUBJECT)
+    joined = link(unit(np.array([weights[own] @ points[own] for own in parts])), KNOWN_SUBJECT)
     groups = [
         np.concatenate([parts[at] for at in own]) for own in positions_by_value(joined).values()
     ]
@@ -55,7 +55,7 @@ def find_bursts(
         if (
             weights[group].sum() < _FEWEST
             or cohesion < _TIGHT
-            or (centres @ direction).max() >= _KNOWN_SUBJECT
+            or (centres @ direction).max() >= KNOWN_SUBJECT
         ):
             continue
         own = np.flatnonzero(is_free & (scores > best_known) & (scores >= cohesion / 2))

@@ -15,7 +15,7 @@ from store.text.phrases import Phrase
 from store.text.spelling import Spellings
 
 _EXAMPLES = 5  # as many as people read
-_TYPICAL_TEXTS = 10  # of a topic, that its description and its capitals come from
+TYPICAL_TEXTS = 10  # of a topic, that its description and its capitals come from
 _GROWTH = 2  # a topic that is this many times larger or smaller than when it was named has changed
 _WEAKEST = -2.4  # a phrase that scores less is true of only a few members
 _LOYALTY = 0.5  # people rely on a name, so a new one must score this much more
@@ -136,7 +136,7 @@ def _worded(
         if topic in changed or not record.description:
             rows = np.array(book.in_one_language(members[topic]))
             order = np.argsort(-sample.points[rows] @ directions[topic], kind="stable")
-            typical[topic] = rows[order[:_TYPICAL_TEXTS]].tolist()
+            typical[topic] = rows[order[:TYPICAL_TEXTS]].tolist()
     read = [row for rows in typical.values() for row in rows]
     documents = dict(zip(read, sample.documents(read), strict=True))
     spellings = Spellings(text for _, text in documents.values())

@@ -10,10 +10,11 @@ from store.algorithms.topics.describe import Description, Sample, TopicRecord, d
 from store.algorithms.topics.evolve import Budget
 from store.algorithms.topics.fit import Fitted, Past, Settings, fit_topics, possible_counts
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space
-from store.analyses.base import Analysis, Job, Outcome
+from store.analyses.base import SMALL_CHANGE, Analysis, Job, Outcome
 from store.analyses.topics import placement, storage
 from store.analyses.topics.placement import Texts
 from store.analyses.topics.reading import read_documents, read_phrasebook
+from store.analyses.topics.small_change import Kept, keep_topics
 from store.db import changes, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import Collection
@@ -36,7 +37,7 @@ _SCORE_DRIFT = 0.02  # a smaller change of a score is not worth rewriting its ro
 _CLEARLY_CLOSER = 0.05  # in cosine, before a new topic takes an unsampled text from its own
 
 
-class Topics(Analysis[Settings, storage.Found]):
+class Topics(Analysis[Settings, storage.Found | Kept]):
     kind = placement.KIND
     command = "cluster"
     settings_type = Settings
@@ -65,14 +66,21 @@ class Topics(Analysis[Settings, storage.Found]):
                 f"--topics can be from {fewest} to {most:,}."
             )
 
-    def compute(self, job: Job[Settings]) -> Outcome[storage.Found]:
+    def compute(self, job: Job[Settings]) -> Outcome[storage.Found | Kept]:
         with job.context.progress.task("Finding topics"):
             return _compute(job)
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: storage.Found, run_id: int
+        self,
+        transaction: Transaction,
+        collection: Collection,
+        result: storage.Found | Kept,
+        run_id: int,
     ) -> None:
-        storage.publish(transaction, collection, result, run_id)
+        if isinstance(result, Kept):
+            storage.save_records(transaction, collection, result.records)
+        else:
+            storage.publish(transaction, collection, result, run_id)
 
     def follow(
         self,
@@ -109,7 +117,7 @@ class Topics(Analysis[Settings, storage.Found]):
 TOPICS = Topics()
 
 
-def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
+def _compute(job: Job[Settings]) -> Outcome[storage.Found | Kept]:
     snapshot, collection = job.snapshot, job.collection
     stored = placement.read_texts(snapshot, collection)
     known = storage.read_records(snapshot, collection)
@@ -125,6 +133,8 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
     is_heir = ~np.isin(stored.topics, [NO_TOPIC, *np.unique(stored.topics[stored.is_settled])])
     texts = replace(stored, is_settled=stored.is_settled | is_heir)
     carried = job.last if job.continues and _has_wanted_count(texts, live, job.settings) else None
+    if carried and (kept := _after_small_change(job, carried, stored, live)):
+        return kept
     sample = _choose_sample(snapshot, collection, texts, job.settings, carried)
     book = read_phrasebook(job.context, snapshot, collection, texts.ids[sample])
     past = Past(
@@ -168,6 +178,27 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found]:
         {"savings": _savings(texts, moved, carried)},
         fitted.centres.to_bytes(),
     )
+
+
+def _after_small_change(
+    job: Job[Settings], last: StoredResult, texts: Texts, live: Mapping[int, TopicRecord]
+) -> Outcome[storage.Found | Kept] | None:
+    changed = last.facts.get("changed_since_fit", 0) + len(job.changed.of(*changes.CONTENT))
+    if (
+        len(texts.ids) <= SAMPLE
+        or changed > SMALL_CHANGE * texts.weights.sum()
+        or last.version < 0
+        or job.changed.has(changes.UNNAMED, changes.REEMBEDDED)
+    ):
+        return None
+    centres = placement.load_centres(job.snapshot, job.collection)
+    removed = job.changed.has(changes.DELETED, changes.TEXT, changes.VECTOR)
+    kept = centres and keep_topics(
+        job.snapshot, job.collection, texts, live, centres, texts_were_removed=removed
+    )
+    if not (centres and kept):
+        return None
+    return Outcome(kept, last.facts | {"changed_since_fit": changed}, centres.to_bytes())
 
 
 def _has_wanted_count(texts: Texts, live: Mapping[int, TopicRecord], settings: Settings) -> bool:

@@ -45,6 +45,14 @@ def read_theme_labels(transaction: Transaction, collection: Collection) -> dict[
     return {row["theme_id"]: row["label"] for row in rows}
 
 
+def topics_with_examples(transaction: Transaction, collection: Collection) -> set[int]:
+    return set(
+        transaction.column(
+            select(tables.examples.c.topic_id).where(collection.owns(tables.examples))
+        )
+    )
+
+
 def record_events(
     transaction: Transaction, collection: Collection, run_id: int, events: Sequence[Event]
 ) -> None:

@@ -1,0 +1,145 @@
+"""Keeps a large collection's topics after a small change, which could hardly alter a fit on a sample.
+
+New texts stay where ingest placed them, and still count as new when topics are next fitted.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from store.algorithms.topics.bursts import KNOWN_SUBJECT, find_bursts
+from store.algorithms.topics.describe import TYPICAL_TEXTS, TopicRecord
+from store.algorithms.topics.names import TEXTS_PER_GROUP
+from store.algorithms.topics.sentences import typical_sentence
+from store.algorithms.topics.space import Centres, members_of
+from store.analyses.topics import storage
+from store.analyses.topics.placement import Texts
+from store.analyses.topics.reading import read_documents
+from store.db import vectors
+from store.db.collections import Collection
+from store.db.transaction import Transaction
+from store.support.arrays import Array, top_columns, unit
+from store.text.preparation import normalise
+from store.text.words import words
+
+_BACKGROUND = 4000  # old texts, among which new ones have to stand out
+_MOST_NEW = 2000  # those that fit worst are searched for a new subject
+_NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class Kept:
+    # The topics whose wording has to change.
+    records: list[TopicRecord]
+
+
+def keep_topics(
+    snapshot: Transaction,
+    collection: Collection,
+    texts: Texts,
+    live: Mapping[int, TopicRecord],
+    centres: Centres,
+    *,
+    texts_were_removed: bool,
+) -> Kept | None:
+    """None if it takes a fit after all: for a new subject, a topic that has ended, or a name that has to go."""
+    order = vectors.hash_order(snapshot, collection, texts.ids)
+    settled = order[texts.is_settled[order]]
+    members = {
+        topic: settled[rows[:TEXTS_PER_GROUP]]
+        for topic, rows in members_of(texts.topics[settled]).items()
+    }
+    if (
+        members.keys() != live.keys()
+        or live.keys() - storage.topics_with_examples(snapshot, collection)
+        or not all(record.named_size for record in live.values())
+        or _has_new_subject(snapshot, collection, texts, settled[:_BACKGROUND], centres)
+    ):
+        return None
+    return _reworded(snapshot, collection, texts, live, members) if texts_were_removed else Kept([])
+
+
+def _has_new_subject(
+    snapshot: Transaction, collection: Collection, texts: Texts, old: Array, centres: Centres
+) -> bool:
+    new = np.flatnonzero(~texts.is_settled)
+    new = new[np.argsort(texts.scores[new], kind="stable")[:_MOST_NEW]]
+    if not len(new):
+        return False
+    rows = np.concatenate([new, old])
+    points = centres.space.project(vectors.read(snapshot, collection, texts.ids[rows]))
+    scores = points[: len(new)] @ points.T
+    np.fill_diagonal(scores, -2)
+    # Only the neighbours of new texts are looked at.
+    neighbours = np.zeros((len(rows), _NEIGHBOURS), np.int64)
+    neighbours[: len(new)] = top_columns(scores, _NEIGHBOURS)
+    bursts = find_bursts(
+        points, neighbours, texts.topics[rows], texts.weights[rows], ~texts.is_settled[rows]
+    )
+    return any(
+        (centres.directions @ unit(points[own].sum(axis=0))).max() < KNOWN_SUBJECT for own in bursts
+    )
+
+
+def _reworded(
+    snapshot: Transaction,
+    collection: Collection,
+    texts: Texts,
+    live: Mapping[int, TopicRecord],
+    members: Mapping[int, Array],
+) -> Kept | None:
+    """No name, keyword or description may keep a deleted document's words alive."""
+    read = iter(
+        read_documents(snapshot, collection, texts.ids[np.concatenate(list(members.values()))])
+    )
+    documents = {topic: [next(read) for _ in rows] for topic, rows in members.items()}
+    openings = {
+        topic: normalise("\n".join(text for _, text in own)).lower()
+        for topic, own in documents.items()
+    }
+    for theme, name in storage.read_theme_labels(snapshot, collection).items():
+        own = [record for record in live.values() if record.theme_id == theme]
+        for record in sorted(own, key=lambda record: -len(record.label)):
+            name = re.sub(re.escape(record.label), " ", name, flags=re.I)
+        if own and _not_in([name], [openings[record.topic_id] for record in own]):
+            return None
+
+    changed = []
+    for topic, record in live.items():
+        is_quoted = not (record.is_named or record.is_written)
+        gone = _not_in([*record.keywords, *[record.label] * is_quoted], [openings[topic]])
+        if is_quoted and record.label in gone:
+            return None
+        worded = replace(
+            record, keywords=[keyword for keyword in record.keywords if keyword not in gone]
+        )
+        if not record.description:
+            best = np.argsort(-texts.scores[members[topic]], kind="stable")[:TYPICAL_TEXTS]
+            seqs, given = zip(*(documents[topic][at] for at in best), strict=True)
+            at, sentence = typical_sentence(
+                record.label, list(map(collection.preparation.lines, given)), given
+            )
+            worded = replace(worded, description=sentence, quoted=[seqs[at]])
+        if worded != record:
+            changed.append(worded)
+    return Kept(changed)
+
+
+def _not_in(phrases: Iterable[str], texts: Sequence[str]) -> set[str]:
+    """Those with a word that no text has, either as written or in its dictionary form."""
+    joined = "\n".join(texts)
+    lacking = {
+        phrase
+        for phrase in phrases
+        if not all(part in joined for part in re.split(r"[\s,&-]+", phrase.lower()))
+    }
+    seen: set[str] = set()
+    for line in joined.splitlines() if lacking else ():
+        seen.update(words(line, keep_stop_words=True))
+    return {
+        phrase
+        for phrase in lacking
+        if not all(word in seen or word in joined for word in words(phrase.lower()))
+    }
