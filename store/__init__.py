@@ -1,7 +1,15 @@
 """A semantic store on PostgreSQL: duplicates, topics and search for piles of text."""
 
 from store.api import Store
-from store.errors import ConfirmationRequired, EmptyError, NotFound, StoreError, UsageError
+from store.errors import (
+    ConfirmationRequired,
+    EmptyError,
+    NotAllowed,
+    NotFound,
+    StoreError,
+    Unavailable,
+    UsageError,
+)
 from store.progress import Progress
 from store.results import (
     Band,
@@ -73,6 +81,7 @@ __all__ = [
     "LikelyDuplicate",
     "Match",
     "Member",
+    "NotAllowed",
     "NotFound",
     "Outlier",
     "Pair",
@@ -94,6 +103,7 @@ __all__ = [
     "TopicDetail",
     "Trend",
     "Trending",
+    "Unavailable",
     "UsageError",
     "WordCount",
 ]

@@ -44,6 +44,18 @@ class ConfirmationRequired(StoreError):
     kind = "confirmation required"
 
 
+class NotAllowed(StoreError):
+    """The connection is read-only, or its role lacks a right."""
+
+    kind = "not allowed"
+
+
+class Unavailable(StoreError):
+    """The database or a model's server cannot answer now. The same call may work later."""
+
+    kind = "unavailable"
+
+
 def missing_extra(purpose: str, extra: str) -> StoreError:
     return StoreError(
         f"{purpose} needs the '{extra}' extra.",

@@ -34,7 +34,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.schema import CreateTable
 from sqlalchemy.types import UserDefinedType
 
-from store.errors import StoreError
+from store.errors import NotAllowed, StoreError, Unavailable
 from store.support.arrays import Array, spans
 
 Row = dict[str, Any]
@@ -190,29 +190,44 @@ def translated_errors() -> Iterator[None]:
         yield
     except (DBAPIError, psycopg.Error) as caught:
         error = caught.orig if isinstance(caught, DBAPIError) else caught
+        kind, cause, advice = _explain(error)
         # The server's own words may quote a value, and so a document.
-        for_log = f"The database reported {type(error).__name__}."
-        raise StoreError(*_explain(error), for_log=for_log) from caught
+        raise kind(
+            cause, advice, for_log=f"The database reported {type(error).__name__}."
+        ) from caught
 
 
-def _explain(error: BaseException | None) -> tuple[str, str]:
-    """The cause and the advice."""
+def _explain(error: BaseException | None) -> tuple[type[StoreError], str, str]:
+    """The kind of error, the cause and the advice."""
     reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
     if isinstance(error, errors.DiskFull) or "No space left" in reason:
         return (
+            Unavailable,
             "The database's disk is full.",
             "Free some space and run the same command again; what was committed is safe.",
         )
     if isinstance(error, errors.InsufficientPrivilege):
-        return f"The database role lacks a right: {reason}.", "Ask its owner for the grant."
+        return (
+            NotAllowed,
+            f"The database role lacks a right: {reason}.",
+            "Ask its owner for the grant.",
+        )
     if isinstance(error, errors.ReadOnlySqlTransaction):
-        return f"The connection is read-only: {reason}.", "`store sql` writes only with --write."
+        return (
+            NotAllowed,
+            "The connection is read-only, so the database refused the change.",
+            "`store sql` writes only with --write, and `store serve --read-only` never does.",
+        )
     if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(
         ("08", "57P")
     ):
         return (
+            Unavailable,
             f"The connection to the database was lost ({reason}).",
             "If it keeps happening, check the server's log and disk space. "
             "Run the same command again to continue.",
         )
-    return f"The database reported: {reason}.", ""
+    is_passing = isinstance(
+        error, errors.LockNotAvailable | errors.DeadlockDetected | errors.QueryCanceled
+    )
+    return Unavailable if is_passing else StoreError, f"The database reported: {reason}.", ""

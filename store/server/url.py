@@ -8,7 +8,7 @@ import psycopg
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from store.errors import StoreError, UsageError
+from store.errors import Unavailable, UsageError
 
 _SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
 _RAW_SEPARATOR_IN_PASSWORD = re.compile(r"[^:/?]*:(?!\d+/[^?@]*\?).*[@/].*@")
@@ -64,7 +64,7 @@ def open_connection(url: str) -> psycopg.Connection:
         return psycopg.connect(conninfo, prepare_threshold=None, client_encoding="utf8")
     except psycopg.Error as error:
         reason = str(error).strip().splitlines()[0].rpartition("failed: ")[2]
-        raise StoreError(
+        raise Unavailable(
             f"Cannot connect to {describe(url)}: {' '.join(reason.split()).rstrip('.')}.",
             "Check the URL, and that the server is running.",
         ) from None
