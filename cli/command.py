@@ -116,7 +116,11 @@ def command(
         ) -> None:
             try:
                 with Store(
-                    db, collection, scheduler=scheduler, progress=TerminalProgress()
+                    db,
+                    collection,
+                    scheduler=scheduler,
+                    progress=TerminalProgress(),
+                    read_only=values.get("read_only", False),
                 ) as store:
                     function(
                         store,

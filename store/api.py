@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from copy import copy
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
@@ -61,11 +62,17 @@ def _ingest_options(arguments: Mapping[str, Any]) -> IngestOptions:
     return IngestOptions(**{name: arguments[name] for name in names})
 
 
+def _checked_name(collection: str) -> str:
+    if not collection.strip() or len(collection) > 200 or not collection.isprintable():
+        raise UsageError("A collection's name has 1 to 200 printable characters.")
+    return collection
+
+
 class Store:
     """One collection in one database. Methods mirror the commands, and take their options.
 
     Several methods take the same filters. `where` holds "KEY=VALUE" or "KEY!=VALUE" tests of
-    metadata, `topic` is a topic's id, `tag` a tag's name,
+    metadata, `topic` is a topic's id or 0 for none, `tag` a tag's name,
     `since` is the first date to include and `until` the first to
     leave out. With `dry_run`, a method returns its result and stores nothing.
 
@@ -80,22 +87,47 @@ class Store:
         scheduler: str | None = None,
         progress: Progress | None = None,
         encoder: TextEncoder | None = None,
+        read_only: bool = False,
     ) -> None:
         """Connects at first use. Without `url` or STORE_DATABASE_URL, to the embedded server.
 
         `scheduler` is the address of a Dask cluster to embed and compare on. `progress` is told what
         long operations are doing. `encoder` is a model of your own, such as a SentenceTransformer.
+        With `read_only`, the database refuses whatever would change it.
         """
         from store.context import Context
 
-        if not collection.strip() or len(collection) > 200 or not collection.isprintable():
-            raise UsageError("A collection's name has 1 to 200 printable characters.")
-        self._context = Context(url, collection, progress or Progress(), scheduler, encoder)
+        self._context = Context(
+            url,
+            _checked_name(collection),
+            progress or Progress(),
+            scheduler,
+            encoder,
+            read_only=read_only,
+        )
 
     @property
     def collection(self) -> str:
         """The name of the collection."""
         return self._context.collection
+
+    @property
+    def read_only(self) -> bool:
+        """Whether it was opened so that it can change nothing."""
+        return self._context.is_read_only
+
+    def collections(self) -> list[str]:
+        """The names of the database's collections."""
+        from store.db.collections import all_collections
+
+        with self._context.database.read() as transaction:
+            return [collection.name for collection in all_collections(transaction)]
+
+    def for_collection(self, name: str, progress: Progress | None = None) -> Self:
+        """Another collection of the same database. The two share their connections and loaded models."""
+        other = copy(self)
+        other._context = self._context.for_collection(_checked_name(name), progress)
+        return other
 
     def close(self) -> None:
         """Closes the connections. The Store opens them again if it is used."""

@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
 
 from store.db import collections
 from store.db.collections import SUPPLIED, Collection
@@ -21,6 +23,26 @@ from store.support.arrays import Array
 from store.support.workers import DaskCluster, Executor, Threads
 from store.text.preparation import Preparation
 
+T = TypeVar("T")
+
+
+@dataclass
+class _Kept:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    key: object = field(default_factory=object)
+    value: Any = None
+
+
+@dataclass
+class _Shared:
+    """What the contexts of one Store's collections have in common. Threads open each part once."""
+
+    database: Database | None = None
+    executor: Executor | None = None
+    encoders: dict[tuple[str, str, str | None], Encoder] = field(default_factory=dict)
+    kept: dict[tuple[str, str], _Kept] = field(default_factory=dict)
+    opening: threading.Lock = field(default_factory=threading.Lock)
+
 
 class Context:
     def __init__(
@@ -30,36 +52,53 @@ class Context:
         progress: Progress,
         scheduler: str | None = None,
         custom_model: object = None,
+        *,
+        read_only: bool = False,
     ) -> None:
         self.url, self.collection, self.progress = url, collection, progress
         self._scheduler, self._custom_model = scheduler, custom_model
-        self._database: Database | None = None
-        self._executor: Executor | None = None
-        # What an analysis keeps in memory for its next run, by its kind.
-        self.kept: dict[str, object] = {}
-        self._encoders: dict[tuple[str, str, str | None], Encoder] = {}
-        # Threads that share a Store must also share its one pool of connections.
-        self._opening = threading.Lock()
+        self.is_read_only = read_only
+        self._shared = _Shared()
+        self._encoders = self._shared.encoders
+
+    def for_collection(self, name: str, progress: Progress | None = None) -> "Context":
+        """With the same connections and loaded models."""
+        other = copy(self)
+        other.collection, other.progress = name, progress or self.progress
+        return other
+
+    def keep(self, name: str, key: object, make: Callable[[], T]) -> T:
+        """What `make` returns, which stays in memory for this collection until the key changes."""
+        kept = self._shared.kept.setdefault((self.collection, name), _Kept())
+        with kept.lock:
+            if kept.key != key:
+                kept.value, kept.key = make(), key
+            return cast(T, kept.value)
 
     @property
     def database(self) -> Database:
-        with self._opening:
-            self._database = self._database or Database(self.url, self.progress)
-            return self._database
+        shared = self._shared
+        with shared.opening:
+            shared.database = shared.database or Database(
+                self.url, self.progress, read_only=self.is_read_only
+            )
+            return shared.database
 
     @property
     def executor(self) -> Executor:
-        with self._opening:
-            self._executor = self._executor or (
+        shared = self._shared
+        with shared.opening:
+            shared.executor = shared.executor or (
                 DaskCluster(self._scheduler) if self._scheduler else Threads()
             )
-            return self._executor
+            return shared.executor
 
     def close(self) -> None:
-        for opened in (self._database, self._executor):
+        shared = self._shared
+        for opened in (shared.database, shared.executor):
             if opened:
                 opened.close()
-        self._database = self._executor = None
+        shared.database = shared.executor = None
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Transaction, Collection]]:

@@ -41,7 +41,6 @@ class _Prepared:
 
     ids: Array
     pool: "Pool"
-    fingerprint: tuple[object, ...]
 
 
 class Tags(Analysis[NoSettings, list[Fitted]]):
@@ -180,21 +179,15 @@ def _prepare(job: Job[NoSettings], ids: Array) -> _Prepared:
     from store.algorithms.tagger import Pool
 
     snapshot, collection = job.snapshot, job.collection
-    fingerprint = collection.id, collection.preparation, hash(ids.tobytes())
-    kept = job.context.kept.get(Tags.kind)
-    if (
-        isinstance(kept, _Prepared)
-        and kept.fingerprint == fingerprint
-        and np.isin(_answered(job), kept.ids).all()
-    ):
-        return kept
-    order = ids[vectors.hash_order(snapshot, collection, ids)]
-    sample = order[(np.arange(len(order)) < _POOL) | np.isin(order, _answered(job))]
-    texts = vectors.texts_of(snapshot, collection, sample, CHARACTERS_READ)
-    job.context.kept[Tags.kind] = prepared = _Prepared(
-        sample, Pool.fit(vectors.read(snapshot, collection, sample), texts), fingerprint
-    )
-    return prepared
+    key = collection.id, collection.preparation, hash(ids.tobytes())
+    kept: list[_Prepared] = job.context.keep(Tags.kind, key, list)
+    answered = snapshot.column(_answers(job))
+    if not (kept and np.isin(answered, kept[0].ids).all()):
+        order = ids[vectors.hash_order(snapshot, collection, ids)]
+        sample = order[(np.arange(len(order)) < _POOL) | np.isin(order, answered)]
+        texts = vectors.texts_of(snapshot, collection, sample, CHARACTERS_READ)
+        kept[:] = [_Prepared(sample, Pool.fit(vectors.read(snapshot, collection, sample), texts))]
+    return kept[0]
 
 
 def _answers(job: Job[NoSettings]) -> Select[Any]:
@@ -208,10 +201,6 @@ def _answers(job: Job[NoSettings]) -> Select[Any]:
         )
         .order_by(_MEMBER.answered_at, _MEMBER.seq)
     )
-
-
-def _answered(job: Job[NoSettings]) -> list[int]:
-    return job.snapshot.column(_answers(job))
 
 
 def _fit(job: Job[NoSettings], tag: Row, prepared: _Prepared, ids: Array, weights: Array) -> Fitted:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import psycopg
 from sqlalchemy import create_engine
@@ -34,13 +34,15 @@ _SECONDS_TO_WAIT_FOR_ONE = 3600  # the others may be in long analyses
 
 
 class Database:
-    def __init__(self, url: str | None, progress: Progress) -> None:
+    def __init__(self, url: str | None, progress: Progress, *, read_only: bool = False) -> None:
+        """With `read_only`, every transaction is declared so, and the server refuses any write."""
+        self.is_read_only = read_only
         url = url or os.environ.get("STORE_DATABASE_URL")
         self.embedded = None if url else EmbeddedServer(data_home(), progress)
         self._url = self.embedded.url if self.embedded else checked_url(url or "")
         self._is_ready = False
         self._idle_limit = 0.0
-        self.leases = Leases(self._connect)
+        self.leases = Leases(self._connect, read_only=read_only)
         self._engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
@@ -92,12 +94,17 @@ class Database:
                 stack.callback(ping.stop)
             yield transaction
 
+    def unprepared(self, mode: str = "read committed") -> AbstractContextManager[Transaction]:
+        return self._transaction(mode, self.is_read_only)
+
     @contextmanager
-    def unprepared(self, mode: str = "read committed") -> Iterator[Transaction]:
+    def _transaction(self, mode: str, is_read_only: bool) -> Iterator[Transaction]:
         with translated_errors(), self._engine.connect() as connection:
-            transaction = Transaction(connection)
+            transaction = Transaction(connection, is_read_only=is_read_only)
             try:
-                transaction.execute(f"set transaction isolation level {mode}")
+                transaction.execute(
+                    f"set transaction isolation level {mode}{', read only' * is_read_only}"
+                )
                 self._idle_limit = float(transaction.value(_SETTINGS))
                 yield transaction
                 connection.commit()

@@ -8,7 +8,7 @@ connection does, or behind a pooler when it is no longer renewed.
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from uuid import UUID, uuid4
 
@@ -66,8 +66,10 @@ def is_any_taken(transaction: Transaction, collection_id: int, subjects: Iterabl
 class Leases:
     """The leases of one process, which share a connection for as long as any is wanted."""
 
-    def __init__(self, connect: Callable[[], psycopg.Connection]) -> None:
-        self._connect = connect
+    def __init__(
+        self, connect: Callable[[], psycopg.Connection], *, read_only: bool = False
+    ) -> None:
+        self._connect, self._is_read_only = connect, read_only
         self._lock = threading.Lock()
         self._wanted: set[UUID] = set()
         self._connection: psycopg.Connection | None = None
@@ -108,4 +110,6 @@ class Leases:
             if self._connection is None or self._connection.closed:
                 self._connection = self._connect()
                 self._connection.autocommit = True
-            return self._connection.execute(statement, parameters).rowcount
+                self._connection.read_only = self._is_read_only or None
+            with self._connection.transaction() if self._is_read_only else nullcontext():
+                return self._connection.execute(statement, parameters).rowcount

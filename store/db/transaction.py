@@ -50,8 +50,8 @@ class Transaction:
     Fixed SQL sees the schema `store` unqualified.
     """
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, *, is_read_only: bool = False) -> None:
+        self.connection, self._is_read_only = connection, is_read_only
         self.driver: psycopg.Connection = connection.connection.driver_connection  # type: ignore[assignment]
 
     def _run(self, statement: Statement, parameters: Row) -> CursorResult[Any]:
@@ -149,7 +149,7 @@ class Transaction:
 
     def may_write(self) -> bool:
         """Whether the role could write to the store in another transaction."""
-        return bool(
+        return not self._is_read_only and bool(
             self.value(
                 """select has_table_privilege('analyses', 'insert') and not pg_is_in_recovery()
                           and not current_setting('default_transaction_read_only')::boolean"""

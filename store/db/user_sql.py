@@ -33,6 +33,7 @@ def run_sql(
             "COPY needs psql: `store db psql`.", "For CSV, give a SELECT and --format csv."
         )
     database.prepare()
+    write = write and not database.is_read_only
     with translated_errors(), closing(open_connection(database.url())) as connection:
         connection.read_only = not write
         connection.execute(_SETTINGS)
