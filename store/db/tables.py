@@ -26,6 +26,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     Uuid,
+    text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, TSVECTOR
 
@@ -84,6 +85,7 @@ documents = _table(
     *optional(row_hash=LargeBinary, path=Text),
     UniqueConstraint("collection_id", "id"),
     Index("document_rows_by_vector", "collection_id", "vector_id"),
+    Index("document_rows_with_label", "collection_id", postgresql_where=text("label is not null")),
     Index("document_rows_by_term", "terms", postgresql_using="gin"),
 )
 sources = _table(
