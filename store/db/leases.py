@@ -27,7 +27,7 @@ _POLL_SECONDS = 0.1  # a wait that nobody notices, at little cost to the server
 _EXPIRY = "clock_timestamp() + interval '60 seconds'"
 _CLEAR_DEAD = """
     delete from store.leases
-    where collection_id = %(collection_id)s and (subject = %(subject)s or subject like 'run %%')
+    where collection_id = %(collection_id)s and (subject = %(subject)s or subject ~ '^(run|queue) ')
       and holder not in (select holder from store.live_leases)
 """
 _TAKE = f"""

@@ -107,6 +107,34 @@ rejects = _table(
     *required(source=Text, line=BigInteger, reason=Text, raw=Text),
     Index("reject_rows_by_source", "collection_id", "source"),
 )
+links = _table(
+    "links",
+    ["link_id"],
+    Column("link_id", Integer, Identity()),
+    *required(source=Text, options=JSONB, columns=ARRAY(Text)),
+    *optional(shape=Text),
+    UniqueConstraint("collection_id", "source"),
+    _belongs_to(collections),
+)
+queue = _table(
+    "queue",
+    ["link_id", "position"],
+    *required(link_id=Integer),
+    Column("position", BigInteger, Identity()),
+    *required(action=Text),
+    *optional(id=Text, text=Text, metadata=JSONB, created_at=Timestamp),
+    *required(queued_at=Timestamp, transaction_id=BigInteger),
+    *optional(holder=Uuid),
+    Index("queue_by_id", "collection_id", "id", postgresql_where=text("link_id = 0")),
+)
+stalled = _table(
+    "stalled_changes",
+    ["link_id", "position"],
+    *required(link_id=Integer, position=BigInteger, id=Text),
+    *optional(reason=Text, text=Text, metadata=JSONB, created_at=Timestamp),
+    Index("stalled_changes_by_id", "id", postgresql_using="hash"),
+    _belongs_to(collections),
+)
 blocked = _table("blocked_ids", ["id_hash"], *required(id_hash=LargeBinary))
 leases = _table(
     "leases",
