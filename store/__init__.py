@@ -12,6 +12,7 @@ from store.errors import (
 )
 from store.progress import Progress
 from store.results import (
+    Backlog,
     Band,
     Boilerplate,
     Breakdown,
@@ -28,6 +29,7 @@ from store.results import (
     Example,
     ExamplePair,
     ExportResult,
+    FollowedTable,
     Group,
     HistoryEntry,
     IngestResult,
@@ -56,6 +58,7 @@ from store.results import (
 )
 
 __all__ = [
+    "Backlog",
     "Band",
     "Boilerplate",
     "Breakdown",
@@ -74,6 +77,7 @@ __all__ = [
     "Example",
     "ExamplePair",
     "ExportResult",
+    "FollowedTable",
     "Group",
     "HistoryEntry",
     "IngestResult",

@@ -6,6 +6,7 @@ import datetime
 from copy import copy
 from dataclasses import fields
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from store.errors import StoreError, UsageError, require_positive
@@ -17,6 +18,7 @@ from store.results import (
     Breakdown,
     Classification,
     Clustering,
+    CollectionStatus,
     Correction,
     Document,
     DocumentWords,
@@ -367,6 +369,87 @@ class Store:
         from store.operations.boilerplate import boilerplate
 
         return boilerplate(self._context, listed(keep), listed(ignore))
+
+    # A live store
+
+    def create(
+        self,
+        model: str | None = None,
+        *,
+        query_prefix: str | None = None,
+        document_prefix: str | None = None,
+        strip: str | Sequence[str] = (),
+        no_clean: bool = False,
+    ) -> bool:
+        """Makes the collection, empty, for `store.add` to fill from SQL. False if it exists already."""
+        options = _ingest_options(locals())
+        from store.operations.ingest.target import create_empty
+
+        return create_empty(self._context, options)
+
+    def follow(
+        self,
+        table: str,
+        *,
+        text: str | Sequence[str] = (),
+        id: str | None = None,
+        date: str | None = None,
+        label: str | None = None,
+        vector: str | None = None,
+        exclude: str | Sequence[str] = (),
+        source: str | None = None,
+        id_prefix: str | None = None,
+        replace: bool = False,
+        yes: bool = False,
+        date_format: str | None = None,
+        model: str | None = None,
+        query_prefix: str | None = None,
+        document_prefix: str | None = None,
+        strip: str | Sequence[str] = (),
+        no_clean: bool = False,
+        dry_run: bool = False,
+    ) -> IngestResult:
+        """Loads a table of the same database, and installs triggers that queue its changes for `worker`.
+
+        The options are those of `ingest`, and are remembered. `yes` confirms deletions that are held.
+        """
+        options = _ingest_options(locals())
+        from store.operations.live.follow import follow
+
+        return follow(self._context, table, options)
+
+    def unfollow(self, table: str) -> int:
+        """Removes the triggers and keeps the documents. Returns how many changes were never applied."""
+        from store.operations.live.follow import unfollow
+
+        return unfollow(self._context, table)
+
+    def worker(
+        self,
+        every: str = "15m",
+        *,
+        once: bool = False,
+        yes: bool = False,
+        all_collections: bool = False,
+        stop: Event | None = None,
+    ) -> None:
+        """Applies queued changes as they come, and refreshes the analyses at intervals, until `stop` is set.
+
+        It works on this collection, or on `all_collections`. `once` does one round and returns.
+        With `yes`, no mass delete is held back. The log goes to `progress`.
+        """
+        from store.operations.live.worker import Worker
+        from store.support.periodic import seconds
+
+        worker = Worker(
+            self._context,
+            seconds("--every", every),
+            yes=yes,
+            all_collections=all_collections,
+            stop=stop or Event(),
+        )
+        self._context.database.prepare()
+        worker.run_once() if once else worker.run()
 
     # Duplicates
 
@@ -755,6 +838,13 @@ class Store:
         from store.operations.status import status
 
         return status(self._context)
+
+    def describe(self) -> CollectionStatus:
+        """This collection's part of `status`."""
+        from store.operations.status import describe
+
+        with self._context.reading() as (transaction, collection):
+            return describe(transaction, collection)
 
     def sql(
         self,

@@ -54,6 +54,8 @@ class IngestResult:
     first_rejects: list[str] = field(default_factory=list)
     preview: list[str] = field(default_factory=list)
     estimated_seconds: float | None = None
+    # For `follow`: documents whose rows are gone, and which are too many to delete unasked.
+    held: int = 0
 
 
 @dataclass
@@ -515,6 +517,28 @@ class RunRecord:
 
 
 @dataclass(frozen=True)
+class FollowedTable:
+    """A table that a collection follows."""
+
+    table: str
+    # Deletions that wait for confirmation.
+    held: int
+    # What is wrong, such as a dropped column, and whether changes have to wait because of it.
+    problem: str | None
+    is_paused: bool
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """A row of `store.backlog`."""
+
+    pending: int
+    failed: int
+    oldest_at: datetime | None
+    held: int
+
+
+@dataclass(frozen=True)
 class CollectionStatus:
     """A collection's size and model, and the commands whose results are out of date."""
 
@@ -532,6 +556,8 @@ class CollectionStatus:
     settings: dict[str, dict[str, Any]]
     out_of_date: list[str]
     last_runs: list[RunRecord]
+    follows: list[FollowedTable]
+    backlog: Backlog
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,14 @@ def run(
     fresh: bool | None = None,
     even_if_current: bool = False,
     dry_run: bool = False,
+    is_logged: bool = True,
 ) -> T:
     """Brings the result up to date, and returns what `read` makes of it.
 
     Without `settings`, the last ones are used. `read` gets None if there was nothing to do. In a dry
     run it sees the new result in a transaction that is then rolled back. `fresh` builds on no earlier
-    result, and is None for an analysis without that option.
+    result, and is None for an analysis without that option. A run after each small change is
+    kept out of the run log with `is_logged`.
     """
 
     def is_needed(transaction: Transaction, collection: Collection) -> bool:
@@ -62,7 +64,7 @@ def run(
             parameters = _as_json(job.settings) | ({} if fresh is None else {"fresh": fresh})
             run_id = (
                 0
-                if dry_run
+                if dry_run or not is_logged
                 else log.enter_context(
                     runs.logged(context.database, seen, analysis.command, parameters)
                 )

@@ -52,13 +52,25 @@ def logged(
         except BaseException as error:
             with suppress(StoreError):  # the database itself may be what failed
                 if isinstance(error, Exception):
-                    end("failed", _without_documents(error))
+                    end("failed", without_documents(error))
                 else:
                     end("interrupted")
             raise
         end("done")
 
 
-def _without_documents(error: Exception) -> str:
+def is_any_running(transaction: Transaction, collection: Collection, kinds: list[str]) -> bool:
+    return bool(
+        transaction.value(
+            """select count(*) from run_rows r
+               where collection_id = %(c)s and status = 'running' and kind = any(%(kinds)s)
+                 and exists (select from live_leases where subject = 'run ' || r.run_id)""",
+            c=collection.id,
+            kinds=kinds,
+        )
+    )
+
+
+def without_documents(error: Exception) -> str:
     """The log outlives deleted documents, and the message of an unknown error may quote one."""
     return error.for_log if isinstance(error, StoreError) else type(error).__name__

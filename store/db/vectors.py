@@ -95,6 +95,11 @@ class VectorBatch:
         self._passages |= {key: own for key, own in zip(missing, passages, strict=True) if own}
         return int(embedded.any(axis=1).sum())
 
+    def keep_only(self, places: Sequence[int]) -> None:
+        """Leaves out the other inputs, so that no vector is saved without a document."""
+        self._hashes = [self._hashes[place] for place in places]
+        self._inputs = {key: self._inputs[key] for key in self._hashes if key}
+
     def save(self, transaction: Transaction) -> list[int | None] | None:
         """Each input's vector id. The caller holds the collection's lock.
 
@@ -103,7 +108,11 @@ class VectorBatch:
         ids = stored_ids(transaction, self._collection, self._inputs)
         if self._inputs.keys() - ids.keys() - self._ready.keys():
             return None
-        new = {key: wire for key, wire in self._ready.items() if wire and key not in ids}
+        new = {
+            key: wire
+            for key, wire in self._ready.items()
+            if wire and key in self._inputs and key not in ids
+        }
         ids |= _insert(transaction, self._collection, new)
         if passages := [
             (self._collection.id, ids[key], number, to_wire(passage.vector), passage.text)

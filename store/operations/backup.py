@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -36,6 +37,7 @@ def backup(context: Context, path: Path) -> None:
     with context.database.unprepared() as transaction:  # an older schema must be saved as it is
         if setup.stored_revision(transaction) is None:
             raise StoreError("This database holds no store yet, so there is nothing to back up.")
+        followed = _followed_tables(transaction)
     target, environment = for_client_program(context.database.url())
     program = program_folder(context.progress) / "pg_dump"
     with replacing(path) as partial:
@@ -56,6 +58,20 @@ def backup(context: Context, path: Path) -> None:
         )
         if done.returncode:
             raise StoreError(f"The backup failed: {' '.join(done.stderr.split())}")
+    for name, table in followed:
+        context.progress.message(
+            f"'{name}' follows {table}. The backup has its documents, but not that table or its triggers: "
+            "after a restore, follow it again."
+        )
+
+
+def _followed_tables(transaction: Transaction) -> list[tuple[str, str]]:
+    if not transaction.value("select to_regclass('store.links')"):  # an older schema
+        return []
+    rows = transaction.rows(
+        "select name, source from links join collections using (collection_id) order by 1, 2"
+    )
+    return [(row["name"], row["source"]) for row in rows]
 
 
 def restore(context: Context, path: Path) -> None:
@@ -85,6 +101,12 @@ def restore(context: Context, path: Path) -> None:
         setup.migrate(transaction, revisions[-1])
         transaction.execute(f"analyze {', '.join(metadata.tables)}")
         names = transaction.column("select name from collections")
+        followed = _followed_tables(transaction)
+    for name, table in followed:
+        context.progress.message(
+            f"'{name}' followed {table}, and is paused. Once that table is in this database, "
+            f"`{shlex.join(['store', 'follow', table, '-c', name])}` catches up, and embeds only what changed."
+        )
     for name in names:
         with closing(Context(context.url, name, context.progress)) as restored:
             registry.run_automatic(restored)

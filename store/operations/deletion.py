@@ -8,9 +8,10 @@ from sqlalchemy import select
 from store.analyses import index
 from store.analyses.registry import writing
 from store.context import Context
-from store.db import collections, documents, runs, tables
+from store.db import collections, documents, links, queue, runs, tables
 from store.db.filters import Filter
 from store.errors import ConfirmationRequired, UsageError
+from store.operations.live.follow import end_link
 
 
 def delete(
@@ -34,6 +35,7 @@ def delete(
             )
         if len(seqs):
             runs.record(transaction, collection, "delete", {"documents": len(seqs), "block": block})
+            queue.withdraw_added(transaction, collection, seqs)
             writer.delete(seqs, block=block, chosen_by=tests)
     return len(seqs)
 
@@ -46,6 +48,14 @@ def drop(context: Context, name: str, *, yes: bool) -> int:
             raise ConfirmationRequired(
                 f"This deletes the collection '{name}' and its {count:,} documents."
             )
+        followed = links.of(transaction, collection)
+    for (
+        link
+    ) in followed:  # each on its own, so that no table stays locked while documents are deleted
+        with context.database.write() as transaction:
+            end_link(transaction, collections.lock_unchanged(transaction, collection), link)
+    with context.database.write() as transaction:
+        collection = collections.require(transaction, name, lock=True)
         index.discard(transaction, collection)
         collections.clear(transaction, collection, *tables.metadata.tables.values())
     return count

@@ -2,10 +2,11 @@
 
 from store.analyses import registry
 from store.context import Context
-from store.db import collections, stored_results
+from store.db import collections, links, stored_results
 from store.db.collections import Collection
+from store.db.queue import Queue
 from store.db.transaction import Transaction
-from store.results import CollectionStatus, RunRecord, Status
+from store.results import Backlog, CollectionStatus, FollowedTable, RunRecord, Status
 
 
 def status(context: Context) -> Status:
@@ -49,6 +50,10 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
                           where collection = %(name)s order by kind, run_id desc) latest order by started_at""",
         name=collection.name,
     )
+    (backlog,) = transaction.rows(
+        "select pending, failed, oldest_at, held from backlog where collection = %(name)s",
+        name=collection.name,
+    )
     return CollectionStatus(
         collection.name,
         **counts,
@@ -58,4 +63,20 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
         settings=settings,
         out_of_date=out_of_date,
         last_runs=[RunRecord(**row) for row in last_runs],
+        follows=followed_tables(transaction, collection),
+        backlog=Backlog(**backlog),
     )
+
+
+def followed_tables(transaction: Transaction, collection: Collection) -> list[FollowedTable]:
+    return [
+        FollowedTable(
+            str(linked.table or linked.link.source),
+            Queue(transaction, collection.id, linked.link.id).count_held(),
+            linked.problem,
+            linked.is_paused,
+        )
+        for linked in (
+            links.inspect(transaction, link) for link in links.of(transaction, collection)
+        )
+    ]

@@ -86,6 +86,16 @@ class DateColumn:
             "--date '' leaves the documents undated.",
         )
 
+    @property
+    def settled_format(self) -> str | None:
+        """The format that was given, or the order that the values have shown."""
+        shown = (
+            kind.replace(" ", "-")
+            for kind in ("day first", "month first")
+            if kind in self._examples
+        )
+        return self._format or next(shown, None)
+
     def parse(self, value: str) -> datetime | None:
         """A date without a zone is in the column's, which is UTC unless the file states another."""
         order = self._format or ("month-first" if "month first" in self._examples else "day-first")

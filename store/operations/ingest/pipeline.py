@@ -36,7 +36,7 @@ _TIMED = 200  # texts that a dry run embeds, which takes under a second
 
 
 def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) -> IngestResult:
-    _check_usage(sources, options)
+    check_usage(sources, options)
     if not options.dry_run:
         upgrade_rules(context)
     target = targets.find_target(context, options)
@@ -61,27 +61,42 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
         if target.id == targets.UNSAVED and not len(plan.positions):
             return result
 
-        rules = (
-            targets.with_new_boilerplate(context, target, spool)
-            if plan.new_texts
-            else target.preparation
-        )
-        if target.id == targets.UNSAVED:
-            target = targets.with_model(context, replace(target, preparation=rules), spool)
+        ready = prepare_target(context, target, spool, plan, options.dry_run, result)
         if options.dry_run:
-            _preview(context, replace(target, preparation=rules), spool, plan, result)
             return result
-        if target.id == targets.UNSAVED:
-            target = targets.create(context, target)
-        if plan.new_texts:
-            target = targets.with_probe(context, target)
-        _store(context, targets.adopt_boilerplate(context, target, rules), spool, plan, result)
+        _store(context, ready, spool, plan, result)
     if not options.no_index:
         registry.run_automatic(context)
     return result
 
 
-def _check_usage(sources: Sequence[Source], options: IngestOptions) -> None:
+def prepare_target(
+    context: Context,
+    target: Collection,
+    spool: Spool,
+    plan: Plan,
+    dry_run: bool,
+    result: IngestResult,
+) -> Collection:
+    """Learns the input's boilerplate, and creates the collection if it is new. A dry run previews instead."""
+    rules = (
+        targets.with_new_boilerplate(context, target, spool)
+        if plan.new_texts
+        else target.preparation
+    )
+    if target.id == targets.UNSAVED:
+        target = targets.with_model(context, replace(target, preparation=rules), spool)
+    if dry_run:
+        _preview(context, replace(target, preparation=rules), spool, plan, result)
+        return target
+    if target.id == targets.UNSAVED:
+        target = targets.create(context, target)
+    if plan.new_texts:
+        target = targets.with_probe(context, target)
+    return targets.adopt_boilerplate(context, target, rules)
+
+
+def check_usage(sources: Sequence[Source], options: IngestOptions) -> None:
     if bool(sources) == bool(options.query):
         raise UsageError("Give either files to ingest, or - for standard input, or --query.")
     if options.source_db and not options.query:

@@ -79,6 +79,19 @@ def create(context: Context, target: Collection) -> Collection:
     return created
 
 
+def create_empty(context: Context, options: IngestOptions) -> bool:
+    target = find_target(context, options)
+    if target.id != UNSAVED:
+        return False
+    if target.model.partition(":")[0] == "lsa":
+        raise UsageError(
+            "lsa is fitted to documents, so it cannot start an empty collection.",
+            "Ingest some first.",
+        )
+    create(context, context.with_model(target, target.model, target.model_options, list))
+    return True
+
+
 def with_probe(context: Context, target: Collection) -> Collection:
     """A collection of format 1 has no probe yet, and takes that of the model that answers now."""
     if target.model_options.probe or not models.is_probed(target.model):

@@ -1,0 +1,1 @@
+"""Following tables, and the worker that applies queued changes."""
