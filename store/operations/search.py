@@ -28,6 +28,7 @@ from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
+from store.operations.resident import ResidentVectors
 from store.results import Match
 from store.support.arrays import Array
 from store.text.passages import as_written
@@ -39,6 +40,7 @@ _DOCUMENT, _VECTOR, _PASSAGE = tables.documents.c, tables.vectors.c, tables.pass
 _WITH_PASSAGES = tables.documents.join(
     tables.passages, tables.same(tables.documents, tables.passages, "vector_id")
 )
+_MOST_CANDIDATES = 20_000  # looking up more costs as much as a scan
 _HYBRID_CANDIDATES = 100  # from each ranking; one below that would not reach the fused top
 _MOST_QUERY_TERMS = 64  # each term costs a query
 _COMMON = 2000  # documents; a term in more than these adds no candidates
@@ -64,7 +66,7 @@ def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[M
     if is_blank(text):
         raise UsageError("Give some text to search for.")
     with context.reading() as (transaction, seen):
-        finder = _Finder(transaction, seen, query)  # a wrong filter fails before the model loads
+        query.chosen.condition(transaction, seen)  # a wrong filter fails before the model loads
     target = context.embed(seen, [text], queries=True)[0]
     if not target.any():
         raise StoreError(
@@ -72,7 +74,9 @@ def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[M
         )
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
-        rows = finder.search(transaction, target, text if hybrid else None)
+        rows = Finder(context, transaction, collection, query).search(
+            transaction, target, text if hybrid else None
+        )
     return _matches(rows, query)
 
 
@@ -88,7 +92,7 @@ def neighbours(context: Context, document_id: str, query: Query) -> list[Match]:
                 collection.owns(tables.vectors), _VECTOR.vector_id == own["vector_id"]
             )
         )
-        finder = _Finder(transaction, collection, query, own["seq"])
+        finder = Finder(context, transaction, collection, query, own["seq"])
         return _matches(finder.nearest(transaction, target, query.k), query)
 
 
@@ -108,11 +112,23 @@ def _matches(rows: list[Row], query: Query) -> list[Match]:
     ]
 
 
-class _Finder:
+class Finder:
     def __init__(
-        self, transaction: Transaction, collection: Collection, query: Query, other_than: int = 0
+        self,
+        context: Context,
+        transaction: Transaction,
+        collection: Collection,
+        query: Query,
+        other_than: int = 0,
+        *,
+        characters: int | None = None,
     ) -> None:
+        """`characters` limits how much of each text is returned."""
         self._collection, self._query = collection, query
+        self._resident = ResidentVectors.of(context, collection)
+        self._text = (
+            func.left(_DOCUMENT.text, characters).label("text") if characters else _DOCUMENT.text
+        )
         self._condition = and_(
             query.chosen.condition(transaction, collection),
             _DOCUMENT.seq != other_than,
@@ -125,17 +141,34 @@ class _Finder:
 
     def nearest(self, transaction: Transaction, target: Array, k: int) -> list[Row]:
         # With a threshold the question is "is there a duplicate?", and an index could miss it.
-        if not (self._query.exact or self._query.chosen or self._query.threshold):
-            candidates = func.nearest_vectors(
+        needs_scan = self._query.exact or self._query.chosen or self._query.threshold
+        use_index = bool(self._collection.index_table and not needs_scan)
+        candidates = self._resident.candidates(
+            transaction, self._collection, target, has_index=use_index
+        )
+        if use_index and not candidates:
+            indexed = func.nearest_vectors(
                 self._collection.id, cast(target, VECTOR), min(k, 10**9) + 1
             )
             # As a subquery it is evaluated once, rather than for each row.
             among = _DOCUMENT.vector_id == any_(
-                cast(select(candidates).scalar_subquery(), ARRAY(BigInteger))
+                cast(select(indexed).scalar_subquery(), ARRAY(BigInteger))
             )
             rows = self._scored(transaction, among, target, k)
             if len(rows) == k:
                 return rows
+        if candidates:
+            count = 2 * k + 50
+            while count <= _MOST_CANDIDATES:
+                ids, others = candidates.best(count)
+                rows = self._scored(transaction, is_among(_DOCUMENT.vector_id, ids), target, k)
+                least = rows[-1]["similarity"] if len(rows) == k else -2
+                if others < max(least, self._query.threshold or -2):
+                    return rows
+                # At this rate, the filter would let too few of even the most candidates through.
+                if (len(rows) + 2) * _MOST_CANDIDATES < k * count:
+                    break
+                count *= 8
         return self._scored(transaction, true(), target, k)
 
     def _scored(
