@@ -16,6 +16,7 @@ from store.results import (
     Band,
     Boilerplate,
     Breakdown,
+    Check,
     Classification,
     Clustering,
     CollectionStatus,
@@ -450,6 +451,34 @@ class Store:
         )
         self._context.database.prepare()
         worker.run_once() if once else worker.run()
+
+    def check(
+        self,
+        text: str,
+        k: int = 100,
+        *,
+        threshold: float | None = None,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> Check:
+        """A new text's duplicates, likely originals, topic, tags and label. The text is not stored.
+
+        It lists up to `k` duplicates, at the `threshold` of the last `find_dupes` unless one is given.
+        The filters choose the documents that it is compared with.
+        """
+        from store.db.filters import Filter
+        from store.operations.check import check
+
+        return check(self._context, text, k, threshold, Filter(where, topic, since, until, tag))
+
+    def warm_up(self) -> None:
+        """Loads what `check` and `search` keep in memory, so that their first calls are quick too."""
+        from store.operations.check import warm_up
+
+        warm_up(self._context)
 
     # Duplicates
 

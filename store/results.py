@@ -238,6 +238,37 @@ class LabelledCalibration:
     cautious: Score | None
 
 
+@dataclass(frozen=True)
+class Duplicate:
+    """A stored document that is at least as similar to a checked text as the threshold asks."""
+
+    id: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class LikelyOriginal:
+    """A stored document that a checked text may repeat in other words."""
+
+    id: str
+    # How far it stands out from the other candidates; near zero or below if it does not.
+    score: float
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Check:
+    """What the store makes of a text that it does not hold. Each list has its best first."""
+
+    topic_id: int | None
+    topic: str | None
+    tags: list[str]
+    # Predicted, if the collection has at least two labels.
+    label: str | None
+    duplicates: list[Duplicate]
+    likely: list[LikelyOriginal]
+
+
 # Topics
 
 

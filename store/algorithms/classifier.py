@@ -35,13 +35,16 @@ class Classifier:
     neighbour_weight: float
     calibration: Array
 
+    def centred(self, vectors: Array) -> Array:
+        return unit(vectors - self.mean)
+
     def predict(
         self, vectors: Array, texts: Sequence[str], pool: Array
     ) -> tuple[Array, Array, Array]:
-        """Class numbers, confidences, and the nearest rows of the pool."""
-        points = unit(vectors - self.mean)
+        """Class numbers, confidences, and the nearest rows of the pool, which is given `centred`."""
+        points = self.centred(vectors)
         is_linear = bool(self.weights.size)
-        near, closeness = _nearest(points, unit(pool - self.mean), skip_own=is_linear)
+        near, closeness = _nearest(points, pool, skip_own=is_linear)
         if is_linear:
             own = (
                 _features(points, Ngrams(self.features, self.idf).transform(texts)) @ self.weights

@@ -31,6 +31,10 @@ _GUESSES = staging_table(
 )
 
 
+class TooManyLabels(StoreError):
+    pass
+
+
 @dataclass(frozen=True)
 class Settings:
     method: str = "linear"
@@ -75,7 +79,7 @@ class Predictions(Analysis[Settings, Found]):
         is_unchanged = job.continues and not job.changed.has(changes.ADDED)
         trained = load_classifier(snapshot, collection, method) if is_unchanged else None
         trained = trained or train(job.context, snapshot, collection, method)
-        pool = vectors.read(snapshot, collection, trained.pool_ids)
+        pool = trained.model.centred(vectors.read(snapshot, collection, trained.pool_ids))
         row = tables.documents.c
         (ids,) = snapshot.integers(
             select(row.vector_id)
@@ -125,7 +129,7 @@ class Predictions(Analysis[Settings, Found]):
         if not changed.has(*rewritten, changes.LABEL):
             return
         for method in METHODS:
-            stored_results.remove(transaction, collection, _classifier_kind(method))
+            stored_results.remove(transaction, collection, classifier_kind(method))
         if stored is None:
             return
         rows = tables.predictions
@@ -139,7 +143,7 @@ class Predictions(Analysis[Settings, Found]):
 PREDICTIONS = Predictions()
 
 
-def _classifier_kind(method: str) -> str:
+def classifier_kind(method: str) -> str:
     return f"classifier {method}"
 
 
@@ -149,7 +153,7 @@ def load_classifier(
     """The classifier that was kept, if no label or earlier document has changed since."""
     from store.algorithms.classifier import Classifier
 
-    state = stored_results.state(transaction, collection, _classifier_kind(method))
+    state = stored_results.state(transaction, collection, classifier_kind(method))
     if not state:
         return None
     saved = unpack(state)
@@ -167,7 +171,7 @@ def save_classifier(
         if name != "model"
     }
     result = StoredResult(collection.version, {}, {})
-    stored_results.save(transaction, collection, _classifier_kind(method), result, pack(**arrays))
+    stored_results.save(transaction, collection, classifier_kind(method), result, pack(**arrays))
 
 
 def require_labels(transaction: Transaction, collection: Collection) -> None:
@@ -186,7 +190,7 @@ def require_labels(transaction: Transaction, collection: Collection) -> None:
             "Give some with `store ingest --label COLUMN` or `store label ID LABEL`.",
         )
     if labels > _MOST_LABELS:
-        raise StoreError(
+        raise TooManyLabels(
             f"There are {labels:,} labels; the limit is {_MOST_LABELS:,}.",
             "Check the --label column.",
         )

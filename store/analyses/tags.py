@@ -9,6 +9,7 @@ from sqlalchemy import Select, select
 
 from store.analyses.base import Analysis, Job, NoSettings, Outcome
 from store.analyses.predictions import CHARACTERS_READ
+from store.context import Context
 from store.db import changes, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import SUPPLIED, Collection
@@ -138,6 +139,30 @@ def _load(state: bytes) -> "Tagger":
     from store.algorithms.tagger import Tagger
 
     return Tagger(**{name: value for name, value in unpack(state).items() if name != "described"})
+
+
+def tags_of(
+    context: Context, transaction: Transaction, collection: Collection, vector: Array, text: str
+) -> list[str]:
+    """The names of the tags that a text would get if it were stored. `text` is cleaned."""
+    fitted = transaction.rows(
+        """select tag_id, name, xmin::text as version from tag_rows
+           where collection_id = %(c)s and state is not null order by name""",
+        c=collection.id,
+    )
+
+    def load() -> list["Tagger"]:
+        states = select(_TAG.state).where(collection.owns(tables.tags))
+        return [
+            _load(transaction.packed(states.where(_TAG.tag_id == tag["tag_id"]))) for tag in fitted
+        ]
+
+    taggers = context.keep("taggers", fitted, load)
+    return [
+        tag["name"]
+        for tag, tagger in zip(fitted, taggers, strict=True)
+        if tagger.scores(vector[None], [text[:CHARACTERS_READ]])[0] >= 0.5
+    ]
 
 
 def _read(

@@ -39,6 +39,16 @@ def state(transaction: Transaction, collection: Collection, kind: str) -> bytes:
     return transaction.packed(select(analyses.c.state).where(_of_kind(collection, kind)))
 
 
+def row_version(transaction: Transaction, collection: Collection, kind: str) -> str | None:
+    """Changes whenever the state may have. None if there is no such result."""
+    version: str | None = transaction.value(
+        "select xmin::text from analyses where (collection_id, kind) = (%(c)s, %(kind)s)",
+        c=collection.id,
+        kind=kind,
+    )
+    return version
+
+
 def save(
     transaction: Transaction,
     collection: Collection,

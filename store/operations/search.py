@@ -171,6 +171,26 @@ class Finder:
                 count *= 8
         return self._scored(transaction, true(), target, k)
 
+    def with_terms(
+        self, transaction: Transaction, target: Array, terms: Sequence[str], k: int
+    ) -> list[Row]:
+        """The documents that have most of these terms. An earlier term counts for a little more."""
+        seqs = transaction.column(
+            """select seq from unnest(%(terms)s::text[]) with ordinality wanted (term, place), lateral (
+                   select seq from (
+                       select seq from document_rows
+                       where collection_id = %(c)s and terms @@ quote_literal(term)::tsquery offset 0
+                   ) matching limit %(common)s) d
+               group by seq order by sum(1.0 / (place + 10)) desc, seq limit %(k)s""",
+            c=self._collection.id,
+            terms=list(terms),
+            common=_COMMON,
+            k=k,
+        )
+        return self._scored(
+            transaction, is_among(_DOCUMENT.seq, np.array(seqs, np.int64)), target, None
+        )
+
     def _scored(
         self, transaction: Transaction, among: ColumnElement[bool], target: Array, k: int | None
     ) -> list[Row]:
@@ -184,7 +204,9 @@ class Finder:
             .subquery()
         )
         return transaction.rows(
-            select(*_DOCUMENT["seq", "id", "text"], best.c.similarity, *self._shown)
+            select(
+                *_DOCUMENT["seq", "id", "vector_id"], self._text, best.c.similarity, *self._shown
+            )
             .join(best, best.c.seq == _DOCUMENT.seq)
             .where(self._collection.owns(tables.documents))
             .order_by(best.c.similarity.desc(), _DOCUMENT.seq)

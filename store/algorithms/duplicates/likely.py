@@ -12,17 +12,12 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from store.algorithms.duplicates.cells import closeness_to, find_centres
+from store.algorithms.duplicates.one_text import BACKGROUND, ORIGINALS, TITLE_WEIGHT, title_of
 from store.algorithms.tfidf import document_frequencies, inverse_document_frequencies, tfidf
 from store.support.arrays import Array, positions_by_value, spans, top_columns
 from store.support.workers import Threads
 from store.text.search_terms import search_terms
 
-ORIGINALS = 5  # for each document
-_TITLE_WEIGHT = (
-    0.5  # meaning and words count 1 each; round, since few marked pairs exist to choose on
-)
-_TITLE_CHARACTERS = 200
-_BACKGROUND = 5  # a pair is measured against each side's next best scores, this many
 _KEPT = 10  # older candidates of a document, until their backgrounds are known
 _EXACT_UP_TO = 8000  # partners; among more, candidates come from cells and rare words
 _EXACT_PAIRS = 200_000_000  # so few are compared in seconds, whatever their ranges
@@ -36,7 +31,7 @@ _HASHER = HashingVectorizer(
 
 def count_terms(texts: Sequence[str]) -> tuple[Any, Any]:
     """For each prepared text, its terms and those of its first line."""
-    titles = [text.partition("\n")[0][:_TITLE_CHARACTERS] for text in texts]
+    titles = list(map(title_of, texts))
     return _HASHER.transform(texts), _HASHER.transform(titles)
 
 
@@ -60,14 +55,14 @@ class Ranker:
         words, title_words = (
             tfidf(own, inverse_document_frequencies(own)) for own in (whole, titles)
         )
-        self._words = sparse.hstack([words, np.float32(_TITLE_WEIGHT**0.5) * title_words], "csr")
+        self._words = sparse.hstack([words, np.float32(TITLE_WEIGHT**0.5) * title_words], "csr")
 
     def matches(self, rows: Array) -> Matches:
         """`rows` ascend."""
         found = Matches(
             *(
                 np.full((len(rows), width), fill)
-                for width in (_KEPT, _BACKGROUND + 1)
+                for width in (_KEPT, BACKGROUND + 1)
                 for fill in (0, _NONE)
             )
         )
@@ -158,7 +153,7 @@ class Ranker:
             ]
         )
         members = positions_by_value(probes[:, 0])
-        widths = 2 * _KEPT, _BACKGROUND
+        widths = 2 * _KEPT, BACKGROUND
         found = [
             (
                 np.repeat(rows[:, None], width, axis=1),
@@ -197,7 +192,7 @@ class Ranker:
         stands out from what else its two documents resemble.
         """
         others = np.setdiff1d(found.older[found.older_scores > _NONE], rows)
-        tops = np.zeros((len(self._points), _BACKGROUND + 1), np.float32)
+        tops = np.zeros((len(self._points), BACKGROUND + 1), np.float32)
         tops[rows], tops[others] = found.scores, self.matches(others).scores
         tops = np.maximum(tops, 0)
 
@@ -205,12 +200,12 @@ class Ranker:
             """The mean of the best scores, without the pair's own."""
             rest: Array = (
                 tops.sum(axis=1)[at] - np.maximum(found.older_scores, tops[at, -1])
-            ) / _BACKGROUND
+            ) / BACKGROUND
             return rest
 
         own = np.broadcast_to(rows[:, None], found.older.shape)
         scores = (found.older_scores - (background(own) + background(found.older)) / 2) / (
-            2 + _TITLE_WEIGHT
+            2 + TITLE_WEIGHT
         )
         is_excluded = np.isin(
             own * len(tops) + found.older, [new * len(tops) + old for new, old in excluded]

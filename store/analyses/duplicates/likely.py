@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlalchemy import func, select
 
+from store.algorithms.duplicates.one_text import ORIGINALS
 from store.analyses.base import Analysis, Job, Outcome
 from store.analyses.duplicates import documents as docs
 from store.db import changes, collections, statistics, tables, vectors
@@ -160,8 +161,6 @@ def _ranker(job: Job[Settings], documents: Array, starts: Array, ends: Array) ->
 
 def _out_of_date(job: Job[Settings], ranker: "Ranker", seqs: Array, starts: Array) -> Array:
     """The rows that changed, lost an original, or are close to a changed one that may now be theirs."""
-    from store.algorithms.duplicates.likely import ORIGINALS
-
     changed = np.flatnonzero(
         np.isin(seqs, job.changed.of(*docs.aspects(job.settings.within), changes.DECIDED))
     )
