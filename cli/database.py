@@ -10,6 +10,7 @@ from store import Store
 from store.results import CollectionStatus
 
 from .command import Output, app, command, option, text_or_stdin
+from .live import follow_command, held_deletions
 from .rows import Format, print_records, print_rows
 from .terminal import TerminalProgress, counted, note, show
 
@@ -61,9 +62,33 @@ def status(store: Store, format: Output = Format.table) -> None:
                 f"  {run.started_at:%Y-%m-%d %H:%M} UTC  {run.kind}{settings}: {run.status}"
                 + (f" ({run.error})" if run.error else "")
             )
+        _print_live(entry)
         if entry.out_of_date:
             show(f"  Out of date: {', '.join(entry.out_of_date)}. Run those commands.", "yellow")
     return None
+
+
+def _print_live(entry: CollectionStatus) -> None:
+    for followed in entry.follows:
+        show(f"  Follows {followed.table}{', but is paused' * followed.is_paused}.")
+        if followed.problem:
+            again = follow_command(entry.collection, followed.table)
+            show(f"    {followed.problem}", "yellow")
+            show(f"    To catch up, with any new names as --text, --id or --date: {again}")
+            show(f"    To keep the documents as they are: {again.replace('follow', 'unfollow', 1)}")
+        if followed.held:
+            show(f"    {held_deletions(entry.collection, followed.table, followed.held)}", "yellow")
+    backlog = entry.backlog
+    if backlog.oldest_at:
+        show(
+            f"  {counted(backlog.pending, 'change')} queued since {backlog.oldest_at:%Y-%m-%d %H:%M:%S} UTC, "
+            "for `store worker` to apply."
+        )
+    if backlog.failed:
+        show(
+            f"  {counted(backlog.failed, 'queued row')} set aside: store sql 'select * from store.rejects'",
+            "yellow",
+        )
 
 
 @command("sql", "Database")

@@ -5,7 +5,18 @@ import gc
 import io
 import sys
 
-from . import analysis, corrections, database, documents, duplicates, run, search, tags, topics  # noqa: F401  (they register commands)
+from . import (  # noqa: F401  (they register commands)
+    analysis,
+    corrections,
+    database,
+    documents,
+    duplicates,
+    live,
+    run,
+    search,
+    tags,
+    topics,
+)
 from .command import app
 
 _PANELS = [
@@ -17,6 +28,7 @@ _PANELS = [
     "Corrections",
     "Tags",
     "Analysis",
+    "Live",
     "Database",
     None,
 ]

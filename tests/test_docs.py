@@ -45,6 +45,13 @@ def test_the_tutorial(cli, checkout):
         "App crashes",
         "200 unchanged",
         "200 documents",
+        "CREATE TABLE",
+        "INSERT 0 200",
+        "200 added",
+        "INSERT 0 1",
+        "1 added",
+        "invoice",
+        "201",
     ]
     lines = "".join(blocks("tutorial.md", "sh")).splitlines()
     for line, part in zip(lines, expected, strict=True):

@@ -9,7 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
-from helpers import ROOT, TICKETS, column, free_port, groups, rows, running, ticket_rows, wait_for
+from helpers import (
+    ROOT,
+    TICKETS,
+    column,
+    free_port,
+    groups,
+    rows,
+    running,
+    texts_by_id,
+    ticket_rows,
+    wait_for,
+)
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
@@ -30,6 +41,23 @@ def main_job(url):
         assert "refund" in store.search("refund", hybrid=True)[0].text.lower()
         assert len(rows(store, "select * from store.neighbours('default', 'new', 5)")) == 5
         assert set(column(store, "select status from store.runs")) == {"done"}
+        assert len(rows(store, "select * from store.search('default', 'refund', 5)")) == 5
+        assert store.check("Where is my refund?").duplicates[0].id == "new"
+
+
+def two_workers_follow_a_table(url):
+    with Store(url, "live") as live:
+        live.sql("create table notes as select id, text from store.documents", write=True)
+        live.follow("notes", model="lsa:32")
+        live.sql(
+            "update notes set text = text || ' Thanks.'; select store.add('live', 'sql', 'Lamp')",
+            write=True,
+        )
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda _: live.worker(once=True), range(2)))
+        assert texts_by_id(live) == dict(rows(live, "select * from notes")) | {"sql": "Lamp"}
+        live.drop("live", yes=True)
+        live.sql("drop table notes", write=True)
 
 
 @pytest.fixture
@@ -139,6 +167,7 @@ server_round_robin = 1
     with running(program, "-q", tmp_path / "pgbouncer.ini", **account.process_options()):
         wait_for(lambda: pq.PGconn.ping(url.encode()) == pq.Ping.OK)
         main_job(url)
+        two_workers_follow_a_table(url)
 
         def cluster(row):
             with Store(url) as store:
@@ -181,6 +210,7 @@ def test_older_postgres(older_server, tickets, tmp_path, monkeypatch, postgres, 
     monkeypatch.setenv("STORE_INDEX_FROM", "100")
     url = older_server(postgres, pgvector)
     main_job(url)
+    two_workers_follow_a_table(url)
     tickets.backup(tmp_path / "from18.dump")
     with Store(url) as store:
         status = store.status()

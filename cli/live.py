@@ -1,0 +1,153 @@
+"""Commands that keep the store in step with a database and an application."""
+
+import inspect
+import shlex
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Annotated, Any
+
+import typer
+
+from store import Check, IngestResult, Store
+
+from .command import Output, command, filters, option, text_or_stdin
+from .documents import SOME_ROWS_SET_ASIDE, ingest_options, print_ingest
+from .rows import Format, print_records, print_rows
+from .terminal import counted, note, one_line, show
+
+Interval = Annotated[
+    str, typer.Option(metavar="DURATION", help="How often to refresh topics and other analyses.")
+]
+
+
+def _options_of_ingest(method: Callable[..., Any], *, without: str = "") -> Callable[..., None]:
+    """Those that the method takes too."""
+
+    def options() -> None: ...
+
+    taken = inspect.signature(method).parameters.keys() - {without}
+    shared = inspect.signature(ingest_options).parameters.values()
+    options.__signature__ = inspect.Signature([own for own in shared if own.name in taken])  # type: ignore[attr-defined]
+    return options
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        note("Stopped.")
+
+
+@command(
+    "follow", "Live", options=_options_of_ingest(Store.follow, without="yes"), distributed=True
+)
+def follow(
+    store: Store,
+    table: Annotated[
+        str, typer.Argument(help="A table in the store's database, as NAME or SCHEMA.NAME.")
+    ],
+    yes: Annotated[
+        bool, option("Confirm the deletions that are held back.", "--yes", "-y")
+    ] = False,
+    format: Output = Format.table,
+    **options: Any,
+) -> None:
+    """Load a table, and queue its changes from now on."""
+    result = store.follow(table, yes=yes, **options)
+    if format is Format.table:
+        print_ingest(result, dry_run=options["dry_run"])
+    else:
+        print_records(format, IngestResult, [result])
+    if options["dry_run"]:
+        return
+    note(
+        f"Following {table}. `store worker` or `store serve` applies its changes, and finds topics."
+    )
+    if result.held:
+        note(held_deletions(store.collection, table, result.held), "yellow")
+    if result.set_aside or result.held:
+        raise typer.Exit(SOME_ROWS_SET_ASIDE)
+
+
+def follow_command(collection: str, table: str) -> str:
+    return shlex.join(["store", "follow", table, *(["-c", collection] * (collection != "default"))])
+
+
+def held_deletions(collection: str, table: str, count: int) -> str:
+    return (
+        f"{counted(count, 'row')} left {table} at once, so their documents are kept for now. "
+        f"To delete them: {follow_command(collection, table)} --yes"
+    )
+
+
+@command("unfollow", "Live")
+def unfollow(store: Store, table: str) -> None:
+    """Remove the triggers from a table. Its documents stay."""
+    left = store.unfollow(table)
+    show(
+        f"No longer following {table}. Its documents stay"
+        + (f", without {counted(left, 'change')} that had not been applied." if left else ".")
+    )
+
+
+@command("worker", "Live", distributed=True)
+def worker(
+    store: Store,
+    context: typer.Context,
+    every: Interval = "15m",
+    once: Annotated[bool, option("Do what is waiting, then stop.", "--once")] = False,
+    yes: Annotated[bool, option("Hold back no mass delete.", "--yes", "-y")] = False,
+) -> None:
+    """Apply queued changes as they come, and keep the analyses current."""
+    source = context.get_parameter_source("collection")
+    with nullcontext() if once else until_stopped():
+        store.worker(
+            every, once=once, yes=yes, all_collections=source is None or source.name == "DEFAULT"
+        )
+
+
+@command("create", "Live", options=_options_of_ingest(Store.create))
+def create(store: Store, **options: Any) -> None:
+    """Make an empty collection, for store.add to fill from SQL."""
+    is_new = store.create(**options)
+    show(f"Created '{store.collection}'." if is_new else f"'{store.collection}' exists already.")
+
+
+@command("check", "Live", options=filters)
+def check(
+    store: Store,
+    text: Annotated[str, typer.Argument(help="The text, or - to read it from standard input.")],
+    k: Annotated[int, typer.Option("-k", help="At most this many duplicates.")] = 100,
+    threshold: Annotated[float | None, option("Default: that of the last find-dupes.")] = None,
+    format: Output = Format.table,
+    **chosen: Any,
+) -> None:
+    """Show a new text's duplicates, likely originals, topic, tags and label."""
+    result = store.check(text_or_stdin(text), k, threshold=threshold, **chosen)
+    if format is not Format.table:
+        return print_records(format, Check, [result])
+    show(
+        one_line(f"Topic: {result.topic} ({result.topic_id})" if result.topic_id else "Topic: none")
+    )
+    if result.tags:
+        show(one_line(f"Tags: {', '.join(result.tags)}"))
+    if result.label:
+        show(one_line(f"Label: {result.label}"))
+    duplicates = {found.id: found.similarity for found in result.duplicates}
+    show(counted(len(duplicates), "duplicate"))
+    listed = [("duplicate", *found) for found in duplicates.items()]
+    listed += [
+        ("likely", found.id, found.similarity)
+        for found in result.likely
+        if found.id not in duplicates
+    ]
+    if listed:
+        print_rows(
+            format,
+            ("kind", "id", "similarity", "text"),
+            ((*row, store.get(row[1]).text) for row in listed),
+        )
+    return None
