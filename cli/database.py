@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -112,6 +113,30 @@ def sql(
 def url(store: Store) -> None:
     """Print a URL for psql or psycopg, starting the embedded server if need be."""
     print(store.url())
+
+
+@command("listen", group=db)
+def listen(
+    store: Store,
+    host: Annotated[
+        str | None, option("Default: as before, or 127.0.0.1.", metavar="ADDRESS")
+    ] = None,
+    port: Annotated[int | None, option("Default: as before, or 5433.")] = None,
+    off: Annotated[bool, option("Stop listening, and end the password.", "--off")] = False,
+) -> None:
+    """Let Metabase or Grafana read the views, and print the URL for them."""
+    address = store.listen(host, port, off=off)
+    if address is None:
+        return show("The embedded server is closed to dashboards.")
+    print(address)
+    parts = urlsplit(address)
+    note(
+        f"Host {parts.hostname}, port {parts.port}, database postgres, user {parts.username}, no TLS. "
+        "It can read the views in the schema store, with every document's text. `store db listen --off` ends this."
+    )
+    if parts.hostname not in ("127.0.0.1", "::1", "localhost"):
+        note("Other machines can connect, and what they read is not encrypted.", "yellow")
+    return None
 
 
 @command("psql", group=db)

@@ -894,6 +894,23 @@ class Store:
             database.prepare()
         return database.url()
 
+    def listen(
+        self, host: str | None = None, port: int | None = None, *, off: bool = False
+    ) -> str | None:
+        """Opens the embedded server on TCP, and returns the URL of a role that can only read the views.
+
+        By default it listens where it did before, or else on 127.0.0.1:5433. `off` closes it again.
+        A change restarts the server.
+        """
+        from store.operations.listen import listen, stop_listening
+
+        if not off:
+            return listen(self._context, host, port)
+        if host or port:
+            raise UsageError("--off takes no --host or --port.")
+        stop_listening(self._context)
+        return None
+
     def stop(self) -> bool:
         """Stops the embedded server. False if it was not running."""
         embedded = self._context.database.embedded

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 import psycopg
 from sqlalchemy import create_engine
 
-from store.db import setup
+from store.db import dashboard, setup
 from store.db.leases import Leases
 from store.db.transaction import Transaction, translated_errors
 from store.progress import Progress
@@ -65,8 +65,15 @@ class Database:
 
     def prepare(self, *, upgrade: bool = False) -> None:
         if upgrade or not self._is_ready:
-            with self.unprepared() as transaction:
-                setup.prepare(transaction, may_upgrade=upgrade or self.embedded is not None)
+            # The embedded database is set up and upgraded by whatever opens it.
+            with self._transaction(
+                "read committed", self.is_read_only and not self.embedded
+            ) as transaction:
+                has_changed = setup.prepare(
+                    transaction, may_upgrade=upgrade or self.embedded is not None
+                )
+                if has_changed and self.embedded and self.embedded.listener:
+                    dashboard.grant(transaction)
             self._is_ready = True
 
     @contextmanager

@@ -37,11 +37,12 @@ def require_known(stored: str | None) -> None:
         )
 
 
-def prepare(transaction: Transaction, *, may_upgrade: bool) -> None:
+def prepare(transaction: Transaction, *, may_upgrade: bool) -> bool:
+    """Whether it changed the schema."""
     revisions = known_revisions()
     stored = stored_revision(transaction)
     if stored == revisions[-1]:
-        return
+        return False
     require_known(stored)
     if stored is not None and not may_upgrade:
         raise StoreError(
@@ -49,6 +50,7 @@ def prepare(transaction: Transaction, *, may_upgrade: bool) -> None:
             "Back it up, then run `store db upgrade`.",
         )
     migrate(transaction, revisions[-1])
+    return True
 
 
 def migrate(transaction: Transaction, revision: str) -> None:

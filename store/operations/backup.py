@@ -12,7 +12,7 @@ from pathlib import Path
 
 from store.analyses import registry
 from store.context import Context
-from store.db import setup
+from store.db import dashboard, setup
 from store.db.tables import metadata
 from store.db.transaction import Transaction
 from store.errors import StoreError
@@ -99,6 +99,8 @@ def restore(context: Context, path: Path) -> None:
             "set constraints all immediate"
         )  # a table with checks pending cannot be altered
         setup.migrate(transaction, revisions[-1])
+        if context.database.embedded and context.database.embedded.listener:
+            dashboard.grant(transaction)
         transaction.execute(f"analyze {', '.join(metadata.tables)}")
         names = transaction.column("select name from collections")
         followed = _followed_tables(transaction)

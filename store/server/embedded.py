@@ -17,7 +17,9 @@ from psycopg import pq
 
 from store.errors import StoreError
 from store.progress import Progress
+from store.server.listener import ACCESS_RULE, Listener
 from store.server.programs import program_folder
+from store.support.files import replacing
 
 if TYPE_CHECKING:
     from store.server.account import Account
@@ -26,8 +28,8 @@ _START_SECONDS = 60
 _ROOM_TO_START = 32 << 20  # two files of the write-ahead log
 _SHORT_PLAIN_PATH = re.compile(r"[A-Za-z0-9_./-]{1,80}")  # a socket's path holds about 100 bytes
 _SETTINGS = """\
-listen_addresses = ''
-port = 5432
+listen_addresses = '{host}'
+port = {port}
 unix_socket_directories = '{sockets}'
 unix_socket_permissions = 0700
 shared_buffers = 512MB
@@ -53,6 +55,7 @@ class EmbeddedServer:
         self._folder = home / "postgres"
         self.data = self._folder / "data"
         self.log = self._folder / "server.log"
+        self._listener_file = home / "listen.json"
         self.sockets = home / "socket"
         if not _SHORT_PLAIN_PATH.fullmatch(str(self.sockets)):
             name = hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
@@ -81,8 +84,9 @@ class EmbeddedServer:
             if not self.data.exists():
                 self._initialise(account)
             self._check_version(account)
-            (self.data / "store.conf").write_text(_SETTINGS.format(sockets=self.sockets))
-            (self.data / "store.conf").chmod(0o644)
+            if self.is_running():  # another command started it meanwhile
+                return
+            self._configure()
             # After a crash, the old server's last processes need a moment to leave.
             deadline = time.monotonic() + _START_SECONDS
             while not self.is_running():
@@ -98,6 +102,39 @@ class EmbeddedServer:
                             "same command again; what was committed is safe.",
                         )
                     time.sleep(0.3)
+
+    @property
+    def listener(self) -> Listener | None:
+        return Listener.load(self._listener_file)
+
+    def set_listener(self, listener: Listener | None) -> None:
+        """Takes effect at the next start."""
+        listener.save(self._listener_file) if listener else self._listener_file.unlink(
+            missing_ok=True
+        )
+
+    def _configure(self) -> None:
+        listener, usual = self.listener, self.sockets / ".s.PGSQL.5432"
+        host, port = (listener.host, listener.port) if listener else ("", 5432)
+        if listener and (obstacle := listener.obstacle()):
+            self._progress.message(
+                f"Dashboards cannot connect to {host}, port {port}: {obstacle}. Run `store db listen` again."
+            )
+            host = ""
+        # A socket is named after the port, and the URL that users have saved must keep working.
+        if usual.is_symlink() or port != 5432:
+            usual.unlink(missing_ok=True)
+        if port != 5432:
+            usual.symlink_to(f".s.PGSQL.{port}")
+        rules = self.data / "pg_hba.conf"
+        if listener and ACCESS_RULE not in rules.read_text():
+            with replacing(rules) as partial:
+                partial.write_text(ACCESS_RULE + rules.read_text())
+                os.chown(partial, rules.stat().st_uid, -1)
+        (self.data / "store.conf").write_text(
+            _SETTINGS.format(sockets=self.sockets, host=host, port=port)
+        )
+        (self.data / "store.conf").chmod(0o644)
 
     def stop(self) -> bool:
         """Whether there was a server to stop."""
