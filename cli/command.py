@@ -79,7 +79,10 @@ def filters(
         list[str] | None,
         option("KEY=VALUE or KEY!=VALUE. Repeat for several.", metavar="TEST", panel="Filters"),
     ] = None,
-    topic: Annotated[int | None, option("Only this topic.", metavar="ID", panel="Filters")] = None,
+    topic: Annotated[
+        int | None,
+        option("Only this topic; 0 for those without one.", metavar="ID", panel="Filters"),
+    ] = None,
     tag: Annotated[
         str | None, option("Only with this tag.", metavar="NAME", panel="Filters")
     ] = None,

@@ -223,7 +223,8 @@ def export(
         Path | None, option("Default: standard output.", "--output", "-o", metavar="FILE")
     ] = None,
     format: Annotated[
-        str | None, option("jsonl, json, csv or parquet. Default: by extension.", metavar="KIND")
+        str | None,
+        option("jsonl, json, csv, xlsx or parquet. Default: by extension.", metavar="KIND"),
     ] = None,
     columns: Annotated[
         list[str] | None, option("Such as id,text,topic,status.", metavar="NAMES")
@@ -232,12 +233,21 @@ def export(
     one_per_group: Annotated[
         bool, option("Also leave out reworded near-duplicates.", "--one-per-group")
     ] = False,
+    mask: Annotated[
+        bool, option("Hide e-mail addresses and phone, card, bank and id numbers.", "--mask")
+    ] = False,
     **chosen: Any,
 ) -> None:
     """Write documents with their metadata and topic."""
     names = [name.strip() for listed in columns or () for name in listed.split(",")]
     result = store.export(
-        output, format=format, columns=names, unique=unique, one_per_group=one_per_group, **chosen
+        output,
+        format=format,
+        columns=names,
+        unique=unique,
+        one_per_group=one_per_group,
+        mask=mask,
+        **chosen,
     )
     note(f"Wrote {counted(result.documents, 'document')}" + (f" to {output}." if output else "."))
     if result.duplicate_settings:

@@ -293,6 +293,9 @@ class Store:
         columns: Sequence[str] = (),
         unique: bool = False,
         one_per_group: bool = False,
+        mask: bool = False,
+        ids: Sequence[str] | None = None,
+        duplicates_of: str | None = None,
         where: str | Sequence[str] = (),
         topic: int | None = None,
         since: Day | None = None,
@@ -301,7 +304,9 @@ class Store:
     ) -> ExportResult:
         """Writes documents to `path`, or to standard output, in the `format` that its extension names.
 
-        `unique` leaves out word-for-word copies, and `one_per_group` all near-duplicates.
+        `unique` leaves out word-for-word copies, and `one_per_group` all near-duplicates. `mask` hides
+        e-mail addresses and phone, card, bank and national id numbers. `ids` and `duplicates_of` choose
+        documents as in `browse`.
         """
         from store.db.filters import Filter
         from store.operations.export import export
@@ -313,7 +318,8 @@ class Store:
             columns=columns,
             unique=unique,
             one_per_group=one_per_group,
-            chosen=Filter(where, topic, since, until, tag),
+            chosen=Filter(where, topic, since, until, tag, ids, duplicates_of),
+            mask=mask,
         )
 
     def delete(

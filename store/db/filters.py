@@ -6,14 +6,26 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Text, and_, exists, func, literal, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Text,
+    and_,
+    any_,
+    exists,
+    func,
+    literal,
+    select,
+)
 
 from store.db import changes
 from store.db.collections import Collection
-from store.db.tables import assignments, documents, tag_members, tags, topics
+from store.db.tables import assignments, documents, duplicates, same, tag_members, tags, topics
 from store.db.transaction import Transaction
 from store.errors import NotFound, StoreError, UsageError
 
+WITHOUT_TOPIC = 0  # as a filter's topic
 _CONDITION = re.compile(r"(.+?)(!?=)(.*)", re.S)
 _OWN_COLUMNS = ("id", "source", "label", "created_at")
 
@@ -104,10 +116,29 @@ class Filter:
     since: date | str | None = None
     until: date | str | None = None
     tag: str | None = None
+    # Only these documents.
+    ids: Sequence[str] | None = None
+    # Only the members of this document's duplicate group.
+    duplicates_of: str | None = None
+
+    @property
+    def order(self) -> list[ColumnElement[int]]:
+        """For sorting documents as `ids` lists them."""
+        return (
+            [func.array_position(literal(list(self.ids), ARRAY(Text)), documents.c.id)]
+            if self.ids
+            else []
+        )
 
     def __bool__(self) -> bool:
         return bool(
-            self.where or self.topic is not None or self.since or self.until or self.tag is not None
+            self.where
+            or self.topic is not None
+            or self.since
+            or self.until
+            or self.tag is not None
+            or self.ids is not None
+            or self.duplicates_of is not None
         )
 
     def comparisons(self, transaction: Transaction, collection: Collection) -> list[Comparison]:
@@ -123,7 +154,24 @@ class Filter:
     def condition(self, transaction: Transaction, collection: Collection) -> ColumnElement[bool]:
         """A condition on `tables.documents`, which includes being in the collection."""
         clauses = [test.condition for test in self.comparisons(transaction, collection)]
-        if self.topic is not None:
+        if self.ids is not None:
+            clauses.append(documents.c.id == any_(literal(list(self.ids), ARRAY(Text))))
+        if self.duplicates_of is not None:
+            keeper = transaction.value(
+                select(duplicates.c.keeper_seq)
+                .join(documents, same(documents, duplicates, "seq"))
+                .where(collection.owns(documents), documents.c.id == self.duplicates_of)
+            )
+            group = select(duplicates.c.seq).where(
+                collection.owns(duplicates), duplicates.c.keeper_seq == keeper
+            )
+            clauses.append(documents.c.seq.in_(group.correlate(None)))
+        if self.topic == WITHOUT_TOPIC:
+            has_topic = exists().where(
+                same(assignments, documents, "vector_id"), assignments.c.topic_id.is_not(None)
+            )
+            clauses.append(~has_topic.correlate(documents))
+        elif self.topic is not None:
             require_topic(transaction, collection, self.topic)
             members = select(assignments.c.vector_id).where(
                 collection.owns(assignments), assignments.c.topic_id == self.topic

@@ -50,7 +50,7 @@ def breakdown(
     transaction: Transaction, collection: Collection, key: str, chosen: Filter
 ) -> list[Breakdown]:
     """A filter's topic only chooses the rows, since shares within one topic would all be 1."""
-    if chosen.topic is not None:
+    if chosen.topic:
         filters.require_topic(transaction, collection, chosen.topic)
     value = func.nullif(filters.resolve(transaction, collection, key).value, "")
     rows = _counts(transaction, collection, replace(chosen, topic=None), value)

@@ -1,12 +1,13 @@
-"""Writes documents out: JSON Lines and Parquet to be read back, CSV for a spreadsheet."""
+"""Writes documents out: JSON Lines and Parquet to be read back, CSV and xlsx for a spreadsheet."""
 
 import codecs
 import io
 import os
 import sys
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ import msgspec
 from sqlalchemy import ARRAY, REAL, ColumnElement, Text, cast, false, func, select
 
 from store.context import Context
-from store.db import tables
+from store.db import collections, tables
 from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
@@ -24,10 +25,17 @@ from store.readers.columns import EXPORTED
 from store.results import ExportResult
 from store.support.arrays import batches
 from store.support.files import replacing
-from store.support.spreadsheet import to_json, write_csv
+from store.support.spreadsheet import (
+    LONGEST_CELL,
+    MOST_SHEET_ROWS,
+    to_json,
+    write_csv_file,
+    write_xlsx,
+)
 from store.support.terminal import inert
 
-FORMATS = ("jsonl", "json", "csv", "parquet")
+FORMATS = ("jsonl", "json", "csv", "xlsx", "parquet")
+_METADATA = msgspec.json.Decoder(float_hook=Decimal)
 _DOCUMENT, _GROUP, _KEEPERS = (
     tables.documents.c,
     tables.duplicates.c,
@@ -60,30 +68,92 @@ def export(
     unique: bool,
     one_per_group: bool,
     chosen: Filter,
+    mask: bool,
 ) -> ExportResult:
     target = None if path in (None, "-") else Path(path or "")
     file_format = file_format or (target.suffix[1:].lower() if target else "jsonl")
     require_choice("The file's extension or --format", file_format, FORMATS)
-    if file_format == "parquet" and not target:
-        raise UsageError("Parquet needs a file: give one with -o.")
+    binary = {"parquet": "Parquet", "xlsx": "xlsx"}.get(file_format)
+    if binary and not target:
+        raise UsageError(f"{binary} needs a file: give one with -o.")
     result = ExportResult()
     if unique or one_per_group:
         result.duplicate_settings = find_duplicates(context, None, limit=0).settings
     with context.snapshot() as (transaction, collection):
-        selected = _select(transaction, collection, columns, flat=file_format == "csv")
+        selected = _select(transaction, collection, columns, flat=file_format in ("csv", "xlsx"))
         rows = _rows(transaction, collection, selected, chosen, result, one_per_group)
+        if mask:
+            if "embedding" in columns:
+                raise UsageError(
+                    "--mask cannot hide what an embedding says of its text.",
+                    "Leave out that column.",
+                )
+            selected.pop("embedding", None)
+            headings = _masked_headings(selected)
+            rows = _masked(rows, selected, headings)
+            selected = {headings[name]: key for name, key in selected.items()}
+        if file_format == "xlsx" and (
+            collections.count(
+                transaction, collection, tables.documents, chosen.condition(transaction, collection)
+            )
+            > MOST_SHEET_ROWS
+        ):
+            raise StoreError(
+                f"A sheet holds {MOST_SHEET_ROWS:,} rows.", "Add a filter, or write CSV."
+            )
         with (
             replacing(target) if target else nullcontext() as partial,
             partial.open("wb") if partial else nullcontext(sys.stdout.buffer) as file,
         ):
-            if file.isatty() and file_format == "parquet":
-                raise UsageError("Parquet is not text, so it needs a file.")
-            _WRITERS[file_format](
+            if file.isatty() and binary:
+                raise UsageError(f"{binary} is not text, so it needs a file.")
+            cut = _WRITERS[file_format](
                 typing.cast(IO[bytes], _Terminal(file)) if file.isatty() else file,
                 list(selected),
                 rows,
             )
+    if cut:
+        context.progress.message(
+            f"Cells that were over xlsx's limit of {LONGEST_CELL:,} characters, and were cut: {cut:,}. "
+            "CSV keeps them whole."
+        )
     return result
+
+
+def _masked_headings(selected: dict[str, str | None]) -> dict[str, str]:
+    """A metadata key may itself be a personal detail."""
+    from store.text.masking import mask
+
+    return {
+        name: name if mask(name) == name else f"{mask(name)} {number}"
+        for number, name in enumerate(selected, 1)
+    }
+
+
+def _masked(
+    rows: Iterator[Row], selected: dict[str, str | None], headings: dict[str, str]
+) -> Iterator[Row]:
+    from store.text.masking import mask, mask_field
+
+    # Numbered, so that rows whose ids were addresses stay apart.
+    numbers: dict[str, int] = {}
+
+    def masked(name: str, key: str | None, value: Any) -> Any:
+        if key is not None:
+            return mask_field(key, value)
+        if not isinstance(value, str):
+            return value
+        if name == "metadata":
+            return to_json(mask_field("", _METADATA.decode(value)))
+        shown = mask(value)
+        if name in ("id", "keeper_id") and shown != value:
+            return f"{shown} {numbers.setdefault(value, len(numbers) + 1)}"
+        return shown
+
+    return (
+        {headings[name]: masked(name, key, row[name]) for name, key in selected.items()}
+        for row in rows
+    )
 
 
 class _Terminal(io.RawIOBase):
@@ -177,7 +247,7 @@ def _rows(
         is_repeat.label("is_repeat"),
     )
     for row in transaction.stream(
-        query.select_from(joined).where(condition).order_by(_DOCUMENT.seq)
+        query.select_from(joined).where(condition).order_by(*chosen.order, _DOCUMENT.seq)
     ):
         if row["is_repeat"]:
             result.left_out[row["difference"] if one_per_group else "none"] += 1
@@ -206,13 +276,6 @@ def _write_array(file: IO[bytes], columns: list[str], rows: Iterator[Row]) -> No
     file.write(b"]\n")
 
 
-def _write_sheet(file: IO[bytes], columns: list[str], rows: Iterator[Row]) -> None:
-    # Without a byte-order mark, Excel reads the file in the local code page.
-    text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-    write_csv(text, columns, (row.values() for row in rows), newline="\r\n")
-    text.detach()
-
-
 def _write_parquet(file: IO[bytes], columns: list[str], rows: Iterator[Row]) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
@@ -228,9 +291,10 @@ def _write_parquet(file: IO[bytes], columns: list[str], rows: Iterator[Row]) -> 
             writer.write_table(pa.Table.from_pylist(batch, schema))
 
 
-_WRITERS = {
+_WRITERS: dict[str, Callable[[IO[bytes], list[str], Iterator[Row]], int | None]] = {
     "jsonl": _write_lines,
     "json": _write_array,
-    "csv": _write_sheet,
+    "csv": lambda file, columns, rows: write_csv_file(file, columns, map(dict.values, rows)),
+    "xlsx": lambda file, columns, rows: write_xlsx(file, columns, map(dict.values, rows)),
     "parquet": _write_parquet,
 }
