@@ -4,10 +4,10 @@ from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
-from sqlalchemy import ColumnElement, Date, cast, func, select
+from sqlalchemy import Integer, cast, func, select
 
 from store.algorithms.topics.space import Space, leave_one_out_scores
-from store.analyses.topics import placement
+from store.analyses.topics import placement, storage
 from store.db import tables, vectors
 from store.db.collections import Collection
 from store.db.filters import Filter, moment, require_topic
@@ -23,7 +23,9 @@ _FEWEST_DOCUMENTS = 5  # of a topic, in the period that has more of them
 _LEAST_LIFT = 1.25  # a smaller change is no news, however certain
 _FALSE_DISCOVERIES = 0.1  # the share of the listed topics that may be chance
 _FIT_QUANTILE = 0.25  # a document fits if it is as typical as three in four of the earlier members
-_VECTORS_READ = 2000  # of a topic, for each period
+_VECTORS_READ = 400  # of a topic, for each period; gives the fitting share to a few percent
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNDATED = -(2**62)  # earlier than any period
 _DOCUMENT = tables.documents.c
 
 
@@ -31,35 +33,58 @@ def trending(
     transaction: Transaction, collection: Collection, days: int | None, chosen: Filter
 ) -> Trending:
     """The last `days` whole days against the `days` before them. The filter's dates move that period."""
-    if chosen.topic is not None:
+    if chosen.topic:
         require_topic(transaction, collection, chosen.topic)
-    among = Filter(chosen.where, tag=chosen.tag).condition(
-        transaction, collection
-    ) & _DOCUMENT.vector_id.is_not(None)
-    since, until = _period(transaction, collection, among, days, chosen)
-    start = since - min(until - since, since - datetime.min.replace(tzinfo=UTC))
-    topic = tables.topics.c["topic_id", "label"]
-    rows = transaction.rows(
+    among = Filter(chosen.where, tag=chosen.tag).condition(transaction, collection)
+    vector_ids, times, passes = transaction.integers(
         select(
-            *topic,
-            func.count().filter(_DOCUMENT.created_at >= since).label("now"),
-            func.count().filter(_DOCUMENT.created_at < since).label("before"),
-        )
-        .select_from(tables.documents_with_topics)
-        .where(among, _DOCUMENT.created_at >= start, _DOCUMENT.created_at < until)
-        .group_by(*topic)
+            func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
+            func.coalesce(func.date_part("epoch", _DOCUMENT.created_at) * 1e6, _UNDATED).label(
+                "time"
+            ),
+            cast(func.coalesce(among & _DOCUMENT.vector_id.is_not(None), False), Integer).label(
+                "passes"
+            ),
+        ).where(collection.owns(tables.documents))
     )
-    total, previous_total = (sum(row[period] for row in rows) for period in ("now", "before"))
-    is_comparable = min(total, previous_total) >= _FEWEST_PER_WINDOW
+    since, until = _period(times, passes, days, chosen)
+    start, middle, end = (
+        2 * _microseconds(since) - _microseconds(until),
+        _microseconds(since),
+        _microseconds(until),
+    )
+    is_now, is_before = (
+        (passes == 1) & (times >= first) & (times < last)
+        for first, last in ((middle, end), (start, middle))
+    )
+    total, previous_total = int(is_now.sum()), int(is_before.sum())
+    if min(total, previous_total) < _FEWEST_PER_WINDOW:
+        return Trending(since.date(), until.date(), total, previous_total, [], [], False)
+
+    records, topics = (
+        storage.read_records(transaction, collection),
+        placement.topics_of(transaction, collection, vector_ids),
+    )
+    nows, befores = (
+        np.bincount(topics[own], minlength=1 + max(records, default=0))
+        for own in (is_now, is_before)
+    )
     tested = [
-        row
-        for row in rows
-        if is_comparable and row["topic_id"] and max(row["now"], row["before"]) >= _FEWEST_DOCUMENTS
+        id_
+        for id_ in sorted(records)
+        if not records[id_].is_hidden and max(nows[id_], befores[id_]) >= _FEWEST_DOCUMENTS
     ]
-    chances = [_chance(row["now"], row["before"], total, previous_total) for row in tested]
-    trends = []
-    for at in _discoveries(chances):
-        topic_id, label, now, before = tested[at].values()
+    centres, trends = placement.load_centres(transaction, collection), []
+
+    def points(space: Space, rows: Array) -> Array:
+        ids = np.sort(vector_ids[rows])
+        return space.project(
+            vectors.read(transaction, collection, ids[evenly_spaced(len(ids), _VECTORS_READ)])
+        )
+
+    for at in _discoveries(_chances(nows[tested], befores[tested], total, previous_total)):
+        topic_id = tested[at]
+        now, before = int(nows[topic_id]), int(befores[topic_id])
         share, previous_share = now / total, before / previous_total
         lift = share / previous_share if before else None
         if chosen.topic not in (None, topic_id) or (
@@ -67,35 +92,43 @@ def trending(
         ):
             continue
         direction = "new" if lift is None else "rising" if lift > 1 else "falling"
-        trend = Trend(topic_id, label, now, share, before, previous_share, lift, direction)
-        if direction == "falling" or _holds_for_fitting_documents(
-            transaction, collection, among, trend, since, until
+        trend = Trend(
+            topic_id, records[topic_id].label, now, share, before, previous_share, lift, direction
+        )
+        is_own = topics == topic_id
+        if (
+            direction == "falling"
+            or centres is None
+            or _holds_for_fitting_documents(
+                trend,
+                points(centres.space, is_own & (times < middle)),
+                points(centres.space, is_own & is_now),
+            )
         ):
             trends.append(trend)
     rising, falling = (
         [t for t in trends if (t.direction == "falling") == falls] for falls in (False, True)
     )
-    return Trending(
-        since.date(), until.date(), total, previous_total, rising, falling, is_comparable
-    )
+    return Trending(since.date(), until.date(), total, previous_total, rising, falling, True)
+
+
+def _microseconds(when: datetime) -> int:
+    return (when - _EPOCH) // timedelta(microseconds=1)
 
 
 def _period(
-    transaction: Transaction,
-    collection: Collection,
-    among: ColumnElement[bool],
-    days: int | None,
-    chosen: Filter,
+    times: Array, passes: Array, days: int | None, chosen: Filter
 ) -> tuple[datetime, datetime]:
-    day = cast(func.timezone("UTC", _DOCUMENT.created_at), Date).label("day")
-    counted = transaction.rows(
-        select(day, func.count().filter(among).label("documents"))
-        .where(collection.owns(tables.documents), _DOCUMENT.created_at <= func.now())
-        .group_by("day")
-    )
-    if not counted:
+    is_dated = (times > _UNDATED) & (times <= _microseconds(datetime.now(UTC)))
+    if not is_dated.any():
         raise EmptyError("Trends need dated documents.", "Ingest with --date COLUMN.")
-    per_day = {row["day"]: row["documents"] for row in counted}
+    numbers, day_of = np.unique(times[is_dated] // 86_400_000_000, return_inverse=True)
+    per_day = {
+        _EPOCH.date() + timedelta(days=number): int(count)
+        for number, count in zip(
+            numbers.tolist(), np.bincount(day_of, passes[is_dated]), strict=True
+        )
+    }
     # An export stops partway through its last day, and today is not over.
     until = (
         moment("--until", chosen.until)
@@ -131,12 +164,15 @@ def _window(per_day: dict[date, int], until: date) -> int:
     )
 
 
-def _chance(now: int, before: int, total: int, previous_total: int) -> float:
-    """Fisher's exact test: how often shuffling the dates would move a topic's share as far, either way."""
+def _chances(now: Array, before: Array, total: int, previous_total: int) -> list[float]:
+    """Fisher's exact test: how often shuffling the dates would move each topic's share as far, either way."""
     from scipy.stats import hypergeom
 
-    shuffled = hypergeom(total + previous_total, now + before, total)
-    return float(min(1, 2 * min(shuffled.cdf(now), shuffled.sf(now - 1))))
+    shuffled = total + previous_total, now + before, total
+    chances: list[float] = np.minimum(
+        1, 2 * np.minimum(hypergeom.cdf(now, *shuffled), hypergeom.sf(now - 1, *shuffled))
+    ).tolist()
+    return chances
 
 
 def _discoveries(chances: list[float]) -> list[int]:
@@ -150,34 +186,10 @@ def _discoveries(chances: list[float]) -> list[int]:
     return order[: max(passed, default=0)]
 
 
-def _holds_for_fitting_documents(
-    transaction: Transaction,
-    collection: Collection,
-    among: ColumnElement[bool],
-    trend: Trend,
-    since: datetime,
-    until: datetime,
-) -> bool:
+def _holds_for_fitting_documents(trend: Trend, earlier: Array, recent: Array) -> bool:
     """False if the rise comes from documents that are unlike the topic's earlier ones."""
-    centres = placement.load_centres(transaction, collection)
-    if centres is None:
-        return True
-
-    def points(space: Space, *conditions: ColumnElement[bool]) -> Array:
-        members = Filter(topic=trend.topic_id).condition(transaction, collection)
-        (ids,) = transaction.integers(select(_DOCUMENT.vector_id).where(members, *conditions))
-        return space.project(
-            vectors.read(
-                transaction, collection, np.sort(ids)[evenly_spaced(len(ids), _VECTORS_READ)]
-            )
-        )
-
-    earlier = points(centres.space, func.coalesce(_DOCUMENT.created_at < since, True))
     if len(earlier) < _FEWEST_DOCUMENTS:
         return True  # the topic is these documents
-    recent = points(
-        centres.space, among, _DOCUMENT.created_at >= since, _DOCUMENT.created_at < until
-    )
     bar = np.quantile(leave_one_out_scores(earlier), _FIT_QUANTILE)
     fitting = float(np.mean(recent @ unit(earlier.sum(axis=0)) >= bar)) / (1 - _FIT_QUANTILE)
     # Most of the rise must remain, or a flood of strangers could ride on a small true one.

@@ -63,6 +63,21 @@ def read_assignments(
     return topics, is_settled.astype(bool), scores / 10_000
 
 
+def topics_of(transaction: Transaction, collection: Collection, vector_ids: Array) -> Array:
+    """For ids in any order. Joining here takes half the time of a join in the database."""
+    row = tables.assignments.c
+    ids, topics = transaction.integers(
+        select(row.vector_id, row.topic_id).where(
+            collection.owns(tables.assignments), row.topic_id.is_not(None)
+        )
+    )
+    if not len(ids):
+        return np.full(len(vector_ids), NO_TOPIC)
+    order = np.argsort(ids)
+    found = order[np.minimum(np.searchsorted(ids[order], vector_ids), len(ids) - 1)]
+    return np.where(ids[found] == vector_ids, topics[found], NO_TOPIC)
+
+
 def write_assignments(
     transaction: Transaction,
     collection: Collection,
