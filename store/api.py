@@ -866,6 +866,13 @@ class Store:
 
         return write_report(self._context, Path(path))
 
+    def draw_map(self, *, fresh: bool = False) -> None:
+        """Gives a position to each document that has none. `run` then keeps that up. `fresh` moves them all."""
+        from store.analyses.map import POSITIONS
+        from store.operations.analyse import run_analysis
+
+        run_analysis(self._context, POSITIONS, None, lambda *_: None, fresh=fresh, dry_run=False)
+
     # The database
 
     def status(self) -> Status:

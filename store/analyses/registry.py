@@ -9,6 +9,7 @@ from store.analyses.base import Analysis
 from store.analyses.duplicates.analysis import DUPLICATES
 from store.analyses.duplicates.likely import LIKELY
 from store.analyses.index import INDEX
+from store.analyses.map import POSITIONS
 from store.analyses.outliers import OUTLIERS
 from store.analyses.predictions import PREDICTIONS
 from store.analyses.tags import TAGS
@@ -23,7 +24,7 @@ from store.errors import EmptyError
 # Every collection is expected to have these.
 STANDARD: tuple[Analysis[Any, Any], ...] = (DUPLICATES, TOPICS)
 # These can be out of date only once they have been asked for.
-ON_REQUEST: tuple[Analysis[Any, Any], ...] = (OUTLIERS, PREDICTIONS, LIKELY, TAGS)
+ON_REQUEST: tuple[Analysis[Any, Any], ...] = (OUTLIERS, PREDICTIONS, LIKELY, TAGS, POSITIONS)
 # These are kept up to date by whatever loads documents.
 AUTOMATIC: tuple[Analysis[Any, Any], ...] = (INDEX,)
 ALL = (*STANDARD, *ON_REQUEST, *AUTOMATIC)

@@ -179,6 +179,7 @@ likely = _table(
     "likely_rows",
     ["seq", "original_seq"],
     *required(seq=BigInteger, original_seq=BigInteger, score=REAL),
+    Index("likely_rows_by_score", "collection_id", "score"),
 )
 tags = _table(
     "tag_rows",
@@ -254,6 +255,9 @@ outliers = _table(
     *required(vector_id=BigInteger, score=REAL),
     *optional(nearest_topic_id=Integer),
 )
+
+
+map_points = _table("map_points", ["seq"], *required(seq=BigInteger, x=REAL, y=REAL))
 
 
 def same(left: Table, right: Table, key: str) -> ColumnElement[bool]:

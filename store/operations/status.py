@@ -1,6 +1,7 @@
 """What the store holds, and what is out of date."""
 
 from store.analyses import registry
+from store.analyses.map import POSITIONS
 from store.context import Context
 from store.db import collections, links, stored_results
 from store.db.collections import Collection
@@ -43,7 +44,12 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
                 key: value for key, value in last.settings.items() if value is not None
             }
         is_expected = last or (analysis in registry.STANDARD and counts["vectors"])
-        if is_expected and not analysis.is_current(transaction, collection, last):
+        # The map has no command of its own, and whatever shows it brings it up to date.
+        if (
+            is_expected
+            and analysis is not POSITIONS
+            and not analysis.is_current(transaction, collection, last)
+        ):
             out_of_date.append(analysis.command)
     last_runs = transaction.rows(
         """select * from (select distinct on (kind) kind, status, started_at, error from runs
