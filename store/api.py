@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from store.errors import StoreError, UsageError, require_positive
+from store.errors import StoreError, UsageError, require_choice, require_positive
 from store.progress import Progress
 from store.readers.options import IngestOptions, listed
 from store.results import (
@@ -20,6 +20,7 @@ from store.results import (
     Classification,
     Clustering,
     CollectionStatus,
+    Connections,
     Correction,
     Document,
     DocumentWords,
@@ -29,10 +30,15 @@ from store.results import (
     IngestResult,
     LabelledCalibration,
     LikelyDuplicate,
+    Listing,
+    Map,
     Match,
     Outlier,
+    Outline,
+    Overview,
     Pair,
     Prediction,
+    Preview,
     ReembedResult,
     RunResult,
     SqlResult,
@@ -253,6 +259,20 @@ class Store:
         from store.operations.ingest.pipeline import ingest
 
         return ingest(self._context, sources, options)
+
+    def preview(
+        self,
+        path: str | PathLike[str],
+        *,
+        source: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Preview:
+        """A file's first rows, and the columns that `ingest` would choose. It reads no more of the file."""
+        options = _ingest_options(locals())
+        from store.operations.ingest.preview import preview
+
+        return preview(self._context, path, options)
 
     def documents(
         self,
@@ -842,7 +862,12 @@ class Store:
         return frequencies(
             row.counts
             for row in self.word_matrix(
-                keep_stop_words=keep_stop_words, where=where, topic=topic, since=since, until=until
+                keep_stop_words=keep_stop_words,
+                where=where,
+                topic=topic,
+                since=since,
+                until=until,
+                tag=tag,
             )
         )
 
@@ -866,12 +891,134 @@ class Store:
 
         return write_report(self._context, Path(path))
 
+    # Exploring. Only `draw_map` computes or stores anything.
+
+    def outline(self) -> Outline:
+        """The topics, tags and fields to filter by, and which results are out of date."""
+        from store.operations.explore.outline import outline
+
+        return outline(self._context)
+
+    def overview(
+        self,
+        by: str | Sequence[str] = (),
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> Overview:
+        """Counts the documents by topic and period, and compares the topics by each key in `by`."""
+        from store.db.filters import Filter
+        from store.operations.explore.overview import overview
+
+        with self._context.reading() as (transaction, collection):
+            return overview(
+                self._context,
+                transaction,
+                collection,
+                listed(by),
+                Filter(where, topic, since, until, tag),
+            )
+
+    def browse(
+        self,
+        k: int = 50,
+        *,
+        skip: int = 0,
+        order: str = "newest",
+        ids: Sequence[str] | None = None,
+        duplicates_of: str | None = None,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> Listing:
+        """A page of documents with their total, the "newest", "oldest", "typical" or "unusual" first.
+
+        `ids` keeps only those documents, in that order. `duplicates_of` keeps one document's group.
+        """
+        from store.db.filters import Filter
+        from store.operations.explore.documents import ORDERS, browse
+
+        require_choice("The order", order, ORDERS)
+        chosen = Filter(where, topic, since, until, tag, ids, duplicates_of)
+        with self._context.reading() as (transaction, collection):
+            return browse(transaction, collection, chosen, order, k, skip)
+
+    def connections(self, id: str) -> Connections:
+        """A document's tags, the size of its duplicate group, and its likely originals."""
+        from store.operations.explore.documents import connections
+
+        with self._context.reading() as (transaction, collection):
+            return connections(transaction, collection, str(id))
+
+    def duplicate_groups(
+        self,
+        k: int | None = 20,
+        *,
+        members: int | None = 4,
+        skip: int = 0,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> Duplicates | None:
+        """A page of the stored groups, the largest first, each with so many `members`. None before `find_dupes`."""
+        from store.db.filters import Filter
+        from store.operations.explore.documents import groups
+
+        with self._context.reading() as (transaction, collection):
+            return groups(
+                transaction, collection, Filter(where, topic, since, until, tag), k, skip, members
+            )
+
+    def pairs_to_review(
+        self,
+        k: int = 20,
+        *,
+        skip: int = 0,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> list[LikelyDuplicate]:
+        """The stored likely duplicates that are neither decided nor in a group already, the best first."""
+        from store.db.filters import Filter
+        from store.operations.explore.documents import pairs_to_review
+
+        with self._context.reading() as (transaction, collection):
+            return pairs_to_review(
+                transaction, collection, Filter(where, topic, since, until, tag), k, skip
+            )
+
     def draw_map(self, *, fresh: bool = False) -> None:
         """Gives a position to each document that has none. `run` then keeps that up. `fresh` moves them all."""
         from store.analyses.map import POSITIONS
         from store.operations.analyse import run_analysis
 
         run_analysis(self._context, POSITIONS, None, lambda *_: None, fresh=fresh, dry_run=False)
+
+    def map(
+        self,
+        k: int = 8000,
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> Map:
+        """The stored positions of up to `k` documents."""
+        from store.db.filters import Filter
+        from store.operations.explore.map import read_map
+
+        with self._context.reading() as (transaction, collection):
+            return read_map(transaction, collection, Filter(where, topic, since, until, tag), k)
 
     # The database
 

@@ -16,6 +16,7 @@ from sqlalchemy import (
     DateTime,
     Double,
     ForeignKeyConstraint,
+    FromClause,
     Identity,
     Index,
     Integer,
@@ -260,7 +261,7 @@ outliers = _table(
 map_points = _table("map_points", ["seq"], *required(seq=BigInteger, x=REAL, y=REAL))
 
 
-def same(left: Table, right: Table, key: str) -> ColumnElement[bool]:
+def same(left: FromClause, right: FromClause, key: str) -> ColumnElement[bool]:
     """The condition that joins two tables by a key within each collection."""
     return (left.c.collection_id == right.c.collection_id) & (left.c[key] == right.c[key])
 

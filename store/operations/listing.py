@@ -9,7 +9,7 @@ from store.errors import require_positive
 from store.results import Document
 
 _ROW = tables.documents.c
-_DOCUMENTS = select(
+DOCUMENTS = select(
     *_ROW["id", "text", "source", "metadata", "created_at", "label"],
     tables.topics.c.topic_id,
     tables.topics.c.label.label("topic"),
@@ -19,7 +19,7 @@ _DOCUMENTS = select(
 def page(context: Context, chosen: Filter, k: int | None, after: str | None) -> list[Document]:
     require_positive("-k", k)
     with context.reading() as (transaction, collection):
-        query = _DOCUMENTS.where(chosen.condition(transaction, collection)).order_by(_ROW.seq)
+        query = DOCUMENTS.where(chosen.condition(transaction, collection)).order_by(_ROW.seq)
         if after is not None:
             query = query.where(_ROW.seq > documents.require(transaction, collection, after)["seq"])
         return [Document(**row) for row in transaction.rows(query.limit(k))]
@@ -29,6 +29,6 @@ def get(context: Context, document_id: str) -> Document:
     with context.reading() as (transaction, collection):
         seq = documents.require(transaction, collection, document_id)["seq"]
         (row,) = transaction.rows(
-            _DOCUMENTS.where(collection.owns(tables.documents), _ROW.seq == seq)
+            DOCUMENTS.where(collection.owns(tables.documents), _ROW.seq == seq)
         )
         return Document(**row)

@@ -1,0 +1,1 @@
+"""Quick readings of the stored results, under filters, for the workbench and the report."""
