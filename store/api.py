@@ -761,11 +761,14 @@ class Store:
 
         return move(self._context, list(map(str, ids)), to).documents
 
-    def undo(self) -> Correction:
-        """Takes back the last correction, answer or mark that is still in force, and returns it."""
+    def undo(self, run_id: int | None = None) -> Correction:
+        """Takes back the last correction, answer or mark that is still in force, and returns it.
+
+        With `run_id`, it refuses if the last one is another, as when someone else has changed something since.
+        """
         from store.operations.corrections import undo
 
-        return undo(self._context)
+        return undo(self._context, run_id)
 
     # Tags
 
@@ -777,22 +780,24 @@ class Store:
         include: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
         ask: int = 0,
+        refit: bool = True,
     ) -> Tag:
         """Makes or teaches a category of your own, and tags the documents again.
 
         `like` describes it, in place of any earlier description. `include` and `exclude` are the ids of
         documents that do and do not belong. The result has `ask` questions, the most useful first.
+        Without `refit` the answers are only stored, and the other documents are tagged again later.
         """
         from store.operations.tags import teach
 
         yes, no = (list(map(str, listed(ids))) for ids in (include, exclude))
-        return teach(self._context, name, listed(like), yes, no, ask)
+        return teach(self._context, name, listed(like), yes, no, ask, refit=refit)
 
-    def tags(self) -> list[Tag]:
-        """The tags, the largest first. They are fitted again if the documents have changed."""
+    def tags(self, *, refit: bool = True) -> list[Tag]:
+        """The tags, the largest first. With `refit`, they are fitted again if the documents have changed."""
         from store.operations.tags import current_tags
 
-        return current_tags(self._context)
+        return current_tags(self._context, refit=refit)
 
     def drop_tag(self, name: str) -> None:
         """Removes a tag and its answers."""

@@ -80,7 +80,7 @@ def rename(context: Context, topic_id: int, name: str) -> Correction:
         for other in stored.records.values():
             if name and other.topic_id != topic_id and other.label.casefold() == name.casefold():
                 raise StoreError(
-                    f"Topic {other.topic_id} is already called that.",
+                    "Another topic is already called that.",
                     f"Choose another name, or join them with `store merge-topics {other.topic_id} {topic_id}`.",
                 )
         record, event = stored.records[topic_id], Event(topic_id, "renamed")
@@ -208,12 +208,16 @@ def split(context: Context, topic_id: int, count: int) -> Correction:
     return _correct(context, "split-topic", {"topic_id": topic_id, "into": count}, [topic_id], plan)
 
 
-def undo(context: Context) -> Correction:
+def undo(context: Context, run_id: int | None) -> Correction:
     with context.exclusive(context.current(), placement.KIND):
         with context.reading() as (transaction, collection):
             correction = corrections.last(transaction, collection)
         if correction is None:
             raise EmptyError(f"'{collection.name}' has no correction to undo.")
+        if run_id not in (None, correction["run_id"]):
+            raise StoreError(
+                "That is no longer the last change, and only the last one can be undone."
+            )
         if correction["kind"] in (tags.KIND, tags.DROP):
             return tags.undo(context, correction)
         if correction["kind"] == marks.KIND:

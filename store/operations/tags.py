@@ -31,6 +31,8 @@ def teach(
     include: Sequence[str],
     exclude: Sequence[str],
     ask: int,
+    *,
+    refit: bool,
 ) -> Tag:
     from store.algorithms.tagger import QUESTIONS
 
@@ -64,7 +66,10 @@ def teach(
         tag.questions.extend(_questions(transaction, collection, name, ask))
         return tag
 
-    return runner.run(context, TAGS, None, read)
+    if refit:
+        return runner.run(context, TAGS, None, read)
+    with context.reading() as (transaction, collection):
+        return read(transaction, collection, None)
 
 
 def _store(context: Context, name: str, like: list[str], answers: Mapping[str, bool]) -> None:
@@ -162,11 +167,11 @@ def undo(context: Context, correction: Row) -> Correction:
     )
 
 
-def current_tags(context: Context) -> list[Tag]:
-    """Fitted to the documents as they are now, if this role may write."""
+def current_tags(context: Context, *, refit: bool) -> list[Tag]:
+    """`refit` fits them to the documents as they are now, if this role may write."""
     with context.reading() as (transaction, collection):
         found = read_tags(transaction, collection)
-        if not (found and transaction.may_write()):
+        if not (found and refit and transaction.may_write()):
             return found
     return runner.run(
         context, TAGS, None, lambda transaction, collection, _: read_tags(transaction, collection)
@@ -191,9 +196,11 @@ def _questions(
     rows = transaction.rows(
         """select d.id, d.text
            from tag_rows t, unnest(t.questions) with ordinality asked (vector_id, place),
-           lateral (select id, text from document_rows
+           lateral (select seq, id, text from document_rows
                     where (collection_id, vector_id) = (%(c)s, asked.vector_id) order by seq limit 1) d
-           where (t.collection_id, t.name) = (%(c)s, %(name)s)
+           where (t.collection_id, t.name) = (%(c)s, %(name)s) and not exists (
+               select from tag_members m
+               where (m.collection_id, m.tag_id, m.seq) = (%(c)s, t.tag_id, d.seq) and m.answer is not null)
            order by place limit %(count)s""",
         c=collection.id,
         name=name,
