@@ -10,7 +10,7 @@ from store import Store, UsageError
 from store.results import RunResult
 
 from . import duplicates, topics
-from .command import Every, command, confirmed, option, repeat
+from .command import Every, command, confirmed, filters, option, repeat
 from .documents import SOME_ROWS_SET_ASIDE, Sources, ingest_counts, ingest_options, print_ingest
 from .rows import bar, print_table
 from .terminal import show
@@ -97,10 +97,15 @@ def _print_analyses(store: Store, result: RunResult) -> None:
     print_table([""] * 2, steps, header=False, is_summary=True)
 
 
-@command("report", "Start here")
+@command("report", "Start here", options=filters)
 def report(
     store: Store,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("report.html"),
+    no_mask: Annotated[
+        bool, option("Show e-mail addresses and phone, card, bank and id numbers.", "--no-mask")
+    ] = False,
+    no_texts: Annotated[bool, option("Leave out every document's text.", "--no-texts")] = False,
+    **chosen: Any,
 ) -> None:
-    """Write one HTML page that opens offline and can be mailed."""
-    show(str(store.report(output)))
+    """Write one HTML page that opens offline, with personal details masked."""
+    show(str(store.report(output, mask=not no_mask, texts=not no_texts, **chosen)))

@@ -890,11 +890,33 @@ class Store:
 
         return compare(self._context, texts, metric, model)
 
-    def report(self, path: str | PathLike[str]) -> Path:
-        """Writes the stored results as one HTML page, and returns its absolute path."""
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        mask: bool = True,
+        texts: bool = True,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> Path:
+        """Writes the stored results as one HTML page, and returns its absolute path.
+
+        `mask` hides e-mail addresses and phone, card, bank and national id numbers. Without `texts`, the page
+        has only counts and names.
+        """
+        from store.db.filters import Filter
         from store.operations.report.page import write_report
 
-        return write_report(self._context, Path(path))
+        return write_report(
+            self._context,
+            Path(path),
+            Filter(where, topic, since, until, tag),
+            mask=mask,
+            texts=texts,
+        )
 
     # Exploring. Only `draw_map` computes or stores anything.
 

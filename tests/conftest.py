@@ -1,6 +1,7 @@
 """One real embedded server per test process, and a fresh database in it for each test."""
 
 import os
+import shutil
 import uuid
 from contextlib import contextmanager
 
@@ -118,3 +119,40 @@ def home(tmp_path, monkeypatch):
     server = EmbeddedServer(tmp_path / "my data" / "it's here", Progress())
     yield server
     server.stop()
+
+
+@pytest.fixture
+def new_page():
+    """Opens pages in Chromium. The test fails on any script error, refusal by the policy, dialog or other host."""
+    from playwright.sync_api import sync_playwright
+
+    program, problems = shutil.which("chromium") or shutil.which("google-chrome"), []
+    assert program, "Install Chromium to run this test."
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=program, chromium_sandbox=False, args=["--disable-quic"]
+        )
+
+        def open_page(address, width=1280):
+            page = browser.new_page(viewport={"width": width, "height": 900}, has_touch=width < 500)
+            own = address if address.startswith("file:") else address.partition("/?")[0]
+            page.on(
+                "console",
+                lambda line: (
+                    line.type == "error"
+                    and "status of 4" not in line.text
+                    and problems.append(line.text)
+                ),
+            )
+            page.on("pageerror", lambda error: problems.append(error))
+            page.on("dialog", lambda dialog: problems.append(dialog))
+            page.on(
+                "request",
+                lambda request: request.url.startswith(own) or problems.append(request.url),
+            )
+            page.goto(address)
+            return page
+
+        yield open_page
+        browser.close()
+    assert problems == []

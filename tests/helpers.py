@@ -178,3 +178,24 @@ def main_topic(store, name):
 
 def topic_with(store, word):
     return next(topic for topic in store.topics() if word in topic.label)
+
+
+HOSTILE = """</script><img src=//127.0.0.1:9/x onerror="window.owned=1"><a href=x>{{ 7*7 }}</a><!-- %{x} ' refund"""
+
+
+def is_harmless_and_fits(page):
+    """No hostile text became markup, and nothing makes the page scroll sideways."""
+    found = page.evaluate(
+        "[window.owned, document.querySelectorAll('img, [href=x]').length, document.documentElement.scrollWidth]"
+    )
+    return found == [None, 0, page.viewport_size["width"]]
+
+
+def a_dot(page):
+    """Scrolls to the map, and returns where in the window one of its dots is."""
+    page.locator("#map").scroll_into_view_if_needed()
+    page.locator("#map .labels a:visible").first.wait_for()
+    return page.evaluate(
+        """() => { const map = documentMap, box = map.box.getBoundingClientRect(), row = map.shown[0].rows[0];
+                   return [box.left + map.left[row], box.top + map.top[row]]; }"""
+    )

@@ -130,6 +130,10 @@ def test_the_wheel_works_outside_the_checkout(home, tmp_path):
         "bin",
         "store",
     ]
+    files = {
+        path.relative_to(ROOT) for path in (ROOT / "store").rglob("*.*") if path.suffix != ".pyc"
+    }
+    assert [path for path in files if not (site / path).exists()] == []
     # -S leaves out the editable install, so that nothing can come from the checkout.
     path = os.pathsep.join([str(site), *map(str, BIN.parent.glob("lib/python*/site-packages"))])
     for arguments, expected in (

@@ -136,7 +136,7 @@ def test_the_documented_grant_lets_analysts_read_everything(bare_url, role, monk
             lambda store: store.neighbours("T-1094"),
             lambda store: list(store.pairs()),
             lambda store: store.classify("refund"),
-            lambda store: store.report(tmp_path / "report.html").read_text().count("<details"),
+            lambda store: store.report(tmp_path / "report.html").read_text().count("#texts?topic="),
             lambda store: store.export(tmp_path / "out.csv", unique=True),
         ):
             assert action(analyst) == action(owner)

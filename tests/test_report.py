@@ -1,11 +1,24 @@
-import shutil
+import json
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from helpers import HOSTILE, a_dot, is_harmless_and_fits, ticket_rows
+from playwright.sync_api import expect
 
 from store import Store
+from store.operations.report import texts
 
-HOSTILE = """</script><img src=//127.0.0.1:9/x onerror="window.owned=1"><a href=x>{{ 7*7 }}</a><!-- %{x} ' refund"""
+DETAILS = [
+    "ann.lee@example.com",
+    "4111 1111 1111 1111",
+    "010-1234-5678",
+    "98765 43210",
+    "900101-1234567",
+]
+
+
+def embedded(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])
 
 
 def test_a_section_without_data_names_its_command(cli, store, tmp_path):
@@ -19,112 +32,133 @@ def test_a_section_without_data_names_its_command(cli, store, tmp_path):
     )
 
 
-@pytest.fixture
-def open_report(tmp_path):
-    """Opens a store's report from disk. The test fails on any request, error or dialog."""
-    program, problems = shutil.which("chromium") or shutil.which("google-chrome"), []
-    assert program, "Install Chromium to run this test."
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program, chromium_sandbox=False, args=["--disable-quic"]
-        )
-
-        def open_page(store, width=1280):
-            address = store.report(tmp_path / "report.html").as_uri()
-            page = browser.new_page(viewport={"width": width, "height": 900})
-            page.on(
-                "console", lambda message: message.type == "error" and problems.append(message.text)
-            )
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("dialog", lambda dialog: problems.append(dialog))
-            page.on(
-                "request", lambda request: request.url == address or problems.append(request.url)
-            )
-            page.goto(address)
-            expect(page.locator("#map .annotation").first).to_be_visible()
-            return page
-
-        yield open_page
-        browser.close()
-    assert problems == []
-
-
-def point_at_dot(page, number):
-    page.locator("#map").scroll_into_view_if_needed()
-    box = page.locator("#map .point").nth(number).bounding_box()
-    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.move(*middle)
-    return middle
+def test_no_detail_is_anywhere_in_the_file(cli, url, tmp_path, monkeypatch):
+    monkeypatch.setattr(texts, "LONGEST_TEXT", 200)
+    with Store(url, DETAILS[0]) as store:
+        made = [
+            {
+                "id": f"{n}.{DETAILS[0]}",
+                "text": f"Please call me on {DETAILS[n % 5]} about the {('lamp', 'refund')[n % 2]}",
+                "contact": DETAILS[n % 3],
+                "account_no": 55501230 + n % 2,
+                "created_at": f"2026-03-{1 + n % 20:02}",
+            }
+            for n in range(60)
+        ]
+        # Each cut falls at another place in a card's number.
+        made += [
+            {"id": n, "text": "word " * 96 + "x" * n + f" {DETAILS[1]} and more"} for n in range(19)
+        ]
+        store.run(made, no_clean=True)
+        store.rename_topic(1, f"Ask {DETAILS[2]}")
+        store.tag(DETAILS[3], like="lamp")
+        options = ["-c", store.collection, "-o", tmp_path / "report.html"]
+    parts = ("ann.lee", "example.com", "4111", "1234-5678", "43210", "1234567", "5550123")
+    for chosen in (
+        [],
+        ["--where", f"contact={DETAILS[0]}", "--where", "account_no=55501230"],
+        ["--tag", DETAILS[3], "--topic", 1],
+    ):
+        cli("report", *options, *chosen)
+        page = (tmp_path / "report.html").read_text()
+        assert [part for part in parts if part in re.sub(r"sha256-\S+", "", page)] == []
+        assert "Names of people are not masked" in page
+    cli("report", *options, "--no-mask")
+    page = (tmp_path / "report.html").read_text()
+    assert all(detail in page for detail in DETAILS) and "Nothing is masked" in page
 
 
-@pytest.mark.browser
-def test_topics_can_be_opened_searched_and_sorted(tickets, open_report):
-    page = open_report(tickets)
-    topic = next(topic for topic in tickets.topics() if "invoice" in topic.label)
-    entry = page.locator(f"#topic-{topic.topic_id}")
-    example = entry.get_by_text(tickets.topic(topic.topic_id).examples[0].text)
-    expect(example).to_be_hidden()
-    entry.locator("summary").click()
-    expect(example).to_be_visible()
-    expect(entry.locator(".trend .point").first).to_be_attached()
-    assert len(tickets.sql(entry.locator("pre").inner_text()).rows) == topic.size
-
-    page.fill("#search", "INVOICE")
-    expect(page.locator("details:visible")).to_have_count(1)
-    page.fill("#search", "")
-    page.click("[data-sort=size]")
-    sizes = [int(entry.get_attribute("data-size")) for entry in page.locator("details").all()]
-    assert sizes == sorted(topic.size for topic in tickets.topics())
+def test_no_texts_leaves_only_counts_and_names(cli, tickets, tmp_path):
+    cli("report", "-o", tmp_path / "report.html", "--no-texts")
+    page = (tmp_path / "report.html").read_text()
+    labels = [topic.label for topic in tickets.topics()]
+    assert [row for row in ticket_rows() if row["id"] in page or row["text"][:25] in page] == []
+    assert [topic["label"] for topic in embedded(page)["topics"]] == labels
+    assert not any(topic["description"] for topic in embedded(page)["topics"])
+    assert len(embedded(page)["dots"]) == 200
 
 
-@pytest.mark.browser
-def test_the_map_shows_texts_and_leads_to_topics(tickets, open_report):
-    page = open_report(tickets)
-    map_ = page.evaluate("data.map")
-    number = next(
-        at
-        for at, topic in enumerate(map_["topics"])
-        if topic
-        and map_["y"][at] == min(y for y, t in zip(map_["y"], map_["topics"], strict=True) if t)
-    )
-    middle = point_at_dot(page, number)
-    # Dots may overlap, but only within their topic.
-    own = [
-        text
-        for text, topic in zip(map_["texts"], map_["topics"], strict=True)
-        if topic == map_["topics"][number]
-    ]
-    expect(page.locator("#tooltip")).to_be_visible()
-    assert page.inner_text("#tooltip span") in own
-    page.mouse.click(*middle)
-    expect(page.locator(f"#topic-{map_['topics'][number]} .examples")).to_be_visible()
-    before = page.evaluate("document.getElementById('map').layout.xaxis.range")
-    page.click("#map [data-title='Zoom in']")
-    page.wait_for_timeout(200)
-    assert page.evaluate("document.getElementById('map').layout.xaxis.range")[0] > before[0]
+def test_a_filtered_report_holds_no_other_document(tickets, tmp_path):
+    page = tickets.report(
+        tmp_path / "report.html", where="status=open", since="2026-11-05"
+    ).read_text()
+    chosen = tickets.documents(where="status=open", since="2026-11-05")
+    assert {own[0] for own in embedded(page)["documents"]} == {own.id for own in chosen}
+    kept = {own.text[:40] for own in chosen}
+    assert [
+        row for row in ticket_rows() if row["text"][:40] in page and row["text"][:40] not in kept
+    ] == []
+    assert "status is open" in page and "from 5 Nov 2026" in page
+
+
+def test_a_sample_says_so_and_has_every_topic(tickets, tmp_path, monkeypatch):
+    monkeypatch.setattr(texts, "MOST_DOCUMENTS", 120)
+    page = tickets.report(tmp_path / "report.html").read_text()
+    assert "a sample: 120 of the 200 documents" in page
+    assert {own[3] for own in embedded(page)["documents"]} >= {
+        topic.topic_id for topic in tickets.topics()
+    }
+
+
+def test_a_reader_who_cannot_write_gets_a_map_too(tickets, url, tmp_path):
+    with Store(url, read_only=True) as reader:
+        assert len(embedded(reader.report(tmp_path / "report.html").read_text())["dots"]) == 200
 
 
 @pytest.mark.browser
-def test_hostile_text_does_nothing_and_a_phone_needs_no_sideways_scroll(url, open_report):
+def test_every_text_can_be_reached_and_searched(tickets, new_page, tmp_path):
+    page = new_page(tickets.report(tmp_path / "report.html").as_uri())
+    assert page.locator("#main-topics li").count() >= 5
+    seen = []
+    for number in range(1, 11):
+        expect(page.locator("#page")).to_have_text(f"Page {number} of 10")
+        seen += page.locator("#list .text").all_text_contents()
+        if number < 10:
+            page.click("#next")
+    assert sorted(seen) == sorted(row["text"] for row in ticket_rows())
+    for word in ("48131", "INVOICE", "환불", "पासवर्ड"):
+        page.fill("#search", word)
+        count = sum(word.lower() in row["text"].lower() for row in ticket_rows())
+        expect(page.locator("#found")).to_contain_text(f"{count} document")
+        assert page.locator("#list mark").count() >= min(count, 20) > 0
+
+
+@pytest.mark.browser
+def test_a_number_leads_to_its_documents_and_back_works(tickets, new_page, tmp_path):
+    page = new_page(tickets.report(tmp_path / "report.html").as_uri())
+    page.select_option("#by", "status")
+    for selector in (
+        "#main-topics a.count",
+        ".comparison:visible td a",
+        ".group h3 a",
+        ".trend p a",
+    ):
+        link = page.locator(selector).first
+        count = re.match(r"\d+", link.get_attribute("title") or link.inner_text())[0]
+        link.click()
+        expect(page.locator("#found")).to_have_text(re.compile(rf"^{count} documents? "))
+        expect(page.locator("#found")).to_be_in_viewport()
+        page.go_back()
+        expect(page.locator("#found")).to_have_text("200 documents")
+    page.mouse.click(*a_dot(page))
+    page.click("#map-reading a.text")
+    expect(page.locator("#list li")).to_have_count(1)
+
+
+@pytest.mark.browser
+def test_hostile_text_does_nothing_and_a_phone_needs_no_sideways_scroll(url, new_page, tmp_path):
     with Store(url, HOSTILE) as store:
-        store.run(
-            (
-                {"id": f"{n}{HOSTILE}", "text": f"{HOSTILE} {n}", HOSTILE: HOSTILE}
-                for n in range(12)
-            ),
-            no_clean=True,
-            topics=1,
+        made = (
+            {"id": f"{n}{HOSTILE}", "text": f"{HOSTILE} {n}", HOSTILE: f"<img>{n % 2}"}
+            for n in range(12)
         )
+        store.run(made, no_clean=True, topics=1)
         store.rename_topic(1, "<b>x</b>" + HOSTILE)
-        page = open_report(store, width=390)
-        expect(page.locator("#map .annotation")).to_contain_text("<b>x</b></script><img")
-        lowest = page.evaluate("data.map.y.indexOf(Math.min(...data.map.y))")
-        point_at_dot(page, lowest)
-        expect(page.locator("#tooltip")).to_contain_text(HOSTILE)
-        page.click("summary")
-        expect(page.locator(".examples li").first).to_contain_text(HOSTILE)
-        assert len(store.sql(page.inner_text("pre")).rows) == store.topics()[0].size
-    assert page.evaluate(
-        "[window.owned, document.querySelectorAll('img, main a[href]').length]"
-    ) == [None, 0]
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+        page = new_page(store.report(tmp_path / "report.html").as_uri(), 390)
+    page.touchscreen.tap(*a_dot(page))
+    expect(page.locator("#map .labels")).to_contain_text("<b>x</b></script><img")
+    expect(page.locator("#map-reading")).to_contain_text(HOSTILE)
+    page.fill("#search", "<img (")
+    page.fill("#search", "<img")
+    expect(page.locator("#list li").first).to_contain_text(HOSTILE)
+    assert is_harmless_and_fits(page)

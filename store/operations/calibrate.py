@@ -25,7 +25,7 @@ _SAFE_PRECISION = 0.95  # at most one wrong pair in twenty
 _ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) -> list[Band]:
+def bands(context: Context, examples: int) -> list[Band]:
     with context.snapshot() as (transaction, collection):
         settings = runner.last_settings(transaction, collection, DUPLICATES)
         documents = docs.read_documents(transaction, collection, settings)
@@ -33,7 +33,7 @@ def bands(context: Context, examples: int, *, exact_up_to: int = EXACT_UP_TO) ->
             raise EmptyError("There are fewer than two documents to compare.", "Ingest more first.")
         sample = evenly_spaced(len(documents), _SAMPLE)
         nearest, similarity = _nearest_older(transaction, collection, settings, documents, sample)
-        is_estimate = len(documents) > exact_up_to
+        is_estimate = len(documents) > EXACT_UP_TO
         result = []
         with context.progress.task("Counting", len(EDGES)) as advance:
             for low, high in zip(EDGES, (*EDGES[1:], 1.0), strict=True):

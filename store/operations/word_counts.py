@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 
 from sqlalchemy import select
 
@@ -19,12 +18,10 @@ def matrix(
     collection: Collection,
     chosen: Filter,
     keep_stop_words: bool,
-    step: int = 1,
 ) -> Iterator[DocumentWords]:
-    """With `step`, only one document in so many."""
     query = select(*documents.c["id", "text"]).where(chosen.condition(transaction, collection))
     rows = transaction.stream(query.order_by(documents.c.seq))
-    for row in islice(rows, 0, None, step):
+    for row in rows:
         found = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
         yield DocumentWords(row["id"], dict(sorted(Counter(found).items())))
 

@@ -47,30 +47,27 @@ def count_hidden(transaction: Transaction, collection: Collection) -> int:
     )
 
 
-def read_details(transaction: Transaction, collection: Collection) -> dict[int, TopicDetail]:
-    details = {
-        topic.topic_id: TopicDetail(topic, [], []) for topic in read_topics(transaction, collection)
-    }
-    for row in transaction.rows(
-        "select topic_id, rank, document_id, text from topic_examples where collection = %(name)s order by rank",
-        name=collection.name,
-    ):
-        details[row["topic_id"]].examples.append(Example(**row))
-    for row in transaction.rows(
-        """select at, topic_id, event, other_topic_id from topic_events
-           where collection = %(name)s order by run_id, topic_id""",
-        name=collection.name,
-    ):
-        for topic_id in {row["topic_id"], row["other_topic_id"]} & details.keys():
-            details[topic_id].history.append(HistoryEntry(**row))
-    return details
-
-
 def read_detail(transaction: Transaction, collection: Collection, topic_id: int) -> TopicDetail:
     require_topic(transaction, collection, topic_id)
-    detail = read_details(transaction, collection).get(topic_id)
-    if detail is None:
+    shown = {topic.topic_id: topic for topic in read_topics(transaction, collection)}
+    if topic_id not in shown:
         raise StoreError(
             f"Topic {topic_id} is hidden.", f"Show it with `store hide-topic {topic_id} --undo`."
         )
-    return detail
+    examples = transaction.rows(
+        """select topic_id, rank, document_id, text from topic_examples
+           where collection = %(name)s and topic_id = %(id)s order by rank""",
+        name=collection.name,
+        id=topic_id,
+    )
+    history = transaction.rows(
+        """select at, topic_id, event, other_topic_id from topic_events
+           where collection = %(name)s and %(id)s in (topic_id, other_topic_id) order by run_id, topic_id""",
+        name=collection.name,
+        id=topic_id,
+    )
+    return TopicDetail(
+        shown[topic_id],
+        [Example(**row) for row in examples],
+        [HistoryEntry(**row) for row in history],
+    )

@@ -2,80 +2,123 @@
 
 import base64
 import hashlib
-from dataclasses import asdict
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from importlib.resources import files
-from itertools import cycle
 from pathlib import Path
+from urllib.parse import urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from store.context import Context
+from store.db.filters import Filter
 from store.operations.report.content import Content, gather
-from store.results import by_theme
+from store.operations.report.texts import LONGEST_TEXT
+from store.pages.rendering import colour, environment
+from store.results import Comparison
 from store.support.files import replacing
-from store.text.difference import highlight
-
-_COLOURS = """#3b6fd4 #e8792b #2f9e6e #d0465a #8a5cc7 #17a2b8 #c9a100 #d65fae #7a9a1f #8c5a3c #24457f
-#f09a8a #0e6b63 #9f2f7a #7fb2ec #b3541e #67c79b #5a3d99 #e3b965 #4d7288 #b79be0 #486b1c #8f1f2e
-#58c7d6 #a58f78""".split()
 
 
-def write_report(context: Context, path: Path) -> Path:
-    with replacing(path) as partial, context.progress.task("Writing the report"):
-        partial.write_text(_render(gather(context)), encoding="utf-8")
+@dataclass(frozen=True)
+class _Links:
+    """Addresses within the page. `report.js` reads those that start with #texts."""
+
+    content: Content
+    has_texts: bool
+
+    def _texts(self, **chosen: object) -> str:
+        query = urlencode({name: value for name, value in chosen.items() if value is not None})
+        return f"#texts?{query}" if self.has_texts else "#texts"
+
+    def documents(
+        self, topic: int | None = None, since: date | None = None, until: date | None = None
+    ) -> str:
+        return self._texts(topic=topic, since=since, until=until)
+
+    def topic(self, topic_id: int) -> str:
+        return self._texts(topic=topic_id)
+
+    def value(self, comparison: Comparison, column: int, topic: int | None = None) -> str:
+        return self._texts(
+            field=self.content.overview.comparisons.index(comparison), value=column, topic=topic
+        )
+
+    def document(self, number: str | int) -> str:
+        return self._texts(document=number)
+
+    def group(self, number: str) -> str:
+        return self._texts(group=self.content.held[abs(int(number))].group)
+
+    def topics(self) -> str:
+        return "#topics"
+
+    def duplicates(self) -> str:
+        return "#duplicates"
+
+    def trends(self) -> str:
+        return "#trends"
+
+
+def write_report(context: Context, path: Path, chosen: Filter, *, mask: bool, texts: bool) -> Path:
+    with replacing(path) as partial:
+        content = gather(context, chosen, mask=mask, texts=texts)
+        partial.write_text(_render(content, is_masked=mask, has_texts=texts), encoding="utf-8")
     return path.resolve()
 
 
-def _render(content: Content) -> str:
-    templates = Environment(
-        loader=PackageLoader("store.operations.report", "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def _render(content: Content, *, is_masked: bool, has_texts: bool) -> str:
+    shared, links = files("store.pages") / "static", _Links(content, has_texts)
+    style, *scripts = (
+        file.read_text(encoding="utf-8")
+        for file in (
+            shared / "style.css",
+            shared / "map.js",
+            files("store.operations.report") / "templates" / "report.js",
+        )
     )
-    templates.policies["json.dumps_kwargs"] = {
-        "ensure_ascii": False,
-        "separators": (",", ":"),
-        "default": str,
-    }
-    templates.filters |= {
-        "number": "{:,}".format,
-        "percent": "{:.1%}".format,
-        "highlight": highlight,
-    }
-    themes = by_theme([detail.topic for detail in content.topics])
-    colours = dict(zip((theme.theme_id for theme in themes), cycle(_COLOURS), strict=False))
-    own = files("store.operations.report") / "templates"
-    scripts = [
-        script.read_text(encoding="utf-8")
-        for script in (files("plotly") / "package_data" / "plotly.min.js", own / "report.js")
-    ]
-    return templates.get_template("report.html").render(
-        **vars(content),
-        themes=themes,
-        colours=colours,
-        written=datetime.now(UTC),
-        style=Markup((own / "report.css").read_text(encoding="utf-8")),
-        scripts=map(Markup, scripts),
-        # The page's policy lets only these two run, and forbids every request.
-        script_hashes=[
-            base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-            for script in scripts
-        ],
-        data={
-            "map": content.map and asdict(content.map),
-            "timeline": content.timeline and asdict(content.timeline),
-            "topics": [
-                {
-                    "id": d.topic.topic_id,
-                    "label": d.topic.label,
-                    "theme": d.topic.theme_id,
-                    "colour": colours[d.topic.theme_id],
-                }
-                for d in content.topics
-            ],
-        },
+    script = "\n".join(scripts)
+    held, counts = content.held, content.overview
+    return (
+        environment("store.operations.report")
+        .get_template("report.html")
+        .render(
+            **vars(content),
+            to=links,
+            is_masked=is_masked,
+            has_texts=has_texts,
+            longest_text=LONGEST_TEXT,
+            written=datetime.now(UTC),
+            style=Markup(style),
+            script=Markup(script),
+            # The page's policy allows only this style and this script, and no request.
+            digest=lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
+            data={
+                "documents": [
+                    [own.id, own.text, own.day, own.topic, own.group, own.values, own.seq]
+                    for own in held
+                ]
+                if has_texts
+                else [],
+                "total": counts.documents,
+                "isSample": len(held) < counts.documents,
+                "dots": [
+                    [number if has_texts else -1, x, y, held[number].topic]
+                    for number, x, y in content.dots
+                ],
+                "fields": [
+                    {"name": own.field.name, "values": own.values} for own in counts.comparisons
+                ],
+                "topics": [
+                    {
+                        "id": topic.topic_id,
+                        "label": topic.label,
+                        "description": topic.description,
+                        "size": topic.size,
+                        "colour": colour(topic.theme_id),
+                        "href": links.topic(topic.topic_id),
+                    }
+                    for topic in counts.topics
+                ],
+            },
+        )
     )

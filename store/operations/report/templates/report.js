@@ -1,154 +1,116 @@
-"use strict";
+// Runs after map.js, whose helpers it uses. The address after # holds what the list of texts shows.
+
 const data = JSON.parse(document.getElementById("data").textContent);
 const topics = new Map(data.topics.map((topic) => [topic.id, topic]));
-const $ = (selector) => document.querySelector(selector);
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const FONT = { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1c2433" };
-const FIRST_TOPICS = 20;
+const $ = (id) => document.getElementById(id);
+const PAGE = 20;
+const EXCERPT = 400;
 
-const entries = all("#topic-list details");
-const searchable = new Map(
-  entries.map((entry) => [entry, all(".searched", entry).map((part) => part.textContent).join(" ").toLowerCase()])
-);
-let showsAll = false;
+const folded = (text) => text.normalize("NFKC").toLowerCase();
+const documents = data.documents.map(([id, text, day, topic, group, values, seq], number) => ({ number, id, text, day, topic, group, values, seq }));
+const chosen = () => new URLSearchParams(location.hash.startsWith("#texts?") ? location.hash.slice(7) : "");
+const number = (count) => count.toLocaleString("en");
 
-function filterTopics() {
-  const words = $("#search").value.toLowerCase().split(/\s+/);
-  const theme = $("#theme").value;
-  let matches = 0;
-  for (const entry of all("#topic-list details")) {
-    const isMatch = (!theme || entry.dataset.themeId === theme) && words.every((word) => searchable.get(entry).includes(word));
-    matches += isMatch;
-    entry.hidden = !isMatch || (!showsAll && matches > FIRST_TOPICS);
-  }
-  $("#no-topic").hidden = matches > 0;
-  $("#more").hidden = showsAll || matches <= FIRST_TOPICS;
-  $("#more").textContent = `Show all ${matches} topics`;
+function address(changes) {
+  const query = chosen();
+  for (const [name, value] of Object.entries({ page: "", document: "", ...changes })) value === "" ? query.delete(name) : query.set(name, value);
+  return `#texts?${query}`;
 }
 
-function sortTopics(button) {
-  const key = button.dataset.sort;
-  const isAgain = button.getAttribute("aria-pressed") === "true";
-  const direction = (isAgain ? -1 : 1) * (Number(button.dataset.direction) || (key === "size" ? -1 : 1));
-  button.dataset.direction = direction;
-  all("[data-sort]").forEach((other) => other.setAttribute("aria-pressed", other === button));
-  const order = new Intl.Collator(undefined, { numeric: true });
-  $("#topic-list").append(...[...entries].sort((a, b) => direction * order.compare(a.dataset[key], b.dataset[key])));
-  filterTopics();
-}
-
-function showTopic(id) {
-  const entry = document.getElementById(`topic-${id}`);
-  if (!entry) return;
-  if (entry.hidden) {
-    $("#search").value = $("#theme").value = "";
-    showsAll = true;
-    filterTopics();
-  }
-  entry.open = true;
-  $("#tooltip").hidden = true;
-  entry.scrollIntoView();
-}
-
-function showTheme(id) {
-  $("#search").value = "";
-  $("#theme").value = id;
-  filterTopics();
-  $("#topics").scrollIntoView();
-}
-
-function drawTrend(entry) {
-  const box = entry.querySelector(".trend");
-  if (!box || !entry.open) return;
-  const id = Number(entry.dataset.id);
-  const counts = data.timeline.counts[id] || [];
-  const bars = { type: "bar", x: data.timeline.starts, y: counts, marker: { color: topics.get(id).colour }, hovertemplate: "%{x}: %{y}<extra></extra>" };
-  const layout = {
-    font: FONT,
-    margin: { l: 36, r: 8, t: 6, b: 38 },
-    xaxis: { fixedrange: true },
-    yaxis: { fixedrange: true, rangemode: "tozero", dtick: Math.max(...counts) < 5 ? 1 : undefined },
+function matching(query, words) {
+  const tests = {
+    document: (own, wanted) => own.number === Number(wanted),
+    topic: (own, wanted) => own.topic === Number(wanted),
+    group: (own, wanted) => (wanted === "all" ? own.group : own.group === Number(wanted)),
+    field: (own, wanted) => own.values[wanted] === Number(query.get("value")),
+    since: (own, wanted) => own.day && own.day >= wanted,
+    until: (own, wanted) => own.day && own.day < wanted,
   };
-  Plotly.react(box, [bars], layout, { displayModeBar: false, responsive: true });
+  const given = Object.entries(tests).filter(([name]) => query.has(name)).map(([name, test]) => (own) => test(own, query.get(name)));
+  const hasWords = (own) => words.every((word) => (own.folded ??= folded(`${own.text} ${own.id}`)).includes(word));
+  const found = documents.filter((own) => given.every((test) => test(own)) && hasWords(own));
+  const byDay = (a, b) => (a.day > b.day) - (a.day < b.day) || a.seq - b.seq;
+  if (query.has("group")) return found.sort((a, b) => a.group - b.group || byDay(a, b));
+  // They are stored with the most typical of their topics first.
+  return query.has("topic") ? found : found.sort((a, b) => byDay(b, a));
 }
 
-// Plotly reads a few HTML tags in annotations.
-const asPlainText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const median = (values) => [...values].sort((a, b) => a - b)[values.length >> 1];
-
-// The names that fit in the current view without overlapping, the largest topics first.
-function mapNames(box, places) {
-  const { xaxis, yaxis } = box.layout;
-  const ruler = document.createElement("canvas").getContext("2d");
-  ruler.font = `${FONT.size}px ${FONT.family}`;
-  const taken = [];
-  const names = [];
-  for (const { topic, x, y } of places) {
-    const text = topic.label.length > 40 ? `${[...topic.label].slice(0, 39).join("")}…` : topic.label;
-    const half = ruler.measureText(text).width / 2 + 6;
-    const centre = ((x - xaxis.range[0]) / (xaxis.range[1] - xaxis.range[0])) * box.clientWidth;
-    const up = ((y - yaxis.range[0]) / (yaxis.range[1] - yaxis.range[0])) * box.clientHeight + 16;
-    if (centre < 0 || centre > box.clientWidth || up < 10 || up > box.clientHeight - 10) continue;
-    const left = Math.min(Math.max(centre, half), box.clientWidth - half);
-    if (taken.some((other) => Math.abs(other.left - left) < other.half + half + 12 && Math.abs(other.up - up) < 42)) continue;
-    taken.push({ left, up, half });
-    names.push({
-      x, y, xshift: left - centre, yshift: 16, text: asPlainText(text), name: String(topic.id), showarrow: false, captureevents: true,
-      bgcolor: "rgba(255,255,255,.88)", bordercolor: topic.colour, borderpad: 2,
-    });
+// The part of a text around the first word that was searched for, with those words marked.
+function excerpt(text, words, isWhole) {
+  const pattern = words.length ? new RegExp(`(${words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|")})`, "i") : null;
+  if (!isWhole && text.length > EXCERPT) {
+    const start = Math.max(0, Math.min((pattern ? text.search(pattern) : 0) - 100, text.length - EXCERPT));
+    text = `${start ? "…" : ""}${text.slice(start, start + EXCERPT)}${start + EXCERPT < text.length ? "…" : ""}`;
   }
-  return names;
+  return (pattern ? text.split(pattern) : [text]).map((piece, at) => (at % 2 ? element("mark", {}, piece) : piece));
 }
 
-async function drawMap(box, map) {
-  const rowsOf = new Map(data.topics.map((topic) => [topic.id, []]));
-  map.topics.forEach((id, row) => rowsOf.get(id)?.push(row));
-  const places = [...rowsOf]
-    .filter(([, rows]) => rows.length)
-    .map(([id, rows]) => ({ topic: topics.get(id), x: median(rows.map((row) => map.x[row])), y: median(rows.map((row) => map.y[row])) }));
-  const dots = {
-    type: "scatter", mode: "markers", x: map.x, y: map.y, hoverinfo: "none",
-    marker: { size: map.x.length > 1000 ? 5 : 10, opacity: 0.8, color: map.topics.map((id) => topics.get(id)?.colour ?? "#b8c0cc") },
-  };
-  const axis = (values) => {
-    const [low, high] = [Math.min(...values), Math.max(...values)];
-    const margin = 0.07 * (high - low) || 1;
-    return { visible: false, range: [low - margin, high + margin] };
-  };
-  await Plotly.newPlot(
-    box,
-    [dots],
-    { font: FONT, margin: { l: 0, r: 0, t: 0, b: 0 }, xaxis: axis(map.x), yaxis: axis(map.y), dragmode: "pan", hovermode: "closest" },
-    { responsive: true, scrollZoom: true, displaylogo: false, displayModeBar: true, modeBarButtons: [["zoomIn2d", "zoomOut2d", "resetScale2d"]] }
-  );
-  const rename = () => Plotly.relayout(box, { annotations: mapNames(box, places) });
-  await rename();
-  box.on("plotly_relayout", (change) => "annotations" in change || rename());
-  box.on("plotly_click", ({ points }) => showTopic(map.topics[points[0].pointIndex]));
-  box.on("plotly_clickannotation", ({ annotation }) => showTopic(annotation.name));
-  box.on("plotly_unhover", () => ($("#tooltip").hidden = true));
-  box.on("plotly_hover", ({ points, event }) => {
-    const tip = $("#tooltip");
-    const row = points[0].pointIndex;
-    tip.firstChild.textContent = topics.get(map.topics[row])?.label ?? "No topic";
-    tip.lastChild.textContent = map.texts[row];
-    tip.hidden = false;
-    tip.style.left = `${Math.max(4, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8))}px`;
-    tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 8)}px`;
+function row(own, words, isWhole) {
+  const facts = [
+    topics.has(own.topic) && topicLink(topics.get(own.topic)),
+    own.day && element("span", {}, own.day),
+    ...data.fields.slice(0, 3).map((field, at) => field.values[own.values[at]] && element("bdi", {}, `${field.name}: ${field.values[own.values[at]]}`)),
+    own.group && element("a", { href: `#texts?group=${own.group}` }, "Its duplicates"),
+    !isWhole && own.text.length > EXCERPT && element("a", { href: `#texts?document=${own.number}` }, "Read all of it"),
+    element("bdi", {}, own.id),
+  ];
+  const text = element("span", { className: isWhole ? "text whole" : "text", dir: "auto" }, ...excerpt(own.text, words, isWhole));
+  return element("li", {}, text, element("div", { className: "facts" }, ...facts.filter(Boolean)));
+}
+
+function showTexts() {
+  const query = chosen();
+  const words = folded(query.get("q") ?? "").split(/\s+/).filter(Boolean);
+  const found = matching(query, words);
+  const pages = Math.max(1, Math.ceil(found.length / PAGE));
+  const page = Math.min(pages, Math.max(1, Number(query.get("page")) || 1));
+  const field = data.fields[query.get("field")];
+  const limits = [
+    field && `${field.name}: ${field.values[query.get("value")] || "(none)"}`,
+    query.has("since") && `from ${query.get("since")}`,
+    query.has("until") && `before ${query.get("until")}`,
+    query.has("group") && (query.get("group") === "all" ? "duplicates, group by group" : "one group of duplicates"),
+  ].filter(Boolean);
+  const count = `${number(found.length)} document${found.length === 1 ? "" : "s"}${data.isSample ? " in the sample" : ""}`;
+  $("found").replaceChildren([count, ...limits].join(" · "), query.size ? element("a", { href: "#texts?" }, " · Show all") : "");
+  $("about").textContent = found.length ? topics.get(Number(query.get("topic")))?.description ?? "" : "Try fewer or shorter words, or show all.";
+  $("list").replaceChildren(...found.slice((page - 1) * PAGE, page * PAGE).map((own) => row(own, words, query.has("document"))));
+  $("page").textContent = `Page ${number(page)} of ${number(pages)}`;
+  Object.assign($("previous"), { hidden: page === 1, href: address({ page: page - 1 }) });
+  Object.assign($("next"), { hidden: page === pages, href: address({ page: page + 1 }) });
+  if (document.activeElement !== $("search")) $("search").value = query.get("q") ?? "";
+  $("topic").value = query.get("topic") ?? "";
+}
+
+function follow() {
+  showTexts();
+  if (location.hash.startsWith("#texts?")) $("texts").scrollIntoView();
+}
+
+if ($("list")) {
+  $("search").addEventListener("input", () => {
+    history.replaceState(null, "", address({ q: $("search").value }));
+    showTexts();
   });
+  $("topic").addEventListener("change", () => (location.hash = address({ topic: $("topic").value })));
+  addEventListener("hashchange", follow);
+  // A link to the address that is shown already changes no hash.
+  addEventListener("click", (event) => event.target.closest("a")?.getAttribute("href") === location.hash && follow());
+  follow();
 }
 
-if (entries.length) {
-  $("#search").addEventListener("input", filterTopics);
-  $("#theme").addEventListener("change", filterTopics);
-  $("#more").addEventListener("click", () => {
-    showsAll = true;
-    filterTopics();
-  });
-  all("[data-sort]").forEach((button) => button.addEventListener("click", () => sortTopics(button)));
-  all("[data-topic]").forEach((button) => button.addEventListener("click", () => showTopic(button.dataset.topic)));
-  all("[data-theme]").forEach((button) => button.addEventListener("click", () => showTheme(button.dataset.theme)));
-  entries.forEach((entry) => entry.addEventListener("toggle", () => drawTrend(entry)));
-  filterTopics();
+$("by")?.addEventListener("change", ({ target }) => {
+  document.querySelectorAll("[data-comparison]").forEach((part, at) => (part.hidden = at !== target.selectedIndex));
+});
+
+if ($("map")) {
+  const [numbers, x, y, ids] = [0, 1, 2, 3].map((column) => data.dots.map((dot) => dot[column]));
+  const bounds = [Math.min(...x), Math.min(...y), Math.max(...x), Math.max(...y)];
+  const read = async (at) => {
+    const own = documents[numbers[at]];
+    return own ? { text: excerpt(own.text, [], false)[0], href: `#texts?document=${own.number}` } : { text: "" };
+  };
+  window.documentMap = new DocumentMap({ x, y, topics: ids, bounds }, data.topics, read);
+  const isSample = x.length < data.total;
+  $("map-note").textContent = `Each dot is a document${isSample ? `, from a sample of ${number(x.length)}` : ""}. Similar ones lie together.`;
 }
-if (data.map) drawMap($("#map"), data.map);
