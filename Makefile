@@ -7,8 +7,8 @@ INSTALLED := .venv/installed
 # The example has a collection of its own, so that it never mixes with your documents.
 demo: $(INSTALLED)
 	@$(BIN)/store run examples/tickets.csv -c demo
-	@printf '\nNow try your own file: $(BIN)/store run FILE.csv\n\nOpen the report in a browser:\n'
-	@$(BIN)/store report -c demo -o report.html
+	@printf '\nTry your own file with: $(BIN)/store run FILE.csv\n'
+	@printf 'To open the workbench, run this and follow its link: $(BIN)/store serve -c demo\n'
 
 install: $(INSTALLED)
 

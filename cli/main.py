@@ -14,6 +14,7 @@ from . import (  # noqa: F401  (they register commands)
     live,
     run,
     search,
+    serve,
     tags,
     topics,
 )

@@ -89,7 +89,8 @@ def _print_analyses(store: Store, result: RunResult) -> None:
     named = "" if store.collection == "default" else f" -c {shlex.quote(store.collection)}"
     show("\nNext, for all of it in full:", "bold")
     steps = [
-        (f"  store report -o report.html{named}", "a page to explore or mail"),
+        (f"  store serve{named}", "explore and correct in a browser"),
+        (f"  store report -o report.html{named}", "one page to mail"),
         (f"  store topics{named}", "every theme; add an id for examples"),
         (f'  store search "your question"{named}', "in any language"),
         ('  store sql "select * from store.topics"', 'or: psql "$(store db url)"'),

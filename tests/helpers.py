@@ -180,6 +180,23 @@ def topic_with(store, word):
     return next(topic for topic in store.topics() if word in topic.label)
 
 
+@contextmanager
+def serving(store, **options):
+    """A real server on a free port of loopback. Its `lines` are its log."""
+    from store.web.server import Server
+
+    lines = []
+    server = Server(store, port=0, log=lines.append, **{"worker": False} | options)
+    server.lines = lines
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+        thread.join()
+
+
 HOSTILE = """</script><img src=//127.0.0.1:9/x onerror="window.owned=1"><a href=x>{{ 7*7 }}</a><!-- %{x} ' refund"""
 
 

@@ -8,6 +8,7 @@ import typer
 from helpers import ROOT, rows
 
 from store.cli.main import app
+from store.web.routes import api
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -94,6 +95,17 @@ def test_the_python_examples(url, checkout, monkeypatch, capsys):
     monkeypatch.setenv("STORE_DATABASE_URL", url)
     exec("".join(blocks("python.md", "python")), {})
     assert "negation" in capsys.readouterr().out
+
+
+def test_the_routes_are_as_documented():
+    own = "/api/collections/{collection}/"
+    actual = {
+        f"{method} {route.path_format.removeprefix(own)}"
+        for route in api.routes
+        for method in route.methods
+        if route.path_format.startswith(own)
+    }
+    assert set(re.findall(r"`((?:GET|POST|PUT|DELETE) \w\S*)`", page("http.md"))) == actual
 
 
 def commands(group, prefix=""):

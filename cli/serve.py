@@ -1,0 +1,59 @@
+"""`serve`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from store import Store
+
+from .command import command, option
+from .live import Interval, until_stopped
+from .terminal import note, show
+
+
+@command("serve", "Start here", distributed=True)
+def serve(
+    store: Store,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="0 takes any free one.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        option("A name that it is reached by, as behind a proxy. Repeatable.", metavar="NAME"),
+    ] = None,
+    read_only: Annotated[
+        bool, option("Let the database refuse every change.", "--read-only")
+    ] = False,
+    no_worker: Annotated[
+        bool, option("Leave queued changes to `store worker`.", "--no-worker")
+    ] = False,
+    every: Interval = "15m",
+) -> None:
+    """Open the workbench and the HTTP API, and keep the store current."""
+    from store.web.server import Server
+
+    given = os.environ.get("STORE_TOKEN", "").strip()
+    server = Server(
+        store,
+        host,
+        port,
+        token=given,
+        allow_hosts=allow_host or (),
+        worker=not no_worker,
+        every=every,
+        log=lambda line: print(line, file=sys.stderr),
+    )
+    if not server.is_loopback:
+        note(
+            "Other machines can connect, and nothing is encrypted. Put a proxy with TLS in front.",
+            "yellow",
+        )
+    # Output that is not a terminal ends up in logs, where a lasting token must not.
+    is_secret = given and not sys.stdout.isatty()
+    show(
+        f"Open {f'{server.url}/?token= with STORE_TOKEN at its end' if is_secret else server.link}"
+    )
+    note(f"The API is described at {server.url}/api/openapi.json. Ctrl-C stops the server.")
+    with until_stopped():
+        server.run()

@@ -1,0 +1,152 @@
+"""What the API's requests may hold, with a bound on everything."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from store.results import DEFAULT_THRESHOLD
+
+MOST_ROWS = 1000
+LONGEST_QUERY = 100_000  # characters
+
+Count = Annotated[int, Field(ge=1, le=MOST_ROWS)]
+TopicId = Annotated[int, Field(ge=0, lt=2**31)]
+Text = Annotated[str, Field(max_length=LONGEST_QUERY)]
+Name = Annotated[str, Field(max_length=2000, coerce_numbers_to_str=True)]
+Names = Annotated[list[Name], Field(max_length=MOST_ROWS)]
+FewNames = Annotated[list[Name], Field(max_length=50)]
+
+
+class Strict(BaseModel):
+    """A mistyped field is refused, since ignoring a filter would give a wrong answer."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Filters(Strict):
+    where: FewNames = Field([], description="KEY=VALUE or KEY!=VALUE")
+    topic: TopicId | None = None
+    tag: Name | None = None
+    since: Name | None = None
+    until: Name | None = None
+
+
+class Page(Filters):
+    k: Count = 100
+    after: Name | None = Field(None, description="The last id of the page before")
+
+
+class Neighbours(Filters):
+    k: Count = 10
+    threshold: float | None = None
+    show: FewNames = []
+    exact: bool = False
+
+
+class Search(Neighbours):
+    text: Text
+    hybrid: bool = False
+
+
+class Check(Filters):
+    text: Text
+    k: Count = 100
+    threshold: float | None = None
+
+
+class Classify(Strict):
+    text: Text
+    method: Name = "linear"
+
+
+class Columns(Strict):
+    """As the options of `store ingest`."""
+
+    text: FewNames = []
+    id: Name | None = None
+    date: Name | None = None
+    label: Name | None = None
+    vector: Name | None = None
+    exclude: FewNames = []
+    source: Name = "api"
+    id_prefix: Name | None = None
+    date_format: Name | None = None
+    replace: bool = False
+    dry_run: bool = False
+
+
+class Breakdown(Filters):
+    key: Name
+
+
+class Trending(Filters):
+    days: Annotated[int, Field(ge=1, le=100_000)] | None = None
+
+
+class Words(Filters):
+    k: Count = 100
+
+
+class Likely(Strict):
+    limit: Count = 100
+    within: Name | None = None
+    within_days: float | None = None
+    dry_run: bool = False
+
+
+class FindDupes(Likely):
+    threshold: float = DEFAULT_THRESHOLD
+
+
+class Cluster(Strict):
+    topics: TopicId | None = None
+    method: Name = "auto"
+    fresh: bool = False
+    dry_run: bool = False
+
+
+class Outliers(Strict):
+    k: Count = 10
+    dry_run: bool = False
+
+
+class Mark(Strict):
+    id: Name
+    other: Name
+    same: bool | None
+
+
+class Label(Strict):
+    label: Name
+
+
+class RenameTopic(Strict):
+    topic_id: TopicId
+    name: Name
+
+
+class MergeTopics(Strict):
+    kept: TopicId
+    others: Annotated[list[TopicId], Field(max_length=MOST_ROWS)]
+
+
+class SplitTopic(Strict):
+    topic_id: TopicId
+    into: Count = 2
+
+
+class HideTopic(Strict):
+    topic_id: TopicId
+    undo: bool = False
+
+
+class Move(Strict):
+    ids: Names
+    to: TopicId
+
+
+class Teach(Strict):
+    like: FewNames = []
+    include: Names = []
+    exclude: Names = []
+    ask: int = 0

@@ -1,0 +1,266 @@
+"""The JSON API. Each route calls the method of `Store` that has its name."""
+
+from typing import Annotated, Any
+from urllib.parse import quote, unquote
+
+from fastapi import APIRouter, Body, Depends, Path, Query, Request
+from fastapi.security import HTTPBearer
+from starlette.convertors import Convertor, register_url_convertor
+
+from store import results
+from store.api import Store
+from store.errors import UsageError
+from store.web import requests
+
+
+class _Quoted(Convertor[str]):
+    """A part of the path as it was sent, in which a slash is %2F."""
+
+    regex = "[^/]+"
+
+    def convert(self, value: str) -> str:
+        return unquote(value)
+
+    def to_string(self, value: str) -> str:
+        return quote(value, safe="")
+
+
+register_url_convertor("quoted", _Quoted())
+
+
+async def _database(request: Request) -> Store:
+    store: Store = request.app.state.store
+    return store
+
+
+Database = Annotated[Store, Depends(_database)]
+
+
+async def _collection(database: Database, collection: str) -> Store:
+    return database.for_collection(collection)
+
+
+Collection = Annotated[Store, Depends(_collection)]
+Chosen = Annotated[requests.Filters, Query()]
+_OWN = "/collections/{collection:quoted}"
+_DOCUMENT = _OWN + "/documents/{id:quoted}"
+_TAG = _OWN + "/tags/{name:quoted}"
+
+# The guard checks the token. This only tells the readers of the description about it.
+api = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
+
+
+@api.get("/collections")
+def collections(database: Database) -> list[str]:
+    """The names of the collections."""
+    return database.collections()
+
+
+@api.get(_OWN)
+def status(store: Collection) -> results.CollectionStatus:
+    """The collection's size, its backlog, and which results are out of date."""
+    return store.describe()
+
+
+@api.post(_OWN + "/check")
+def check(store: Collection, body: requests.Check) -> results.Check:
+    """A new text's duplicates, likely originals, topic, tags and label. Nothing is stored."""
+    return store.check(**vars(body))
+
+
+@api.post(_OWN + "/search")
+def search(store: Collection, body: requests.Search) -> list[results.Match]:
+    """The documents closest in meaning to a text."""
+    return store.search(**vars(body))
+
+
+@api.post(_OWN + "/classify")
+def classify(store: Collection, body: requests.Classify) -> results.Prediction:
+    """The label of a text, with its confidence."""
+    return store.classify(**vars(body))
+
+
+# Documents
+
+
+@api.post(_OWN + "/documents")
+def ingest(
+    store: Collection,
+    rows: Annotated[list[Any], Body()],
+    options: Annotated[requests.Columns, Query()],
+) -> results.IngestResult:
+    """Stores an array of objects or texts, as from a JSON file. Creates the collection if need be."""
+    if len(rows) > 10 * requests.MOST_ROWS:
+        raise UsageError(f"One request takes at most {10 * requests.MOST_ROWS:,} documents.")
+    return store.ingest(rows, no_index=True, **vars(options))
+
+
+@api.get(_OWN + "/documents")
+def documents(store: Collection, page: Annotated[requests.Page, Query()]) -> list[results.Document]:
+    """A page of documents, in the order in which they were stored."""
+    return store.documents(**vars(page))
+
+
+@api.get(_DOCUMENT)
+def get(store: Collection, id: str) -> results.Document:
+    """One document."""
+    return store.get(id)
+
+
+@api.delete(_DOCUMENT, status_code=204)
+def delete(store: Collection, id: str, block: bool = False) -> None:
+    """Deletes a document. `block` also keeps it out from now on."""
+    store.delete(id, block=block)
+
+
+@api.get(_DOCUMENT + "/neighbours")
+def neighbours(
+    store: Collection, id: str, query: Annotated[requests.Neighbours, Query()]
+) -> list[results.Match]:
+    """The documents closest to this one."""
+    return store.neighbours(id, **vars(query))
+
+
+@api.put(_DOCUMENT + "/label", status_code=204)
+def label(store: Collection, id: str, body: requests.Label) -> None:
+    """Gives a document a label to learn from. A blank one removes it."""
+    store.label(id, body.label)
+
+
+@api.get(_OWN + "/words")
+def words(store: Collection, query: Annotated[requests.Words, Query()]) -> list[results.WordCount]:
+    """The most frequent words."""
+    return store.words(**query.model_dump(exclude={"k"}))[: query.k]
+
+
+# Topics
+
+
+@api.get(_OWN + "/topics")
+def topics(store: Collection, chosen: Chosen) -> list[results.Topic]:
+    """The topics, the largest first."""
+    return store.topics(**vars(chosen))
+
+
+@api.get(_OWN + "/topics/{topic_id}")
+def topic(store: Collection, topic_id: Annotated[int, Path(ge=0, lt=2**31)]) -> results.TopicDetail:
+    """One topic with its examples and history."""
+    return store.topic(topic_id)
+
+
+@api.get(_OWN + "/breakdown")
+def breakdown(
+    store: Collection, query: Annotated[requests.Breakdown, Query()]
+) -> list[results.Breakdown]:
+    """Each topic's documents by the values of a key."""
+    rows = store.breakdown(**vars(query))
+    if len(rows) > 50 * requests.MOST_ROWS:
+        raise UsageError(f"The key '{query.key}' has too many values to list.", "Add a filter.")
+    return rows
+
+
+@api.get(_OWN + "/trending")
+def trending(store: Collection, query: Annotated[requests.Trending, Query()]) -> results.Trending:
+    """The topics that are new, rising or falling."""
+    return store.trending(**vars(query))
+
+
+# Corrections
+
+
+@api.post(_OWN + "/rename-topic", status_code=204)
+def rename_topic(store: Collection, body: requests.RenameTopic) -> None:
+    """Gives a topic a name that later runs keep."""
+    store.rename_topic(**vars(body))
+
+
+@api.post(_OWN + "/merge-topics", status_code=204)
+def merge_topics(store: Collection, body: requests.MergeTopics) -> None:
+    """Moves the documents of the other topics into the kept one."""
+    store.merge_topics(body.kept, *body.others)
+
+
+@api.post(_OWN + "/split-topic")
+def split_topic(store: Collection, body: requests.SplitTopic) -> list[results.Topic]:
+    """Divides a topic, and returns the parts."""
+    return store.split_topic(**vars(body))
+
+
+@api.post(_OWN + "/hide-topic", status_code=204)
+def hide_topic(store: Collection, body: requests.HideTopic) -> None:
+    """Hides a topic, or shows it again."""
+    store.hide_topic(**vars(body))
+
+
+@api.post(_OWN + "/move")
+def move(store: Collection, body: requests.Move) -> int:
+    """Puts documents and their copies in a topic, and returns how many those are."""
+    return store.move(*body.ids, to=body.to)
+
+
+@api.post(_OWN + "/mark", status_code=204)
+def mark(store: Collection, body: requests.Mark) -> None:
+    """Records that two documents are duplicates, or are not. null withdraws the decision."""
+    store.mark(**vars(body))
+
+
+@api.post(_OWN + "/undo")
+def undo(store: Collection) -> results.Correction:
+    """Takes back the last correction, answer or mark."""
+    return store.undo()
+
+
+# Tags
+
+
+@api.get(_OWN + "/tags")
+def tags(store: Collection) -> list[results.Tag]:
+    """The tags, the largest first."""
+    return store.tags(refit=False)
+
+
+@api.post(_TAG)
+def tag(store: Collection, name: str, body: requests.Teach) -> results.Tag:
+    """Makes or teaches a tag."""
+    return store.tag(name, **vars(body))
+
+
+@api.delete(_TAG, status_code=204)
+def drop_tag(store: Collection, name: str) -> None:
+    """Removes a tag and its answers."""
+    store.drop_tag(name)
+
+
+# Analyses. Each answers once it has finished.
+
+
+@api.post(_OWN + "/run")
+def run(store: Collection) -> results.RunResult:
+    """Brings every result up to date, with its last settings."""
+    return store.run()
+
+
+@api.post(_OWN + "/cluster")
+def cluster(store: Collection, body: requests.Cluster | None = None) -> results.Clustering:
+    """Finds topics, and keeps the ids of those that remain."""
+    return store.cluster(**vars(body or requests.Cluster()))
+
+
+@api.post(_OWN + "/find-dupes")
+def find_dupes(store: Collection, body: requests.FindDupes | None = None) -> results.Duplicates:
+    """Groups the near-duplicates, and returns the largest groups."""
+    return store.find_dupes(**vars(body or requests.FindDupes()))
+
+
+@api.post(_OWN + "/likely-duplicates")
+def likely_duplicates(
+    store: Collection, body: requests.Likely | None = None
+) -> list[results.LikelyDuplicate]:
+    """Ranks each document's likely originals, and returns the best pairs that nobody has decided on."""
+    return store.likely_duplicates(**vars(body or requests.Likely()))
+
+
+@api.post(_OWN + "/outliers")
+def outliers(store: Collection, body: requests.Outliers | None = None) -> list[results.Outlier]:
+    """Scores every document, and returns the strangest."""
+    return store.outliers(**vars(body or requests.Outliers()))

@@ -1,0 +1,125 @@
+"""Runs the app under uvicorn, beside a worker."""
+
+import ipaddress
+import re
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib import import_module
+from urllib.parse import quote, urlencode
+
+import uvicorn
+
+from store.api import Store
+from store.errors import StoreError, UsageError
+from store.progress import Progress
+from store.support.periodic import seconds
+from store.web.app import create_app
+from store.web.guard import Access
+from store.web.workbench.view import TEMPLATES
+
+_SHORTEST_PUBLIC_TOKEN = 16
+_SECONDS_TO_FINISH = 5  # for requests in progress, after a signal
+_WARMED = 10  # collections; any others load at their first requests
+
+
+class Server:
+    """Listens as soon as it is made, and answers once `run` is called."""
+
+    def __init__(
+        self,
+        store: Store,
+        host: str = "127.0.0.1",
+        port: int = 8000,
+        *,
+        token: str | None = None,
+        allow_hosts: Sequence[str] = (),
+        worker: bool = True,
+        every: str = "15m",
+        log: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        """Without `token`, one is generated. A read-only Store gets no worker."""
+        seconds("--every", every)
+        self.token = token or secrets.token_urlsafe(24)
+        if not re.fullmatch(r"[!-~]+", self.token):
+            raise UsageError("STORE_TOKEN may hold only ASCII letters, digits and punctuation.")
+        self._store, self._every = store, every if worker and not store.read_only else None
+        self._names = store.collections()  # a database that cannot be reached fails here
+        self._socket = _listen(host, port)
+        address, self.port = self._socket.getsockname()[:2]
+        self.is_loopback = ipaddress.ip_address(address).is_loopback
+        if not self.is_loopback and len(self.token) < _SHORTEST_PUBLIC_TOKEN:
+            self._socket.close()
+            raise UsageError(
+                f"Beyond loopback, STORE_TOKEN needs at least {_SHORTEST_PUBLIC_TOKEN} characters.",
+                "Unset it to have one generated.",
+            )
+        shown = "127.0.0.1" if host in ("0.0.0.0", "") else "::1" if host == "::" else host
+        self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{self.port}"
+        access = Access(
+            self.token, {name.lower().partition(":")[0] for name in (host, *allow_hosts)} - {""}
+        )
+        config = uvicorn.Config(
+            create_app(store, access, log),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="critical",  # its messages quote requests
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
+        self._server = uvicorn.Server(config)
+
+    @property
+    def link(self) -> str:
+        """Gives a browser its cookie."""
+        own = {"c": self._store.collection} if self._store.collection != "default" else {}
+        return f"{self.url}/?{urlencode(own | {'token': self.token}, quote_via=quote)}"
+
+    def run(self) -> None:
+        """Until `stop`, SIGINT or SIGTERM."""
+        stop = threading.Event()
+        threading.Thread(target=self._warm_up, args=(stop,), daemon=True).start()
+        if self._every:
+            threading.Thread(
+                target=self._store.worker,
+                args=(self._every,),
+                kwargs={"all_collections": True, "stop": stop},
+                daemon=True,
+            ).start()
+        try:
+            self._server.run([self._socket])
+        finally:
+            stop.set()
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def _warm_up(self, stop: threading.Event) -> None:
+        own = self._store.collection
+        for template in TEMPLATES.list_templates(["html"]):
+            TEMPLATES.get_template(template)
+        import_module("scipy.stats")  # for the trends
+        for name in self._names[:_WARMED] if own == "default" else [own]:
+            with suppress(StoreError):  # the first request will say what is wrong
+                if not stop.is_set():
+                    self._store.for_collection(name, Progress()).warm_up()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, OverflowError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0].rstrip(".")
+        raise StoreError(
+            f"Cannot listen on {host}, port {port}: {reason}.", "Choose another --host or --port."
+        ) from None
+    # Connections inherit this. Without it, an answer that is sent in two parts waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,170 @@
+"""The forms that change something. Each answers with a redirect, and a note of what it did."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form
+from starlette.responses import Response
+
+from store.api import Store
+from store.errors import NotAllowed, StoreError
+from store.pages.rendering import counted
+from store.web.requests import Count, Name, Text, TopicId
+from store.web.workbench.jobs import Job
+from store.web.workbench.view import Note, View, Viewed
+
+_ANSWERS_PER_FIT = 5
+_UNDONE = {
+    "rename-topic": "the new name",
+    "merge-topics": "the merge",
+    "split-topic": "the split",
+    "hide-topic": "hiding or showing the topic",
+    "move": "the move",
+}
+
+changes = APIRouter(include_in_schema=False)
+Topic = Annotated[TopicId, Form()]
+Word = Annotated[Name, Form()]
+Answer = Annotated[Literal["yes", "no"], Form()]
+
+
+def start(view: View, job: Job, work: Callable[[Store], object]) -> None:
+    if view.store.read_only:
+        raise NotAllowed("This workbench is read-only.")
+    if not view.workbench.jobs.start(view.store, job, work):
+        raise StoreError(
+            "Something else is still running for this collection. Try again once it has finished."
+        )
+
+
+def _done(view: View, text: str, address: str | None = None) -> Response:
+    return view.go(address, Note(text, can_undo=True))
+
+
+def _refit_tags(view: View) -> None:
+    view.workbench.jobs.start(view.store, Job("Tagging the documents"), Store.tags)
+
+
+@changes.post("/rename")
+def rename(view: Viewed, topic_id: Topic, name: Word = "") -> Response:
+    view.store.rename_topic(topic_id, name)
+    return _done(
+        view,
+        f"The topic is now called “{(view.outline.topics | view.outline.hidden_topics)[topic_id]}”.",
+    )
+
+
+@changes.post("/merge")
+def merge(view: Viewed, topic_id: Topic, into: Topic) -> Response:
+    view.store.merge_topics(into, topic_id)
+    return _done(view, "The two topics are now this one.", view.topic(into))
+
+
+@changes.post("/split")
+def split(view: Viewed, topic_id: Topic, into: Annotated[Count, Form()]) -> Response:
+    parts = view.store.split_topic(topic_id, into)
+    return _done(
+        view, f"Split into {', '.join(f'“{part.label}” ({part.size:,})' for part in parts)}."
+    )
+
+
+@changes.post("/hide")
+def hide(view: Viewed, topic_id: Topic) -> Response:
+    view.store.hide_topic(topic_id)
+    return _done(
+        view,
+        "The topic is hidden. It is listed at the end of this page.",
+        view.url("/topics", topic=None),
+    )
+
+
+@changes.post("/show")
+def show(view: Viewed, topic_id: Topic) -> Response:
+    view.store.hide_topic(topic_id, undo=True)
+    return _done(view, "The topic is shown again.")
+
+
+@changes.post("/move")
+def move(view: Viewed, id: Word, into: Topic) -> Response:
+    copies = view.store.move(id, to=into) - 1
+    return _done(view, f"Moved{f', with {copies:,} more of the same text' * (copies > 0)}.")
+
+
+@changes.post("/mark")
+def mark(view: Viewed, id: Word, other: Word, answer: Answer) -> Response:
+    view.store.mark(id, other, same=answer == "yes")
+    return _done(
+        view, f"The last two are marked as {'the same' if answer == 'yes' else 'different'}."
+    )
+
+
+@changes.post("/undo")
+def undo(view: Viewed, run_id: Annotated[int | None, Form()] = None) -> Response:
+    undone = view.store.undo(run_id)
+    note = Note(f"Undid {undone.subject or _UNDONE[undone.kind]}.")
+    # The page may have been about a topic or tag that is no longer there.
+    if view.chosen.topic and view.chosen.topic not in view.outline.topics:
+        return view.go(view.url("/topics", topic=None), note)
+    return view.go(view.plain("/tags") if undone.subject.startswith("the new tag") else None, note)
+
+
+@changes.post("/describe-tag")
+def describe_tag(
+    view: Viewed,
+    name: Word,
+    like: Annotated[Text, Form()] = "",
+    is_new: Annotated[bool, Form()] = False,
+) -> Response:
+    if is_new and name.strip() in view.outline.tags:
+        raise StoreError(
+            "There is a tag of that name already. Choose another name, or open that tag."
+        )
+    tag = view.store.tag(
+        name, like=[line for line in like.splitlines() if line.strip()] or name, refit=False
+    )
+    _refit_tags(view)
+    return _done(view, f"Saved the tag “{tag.tag}”.", view.plain("/tag", name=tag.tag))
+
+
+@changes.post("/answer")
+def answer(view: Viewed, name: Word, id: Word, answer: Answer) -> Response:
+    is_yes = answer == "yes"
+    tag = view.store.tag(
+        name, include=[id] * is_yes, exclude=[id] * (not is_yes), ask=1, refit=False
+    )
+    if tag.answers % _ANSWERS_PER_FIT == 0 or not tag.questions:
+        _refit_tags(view)
+    return _done(
+        view,
+        f"{'Tagged' if is_yes else 'Not tagged'} as “{tag.tag}”. It has {counted(tag.answers, 'answer')}.",
+    )
+
+
+@changes.post("/drop-tag")
+def drop_tag(view: Viewed, name: Word) -> Response:
+    view.store.drop_tag(name)
+    return _done(view, f"Removed the tag “{name}”.", view.plain("/tags"))
+
+
+@changes.post("/refresh")
+def refresh(view: Viewed) -> Response:
+    start(view, Job("Updating topics and duplicates"), Store.run)
+    return view.go(None)
+
+
+@changes.post("/refit-tags")
+def refit_tags(view: Viewed) -> Response:
+    start(view, Job("Tagging the documents"), Store.tags)
+    return view.go(None)
+
+
+@changes.post("/find-likely")
+def find_likely(view: Viewed) -> Response:
+    start(view, Job("Looking for likely duplicates"), lambda store: store.likely_duplicates(1))
+    return view.go(None)
+
+
+@changes.post("/draw-map")
+def draw_map(view: Viewed, fresh: Annotated[bool, Form()] = False) -> Response:
+    start(view, Job("Drawing the map"), lambda store: store.draw_map(fresh=fresh))
+    return view.go(None)

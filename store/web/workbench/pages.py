@@ -1,0 +1,208 @@
+"""The pages that only read."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.responses import JSONResponse, Response
+
+from store.errors import EmptyError, NoCollection, StoreError, UsageError
+from store.pages.rendering import colour
+from store.results import Document, Listing, Match, Trending
+from store.web.requests import Name, Text
+from store.web.workbench.view import Chosen, View, Viewed
+
+PAGE = 25
+MOST_FOUND = 500  # by a search; further down, nothing is related any more
+_GROUPS = 16
+_NEIGHBOURS = 6
+
+pages = APIRouter(include_in_schema=False)
+PageNumber = Annotated[int, Query(ge=1, le=10**7)]
+Skipped = Annotated[int, Query(ge=0, le=10_000)]
+
+
+def compared_by(view: View, by: str) -> list[str]:
+    """The field that was asked for, or else the simplest that no filter has narrowed to one value."""
+    fixed = {test.partition("=")[0] for test in view.chosen.where}
+    usual = [
+        field.key for field in view.outline.fields if field.is_category and field.key not in fixed
+    ]
+    return [by] if by else usual[:1]
+
+
+def search(view: View, text: str, k: int) -> list[Match]:
+    """A word or two, or a code, is usually meant exactly. A sentence is better matched by its meaning alone."""
+    is_exact = len(text.split()) <= 2 or any(map(str.isdigit, text))
+    return view.store.search(text, k, hybrid=is_exact, **view.chosen.arguments)
+
+
+def trending(view: View) -> Trending | None:
+    with suppress(EmptyError, UsageError):
+        return view.store.trending(**view.chosen.arguments)
+    return None
+
+
+@pages.get("/")
+def overview(view: Viewed, by: Name = "") -> Response:
+    try:
+        is_empty = view.outline.is_empty
+    except NoCollection:
+        is_empty = True
+    if is_empty:
+        return view.page("add.html")
+    with ThreadPoolExecutor(1) as thread:  # each reads the whole collection
+        trends = thread.submit(trending, view)
+        counts = view.store.overview(compared_by(view, by), **view.chosen.arguments)
+    return view.page(
+        "overview.html", overview=counts, trending=trends.result() if counts.topics else None
+    )
+
+
+@pages.get("/trends")
+def trends(view: Viewed) -> Response:
+    return view.page("trends.html", trending=trending(view))
+
+
+@pages.get("/topics")
+def topics(view: Viewed, by: Name = "") -> Response:
+    return view.page(
+        "topics.html", overview=view.store.overview(compared_by(view, by), **view.chosen.arguments)
+    )
+
+
+@pages.get("/topic")
+def topic(view: Viewed, by: Name = "") -> Response:
+    if not view.chosen.topic:
+        return view.go(view.topics() if view.chosen.topic is None else view.documents())
+    return view.page(
+        "topic.html",
+        overview=view.store.overview(compared_by(view, by), **view.chosen.arguments),
+        listing=view.store.browse(8, order="typical", **view.chosen.arguments),
+    )
+
+
+@pages.get("/documents")
+def documents(
+    view: Viewed, q: Text = "", order: Name = "newest", group: Name = "", page: PageNumber = 1
+) -> Response:
+    skip, passages = PAGE * (page - 1), {}
+    if q.strip():
+        # One more than the page shows, to know whether there is another.
+        matches = search(view, q, min(MOST_FOUND, skip + PAGE + 1))
+        passages = {match.id: match.passage for match in matches[skip : skip + PAGE]}
+        listing = Listing(len(matches), view.store.browse(PAGE, ids=list(passages)).documents)
+    else:
+        listing = view.store.browse(
+            PAGE, skip=skip, order=order, duplicates_of=group or None, **view.chosen.arguments
+        )
+    return view.page(
+        "documents.html",
+        listing=listing,
+        passages=passages,
+        q=q.strip(),
+        order=order,
+        group=group,
+        page=page,
+        size=PAGE,
+        most_found=MOST_FOUND,
+    )
+
+
+@pages.get("/document")
+def document(view: Viewed, id: Name) -> Response:
+    store = view.store
+    own, connections = store.get(id), store.connections(id)
+    near: list[str] = []
+    with suppress(StoreError):  # a blank document has none
+        near = [
+            match.id
+            for match in store.neighbours(id, _NEIGHBOURS + min(connections.group_size, 100))
+        ]
+    group = (
+        store.browse(101, duplicates_of=id, order="oldest").documents
+        if connections.group_size
+        else []
+    )
+    listed = {member.id for member in group} | set(connections.originals)
+
+    def read(ids: list[str]) -> list[Document]:
+        return store.browse(_NEIGHBOURS, ids=ids).documents if ids else []
+
+    # Its links lead to all that is like it, whatever filters the reader came with.
+    view.chosen = Chosen()
+    return view.page(
+        "document.html",
+        document=own,
+        connections=connections,
+        copies=[member for member in group if member.id != id][:5],
+        originals=read(
+            [
+                other
+                for other in connections.originals
+                if other not in {member.id for member in group}
+            ]
+        ),
+        neighbours=read([other for other in near if other not in listed]),
+    )
+
+
+@pages.get("/duplicates")
+def duplicates(view: Viewed, page: PageNumber = 1) -> Response:
+    found = view.store.duplicate_groups(_GROUPS, skip=_GROUPS * (page - 1), **view.chosen.arguments)
+    return view.page("duplicates.html", duplicates=found, page=page, size=_GROUPS)
+
+
+@pages.get("/review")
+def review(view: Viewed, skip: Skipped = 0) -> Response:
+    pairs = view.store.pairs_to_review(1, skip=skip, **view.chosen.arguments)
+    ids = [id_ for pair in pairs for id_ in (pair.original_id, pair.document_id)]
+    return view.page("review.html", pair=view.store.browse(2, ids=ids).documents, skip=skip)
+
+
+@pages.get("/tags")
+def tags(view: Viewed) -> Response:
+    return view.page("tags.html", tags=view.store.tags(refit=False))
+
+
+@pages.get("/tag")
+def tag(view: Viewed, name: Name, skip: Annotated[int, Query(ge=0, lt=200)] = 0) -> Response:
+    own = view.store.tag(name, ask=skip + 1, refit=False)
+    view.chosen = Chosen()
+    return view.page(
+        "tag.html",
+        tag=own,
+        question=next(iter(own.questions[skip:]), None),
+        skip=skip,
+        listing=view.store.browse(6, tag=own.tag),
+    )
+
+
+@pages.get("/map")
+def map_page(view: Viewed) -> Response:
+    return view.page("map.html")
+
+
+@pages.get("/map.json")
+def map_points(view: Viewed) -> Response:
+    points, outline = view.store.map(**view.chosen.arguments), view.outline
+    topics = [
+        {"id": id_, "label": label, "colour": colour(outline.themes[id_]), "href": view.topic(id_)}
+        for id_, label in outline.topics.items()
+    ]
+    return JSONResponse({"points": vars(points), "topics": topics})
+
+
+@pages.get("/text.json")
+def opening(view: Viewed, id: Name) -> Response:
+    text = view.store.get(id).text
+    return JSONResponse({"text": text[:400] + "…" * (len(text) > 400), "href": view.document(id)})
+
+
+@pages.get("/job.json")
+def job(view: Viewed) -> Response:
+    own = view.workbench.jobs.of(view.store.collection)
+    return JSONResponse(
+        {name: getattr(own, name, None) for name in ("is_running", "step", "done", "total")}
+    )

@@ -1,0 +1,228 @@
+"""What every page works with: its collection, the filters in its address, and the links that keep them."""
+
+import secrets
+from collections import OrderedDict
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from fastapi import Depends, Query, Request
+from pydantic import BeforeValidator
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from store.api import Store
+from store.errors import NoCollection
+from store.pages.rendering import environment
+from store.results import Comparison, Outline
+from store.web.requests import FewNames, Name, TopicId
+from store.web.workbench.jobs import Jobs
+from store.web.workbench.uploads import Uploads
+
+TEMPLATES = environment("store.web.workbench")
+_NOTE_COOKIE = "store_note"
+_NOTES_KEPT = 100
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Note:
+    """What a change did, shown once on the next page."""
+
+    text: str
+    has_failed: bool = False
+    can_undo: bool = False
+
+
+@dataclass
+class Workbench:
+    """What outlasts a request."""
+
+    jobs: Jobs = field(default_factory=Jobs)
+    uploads: Uploads = field(default_factory=Uploads)
+    notes: OrderedDict[str, Note] = field(default_factory=OrderedDict)
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The filters. Unlike the commands' `until`, `last` is included, as people expect of a form."""
+
+    where: tuple[str, ...] = ()
+    topic: int | None = None
+    tag: str | None = None
+    first: date | None = None
+    last: date | None = None
+
+    def __bool__(self) -> bool:
+        return self != Chosen()
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        until = self.last + _DAY if self.last and self.last < date.max else None
+        return {
+            "where": self.where,
+            "topic": self.topic,
+            "tag": self.tag,
+            "since": self.first,
+            "until": until,
+        }
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {
+            "where": self.where,
+            "topic": self.topic,
+            "tag": self.tag,
+            "from": self.first,
+            "to": self.last,
+        }
+
+
+class View:
+    """Templates know it as `to`, since most of what they ask of it is an address."""
+
+    def __init__(self, request: Request, store: Store, chosen: Chosen) -> None:
+        self.request, self.store, self.chosen = request, store, chosen
+        self.workbench: Workbench = request.app.state.workbench
+
+    @cached_property
+    def outline(self) -> Outline:
+        return self.store.outline()
+
+    # Addresses
+
+    def plain(self, path: str, **parameters: Any) -> str:
+        """Without the filters."""
+        given = {"c": self.store.collection} | parameters
+        query = {name: value for name, value in given.items() if value is not None}
+        return f"{path}?{urlencode(query, True, quote_via=quote)}"
+
+    def url(self, path: str, **parameters: Any) -> str:
+        return self.plain(path, **self.chosen.parameters | parameters)
+
+    def here(self, **changes: Any) -> str:
+        """This page, from its first page on."""
+        query = self.request.query_params
+        kept = {
+            name: query[name]
+            for name in ("q", "order", "group", "by", "id", "name")
+            if query.get(name)
+        }
+        return self.url(self.request.url.path, **kept | changes)
+
+    def documents(
+        self, topic: int | None = None, since: date | None = None, until: date | None = None
+    ) -> str:
+        own = self.chosen
+        if (
+            topic is None and since and until
+        ):  # a bar of the timeline counts only days that pass the filters
+            own = replace(
+                own, first=max(since, own.first or since), last=min(until - _DAY, own.last or until)
+            )
+        elif since and until:
+            own = replace(own, first=since, last=until - _DAY)
+        return self.plain(
+            "/documents", **replace(own, topic=own.topic if topic is None else topic).parameters
+        )
+
+    def value(self, comparison: Comparison, column: int, topic: int | None = None) -> str:
+        test = f"{comparison.field.key}={comparison.values[column]}"
+        return self.url(
+            "/documents", where=dict.fromkeys([*self.chosen.where, test]).keys(), topic=topic
+        )
+
+    def topic(self, topic_id: int) -> str:
+        return self.url("/topic", topic=topic_id)
+
+    def document(self, document_id: str) -> str:
+        return self.url("/document", id=document_id)
+
+    def group(self, keeper_id: str) -> str:
+        return self.url("/documents", group=keeper_id, order="oldest")
+
+    def topics(self) -> str:
+        return self.url("/topics")
+
+    def duplicates(self) -> str:
+        return self.url("/duplicates")
+
+    def trends(self) -> str:
+        return self.url("/trends")
+
+    # Answers
+
+    def page(self, template: str, status: int = 200, **values: Any) -> Response:
+        try:
+            outline = self.outline
+        except NoCollection:
+            outline = None
+        job = self.workbench.jobs.of(self.store.collection)
+        # Read once, so that a job which ends now is still shown as running, and its page then reloads.
+        seen = job and replace(job)
+        if job and seen and not seen.is_running:
+            job.is_seen = True
+        waited = outline and outline.waiting_since and datetime.now(UTC) - outline.waiting_since
+        content = TEMPLATES.get_template(template).render(
+            **values,
+            to=self,
+            outline=outline,
+            collections=self.store.collections(),
+            may_change=not self.store.read_only,
+            job=seen,
+            note=self.workbench.notes.pop(self.request.cookies.get(_NOTE_COOKIE, ""), None),
+            is_behind=bool(waited and waited > timedelta(minutes=1)),
+        )
+        return HTMLResponse(content, status)
+
+    def go(self, address: str | None, note: Note | None = None) -> Response:
+        """After a change: to that address, or else back to the page that it came from."""
+        back = urlsplit(self.request.headers.get("referer", ""))
+        here = f"/{back.path.lstrip('/')}?{back.query}" if back.path else self.url("/")
+        response = RedirectResponse(address or here, 303)
+        if note:
+            notes, key = self.workbench.notes, secrets.token_hex(8)
+            notes[key] = note
+            if len(notes) > _NOTES_KEPT:
+                notes.popitem(last=False)
+            response.set_cookie(_NOTE_COOKIE, key, max_age=60, httponly=True, samesite="lax")
+        return response
+
+
+def _blank_is_none(value: object) -> object:
+    return None if value == "" else value
+
+
+_Blank = BeforeValidator(_blank_is_none)
+
+
+def _view(
+    request: Request,
+    c: Name | None = None,
+    where: Annotated[FewNames | None, Query()] = None,
+    topic: Annotated[TopicId | None, _Blank] = None,
+    tag: Name = "",
+    first: Annotated[date | None, _Blank, Query(alias="from")] = None,
+    last: Annotated[date | None, _Blank, Query(alias="to")] = None,
+    field: Name = "",
+    value: Name = "",
+) -> View:
+    """`field` and `value` are a filter that was typed rather than picked."""
+    store: Store = request.app.state.store
+    if c is None:
+        names = store.collections()
+        c = (
+            store.collection
+            if store.collection in names or store.collection != "default"
+            else next(iter(names), "default")
+        )
+    tests = dict.fromkeys(filter(None, [*(where or ()), field and f"{field}={value}"]))
+    view = View(
+        request, store.for_collection(c), Chosen(tuple(tests), topic, tag or None, first, last)
+    )
+    request.state.view = view
+    return view
+
+
+Viewed = Annotated[View, Depends(_view)]
