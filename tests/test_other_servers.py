@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+import typer
 from helpers import (
     ROOT,
     TICKETS,
@@ -25,6 +26,7 @@ from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
 from store import Progress, Store, StoreError
+from store.cli.main import app
 from store.server.account import server_account
 from store.server.embedded import EmbeddedServer
 from store.server.programs import install
@@ -252,8 +254,17 @@ def test_the_compose_file_is_valid_and_has_no_built_in_password():
     services = json.loads(
         subprocess.check_output(compose, cwd=ROOT, env=bare | {"POSTGRES_PASSWORD": "x"})
     )["services"]
-    assert [port["host_ip"] for port in services["db"]["ports"]] == ["127.0.0.1"]
-    assert services["worker"]["depends_on"]["db"]["condition"] == "service_healthy"
+    assert [port["host_ip"] for own in services.values() for port in own["ports"]] == [
+        "127.0.0.1"
+    ] * 2
+    assert services["serve"]["depends_on"]["db"]["condition"] == "service_healthy"
+    name, *arguments = services["serve"]["command"]
+    parsed = typer.main.get_command(app).commands[name].make_context(name, arguments).params
+    assert (name, parsed["host"], services["serve"]["environment"]["STORE_TOKEN"]) == (
+        "serve",
+        "0.0.0.0",
+        "",
+    )
 
 
 def test_a_servers_own_defaults_change_no_result(tickets, bare_url):
