@@ -112,6 +112,21 @@ def test_always_k_rows_with_an_index(store, indexed):
         )
 
 
+def test_the_index_finds_the_nearest_in_a_narrow_cone_of_long_vectors(store, monkeypatch):
+    monkeypatch.setenv("STORE_INDEX_FROM", "100")
+    random = np.random.default_rng(0)
+    vectors = 7 * (3 + random.normal(size=(8000, 64)) * random.uniform(0.5, 1.5, (8000, 1)))
+    store.ingest(as_rows(vectors), vector="v")
+    assert store.describe().is_indexed
+    for query in 3 + random.normal(size=(10, 64)):
+        found = store.sql(
+            "select id from store.nearest('default', %s::vector, 10)", [str(query.tolist())]
+        )
+        assert [int(id_) for (id_,) in found.rows] == np.argsort(-unit(vectors) @ query)[
+            :10
+        ].tolist()
+
+
 def test_explain_shows_that_the_index_is_used(store, indexed):
     from sqlalchemy import event
 
@@ -127,7 +142,7 @@ def test_explain_shows_that_the_index_is_used(store, indexed):
     def uses_index(action):
         plans.clear()
         action()
-        return any("Index Scan" in plan and "Order By: (embedding <#>" in plan for plan in plans)
+        return any("Scan on search_index_" in plan for plan in plans)
 
     with Store(store.url()) as watched, psycopg.connect(store.url()) as connection:
         event.listen(watched._context.database._engine, "connect", explain_everything)
@@ -157,10 +172,10 @@ def test_the_index_follows_changes(store, indexed):
     assert builds() == 1
     store.ingest(more, vector="v")
     assert builds() == 2
-    tables = "select tablename from pg_tables where tablename like 'search%%'"
+    tables = "select tablename from pg_tables where tablename ~ '^search_(index|build)'"
     assert len(rows(store, tables)) == 1
     store.drop("default", yes=True)
-    assert rows(store, tables) == []
+    assert rows(store, tables) == rows(store, "select from store.search_planes") == []
 
 
 NEEDLE = "The Rooftop Beehives are inspected by the gardener on the first Friday of each month."

@@ -1,26 +1,30 @@
-"""The HNSW index of a large collection.
+"""The search index of a large collection: a short binary code of each vector, in a table of its own.
 
-It is built on a half-precision copy of the vectors, in a table of its own that gets no inserts.
-So loads never wait for it, a rebuild blocks nobody, and it never needs the vacuum that corrupts
-HNSW indexes before pgvector 0.8.3. Vectors newer than the copy are scanned exactly.
+The SQL function `nearest_vectors` scans the codes, scores the most promising vectors exactly, and scans those
+that are newer than the index. Codes take seconds to compute, where an HNSW graph took longer than all the
+rest of a job. The table gets no inserts, so loads never wait for it and a rebuild blocks nobody.
 """
 
 import os
 from collections.abc import Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from psycopg import errors
+import msgspec
+import numpy as np
+from sqlalchemy import select
 
+from store.algorithms.hyperplanes import BITS, Hyperplanes
 from store.analyses.base import Analysis, Job, NoSettings, Outcome
-from store.db import changes, collections
+from store.db import changes, collections, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, array
 from store.errors import UsageError
+from store.support.arrays import Array, evenly_spaced
 
 INDEX_FROM = 100_000  # distinct vectors; below this an exact scan is quick enough
-_WIDEST = 4000  # pgvector's limit for an HNSW index on halfvec
+_CENTRED_ON = 2000  # vectors
 _DRIFT = 0.1  # rebuilding at each tenth of change keeps the total cost linear
 
 
@@ -31,52 +35,52 @@ def _index_from() -> int:
     return max(1, int(setting))
 
 
-def _extent(
-    transaction: Transaction, collection: Collection, up_to: int | None = None
-) -> tuple[int, int]:
-    count, last = transaction.column(
-        """select unnest(array[count(*), coalesce(max(vector_id), 0)]) from vectors
-           where collection_id = %(c)s and space = %(space)s and vector_id <= %(up_to)s""",
-        c=collection.id,
-        space=collection.space,
-        up_to=up_to or 2**62,
+def _count(transaction: Transaction, collection: Collection, up_to: int | None = None) -> int:
+    row = tables.vectors.c
+    return collections.count(
+        transaction,
+        collection,
+        tables.vectors,
+        row.space == collection.space,
+        row.vector_id <= (up_to or 2**62),
     )
-    return count, last
 
 
-def _build(transaction: Transaction, collection: Collection, count: int, last: int) -> None:
-    table, width = f"search_build_{collection.id}", collection.dimensions or 0
-    transaction.execute(
-        f"""create table store.{table} with (vacuum_index_cleanup = off) as
-            select collection_id, vector_id, l2_normalize(embedding)::halfvec({width}) as embedding
-            from vectors
-            where collection_id = {collection.id} and space = {collection.space} and vector_id <= {last}"""
+@dataclass(frozen=True)
+class Codes:
+    planes: Hyperplanes
+    # Ascending.
+    vector_ids: Array
+    lengths: Array
+    # Each row is a `bit` value in PostgreSQL's binary form: the number of bits, then the bits.
+    bits: Array
+
+
+def _encode(snapshot: Transaction, collection: Collection) -> Codes:
+    row = tables.vectors.c
+    (ids,) = snapshot.integers(
+        select(row.vector_id).where(collection.owns(tables.vectors), row.space == collection.space)
     )
-    # The build is several times slower once the graph outgrows this.
-    megabytes = min(2000, 64 + count * (2 * width + 800) // 1_000_000)
-    transaction.set("maintenance_work_mem", f"{megabytes}MB")
-    build = f"create index on {table} using hnsw (embedding halfvec_ip_ops) with (ef_construction = 100)"
-    try:
-        with transaction.driver.transaction():
-            transaction.driver.execute(build)
-    except errors.DiskFull:
-        # A parallel build needs that much shared memory, and a container has 64 MB by default.
-        transaction.set("max_parallel_maintenance_workers", "0")
-        transaction.execute(build)
-    transaction.execute(f"create index on {table} (vector_id)")
-    transaction.execute(f"analyze {table} (collection_id, vector_id)")
+    ids.sort()
+    planes = Hyperplanes.fit(
+        vectors.read(snapshot, collection, ids[evenly_spaced(len(ids), _CENTRED_ON)])
+    )
+    lengths, bits = np.empty(len(ids)), np.empty((len(ids), 4 + BITS // 8), np.uint8)
+    bits[:, :4] = list(BITS.to_bytes(4))
+    for rows, encoded in vectors.map_chunks(snapshot, collection, ids, planes.encode):
+        lengths[rows], bits[rows, 4:] = encoded
+    return Codes(planes, ids, lengths, bits)
 
 
 def discard(transaction: Transaction, collection: Collection) -> None:
     """The caller holds the collection's lock."""
     if collection.index_table:
         transaction.execute(f"drop table if exists {collection.index_table}")
+        collections.clear(transaction, collection, tables.search_planes)
         collections.update(transaction, collection, indexed_up_to=None)
 
 
-class SearchIndex(Analysis[NoSettings, tuple[int, int]]):
-    """The result is the number of vectors to index, and the highest of their ids."""
-
+class SearchIndex(Analysis[NoSettings, Codes]):
     kind = command = "index"
     settings_type = NoSettings
 
@@ -87,39 +91,46 @@ class SearchIndex(Analysis[NoSettings, tuple[int, int]]):
         self, transaction: Transaction, collection: Collection, stored: StoredResult | None
     ) -> bool:
         """True unless the collection has outgrown scans, or has drifted from its index."""
-        count, _ = _extent(transaction, collection)
-        has_half_precision = transaction.value("select to_regtype('halfvec') is not null")
-        if (
-            count < _index_from()
-            or (collection.dimensions or 0) > _WIDEST
-            or not has_half_precision
-        ):
+        count = _count(transaction, collection)
+        has_hamming_distance = transaction.value(
+            "select to_regoperator('<~>(bit, bit)') is not null"
+        )
+        if count < _index_from() or not has_hamming_distance:
             return True
         if not stored or not collection.indexed_up_to:
             return False
-        covered, _ = _extent(transaction, collection, collection.indexed_up_to)
+        covered = _count(transaction, collection, collection.indexed_up_to)
         return bool((count - covered) + (stored.facts["vectors"] - covered) <= _DRIFT * count)
 
-    def compute(self, job: Job[NoSettings]) -> Outcome[tuple[int, int]]:
-        count, last = _extent(job.snapshot, job.collection)
-        job.context.progress.message(
-            f"Building the search index over {count:,} vectors. The documents are stored and "
-            "searchable already; stopping now loses nothing."
-        )
-        return Outcome((count, last), {"vectors": count})
+    def compute(self, job: Job[NoSettings]) -> Outcome[Codes]:
+        with job.context.progress.task("Building the search index"):
+            codes = _encode(job.snapshot, job.collection)
+        return Outcome(codes, {"vectors": len(codes.vector_ids)})
 
-    def stage(
-        self, transaction: Transaction, collection: Collection, result: tuple[int, int]
-    ) -> None:
-        _build(transaction, collection, *result)
+    def stage(self, transaction: Transaction, collection: Collection, result: Codes) -> None:
+        table = f"store.search_build_{collection.id}"
+        transaction.execute(
+            f"create table {table} (vector_id bigint, length double precision, code bit({BITS}))"
+        )
+        transaction.copy_arrays(table, result.vector_ids, result.lengths, result.bits)
+        transaction.execute(f"create index on {table} (vector_id)")
+        transaction.execute(f"analyze {table} (vector_id)")
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: tuple[int, int], run_id: int
+        self, transaction: Transaction, collection: Collection, result: Codes, run_id: int
     ) -> None:
-        built = replace(collection, indexed_up_to=result[1])
+        built = replace(collection, indexed_up_to=int(result.vector_ids[-1]))
         discard(transaction, collection)
         transaction.execute(
             f"alter table search_build_{collection.id} rename to {built.index_table}"
+        )
+        transaction.execute(
+            "insert into search_planes values (%(c)s, %(centre)b::real[], %(normals)s::text[]::vector[])",
+            c=collection.id,
+            centre=result.planes.centre.tolist(),
+            normals=[
+                msgspec.json.encode(normal).decode() for normal in result.planes.normals.tolist()
+            ],
         )
         collections.update(transaction, collection, indexed_up_to=built.indexed_up_to)
 

@@ -258,6 +258,7 @@ outliers = _table(
 )
 
 
+search_planes = _table("search_planes", [], *required(centre=VECTOR, normals=ARRAY(VECTOR)))
 map_points = _table("map_points", ["seq"], *required(seq=BigInteger, x=REAL, y=REAL))
 
 

@@ -25,6 +25,7 @@ _SEQUENCE = re.compile(rb"SELECT pg_catalog\.setval\('(store\.\w+)', (\d+), (tru
 _REBUILT = (
     "--exclude-table=store.search_index_*",
     "--exclude-table-data=store.*sketches",
+    "--exclude-table-data=store.search_planes",
     "--exclude-table-data=store.leases",
 )
 
