@@ -20,7 +20,7 @@ from benchmarks.bench import STORE, Bench, say
 from store import Progress
 from store.server.embedded import EmbeddedServer
 
-_EXAMPLES = Path(__file__).parents[1] / "examples" / "tickets.csv"
+EXAMPLES = Path(__file__).parents[1] / "examples" / "tickets.csv"
 _STATE = """
     select (select count(*) from store.documents),
            (select count(*) from store.documents where embedding is null),
@@ -83,8 +83,7 @@ class Trials:
         step = self.steps[number]
         self._copy(f"before{number}", "trial")
         client = self._command(*step.arguments)
-        # The first third is mostly Python starting up.
-        deadline = time.monotonic() + step.seconds * random.Random(seed).uniform(0.35, 1)
+        deadline = time.monotonic() + step.seconds * random.Random(seed).random()
         seen = [step.before]
         while time.monotonic() < deadline - 0.3:
             seen.append(self._state())
@@ -140,7 +139,7 @@ def _require(holds: bool, seed: int, broken: str) -> None:
 
 
 def _write_tickets(path: Path) -> Path:
-    with _EXAMPLES.open(encoding="utf-8") as file:
+    with EXAMPLES.open(encoding="utf-8") as file:
         texts = [row["text"] for row in csv.DictReader(file) if row["text"].isascii()]
     choose = random.Random(0).sample
     with path.open("w", newline="") as file:

@@ -24,6 +24,7 @@ from helpers import (
 )
 
 from benchmarks.faults import Trials
+from benchmarks.live_faults import LiveTrials
 from store import Progress, Store, StoreError
 from store.encoders import hub
 
@@ -34,6 +35,14 @@ def test_kills_at_seeded_moments(tmp_path):
     trials = Trials(tmp_path)
     try:
         assert sum(trials.run(seed) for seed in range(8)) > 0
+    finally:
+        trials.server.stop()
+
+
+def test_kills_of_workers_under_concurrent_writers(tmp_path):
+    trials = LiveTrials(tmp_path)
+    try:
+        assert trials.run(5).total() == 5 and trials.commits
     finally:
         trials.server.stop()
 
