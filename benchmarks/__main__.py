@@ -8,19 +8,25 @@ from pathlib import Path
 from benchmarks import (
     analysis,
     duplicates,
+    extremes,
     faults,
     ingest,
+    live,
+    live_faults,
     passages,
     raw_piles,
     scale,
     search,
     teaching,
     topics,
+    whole_job,
+    workbench,
 )
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
-    "ingest": ingest.against_sentence_transformers,
+    "whole-job": whole_job.against_a_script,
+    "long-texts": ingest.long_texts,
     "duplicates": duplicates.against_peers,
     "alerts": duplicates.dense_alerts,
     "topic-quality": topics.quality,
@@ -29,7 +35,7 @@ BENCHMARKS = {
     "replay": raw_piles.replay,
     "topic-stability": topics.stability,
     "topic-speed": topics.speed,
-    "search": search.speed_and_recall,
+    "search": search.recall,
     "passage-length": passages.passage_lengths,
     "passages": passages.search_long_documents,
     "cleaning": passages.cleaning,
@@ -39,10 +45,17 @@ BENCHMARKS = {
     "likely": teaching.likely,
     "likely-growth": teaching.likely_growth,
     "outliers": analysis.outliers,
-    "ingest-scale": scale.ingest_growth,
+    "extremes": extremes.extremes,
+    "load": scale.load,
     "incremental": scale.incremental,
     "million": scale.million,
+    "lag": live.lag,
+    "check": live.check_speed,
+    "check-originals": live.check_originals,
+    "sql-search": live.sql_search,
+    "pages": workbench.page_speed,
     "faults": faults.kill_at_random,
+    "live-faults": live_faults.kill_under_writers,
 }
 
 

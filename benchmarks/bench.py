@@ -3,14 +3,18 @@
 import csv
 import gzip
 import json
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -105,6 +109,20 @@ class Bench:
             self.data / file, "rt", newline=""
         ) as text:
             return list(csv.DictReader(text))
+
+    @contextmanager
+    def empty_store(self) -> Iterator[Store]:
+        """A new embedded server, which commands use too until the block ends."""
+        with (
+            tempfile.TemporaryDirectory(dir=self.work) as home,
+            patch.dict(os.environ, STORE_HOME=home),
+            Store() as store,
+        ):
+            store.status()
+            try:
+                yield store
+            finally:
+                store.stop()
 
     def collection(self, file: str) -> Store:
         """The file's documents under the default model, embedded once and kept."""

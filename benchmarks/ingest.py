@@ -1,13 +1,16 @@
 """`store ingest` against sentence-transformers plus COPY."""
 
+import json
 import time
 
 import numpy as np
 import psycopg
 
-from benchmarks.bench import DEBIAN, STORE, Bench, empty, median, process, say
+from benchmarks.bench import STORE, Bench, process, say
 from store.db.vectors import to_wire
 from store.support.arrays import Array
+from store.text.passages import is_long
+from store.text.preparation import Preparation
 
 
 def copy_into_plain_table(
@@ -24,18 +27,27 @@ def copy_into_plain_table(
     connection.commit()
 
 
-def against_sentence_transformers(bench: Bench) -> None:
-    for file in ("banking77_train.csv", DEBIAN):
-        store = empty(file.partition(".")[0])
-        command = (STORE, "ingest", bench.data / file, "-c", store.collection)
-        first = process(*command)
-        again = median([process(*command) for _ in range(3)])
-        say(f"{file}: store ingest", first)
-        say("  again, unchanged", f"{again}, {again.seconds / first.seconds:.1%} of the first")
-    texts = [row["text"] for row in bench.rows(DEBIAN)]
-    embedding = bench.peer("embed", np.empty(0), texts)["process"].seconds
-    with psycopg.connect(store.url()) as connection:
-        started = time.perf_counter()
-        copy_into_plain_table(connection, texts, np.load(bench.work / "embedded.npy"))
-        peer = embedding + time.perf_counter() - started
-    say("  sentence-transformers and COPY", f"{peer:.1f} s, {peer / first.seconds:.2f}× store's")
+def long_texts(bench: Bench) -> None:
+    """The peer gets the very passages that store embeds, so both run the model on the same tokens."""
+    reports = [
+        f"{row['Summary']}\n{row['Description']}" for row in bench.rows("hadoop_jira_export.csv")
+    ]
+    path = bench.work / "long.json"
+    path.write_text(json.dumps([text for text in reports if is_long(Preparation().prepare(text))]))
+    with bench.empty_store() as store:
+        ours = process(STORE, "ingest", path)
+        count, passages = (
+            len(store.documents()),
+            store.sql("select text, embedding::real[] from store.passages").rows,
+        )
+        texts = [text for text, _ in passages]
+        peer = bench.peer("embed", np.empty(0), texts)["process"].seconds
+        embedded = np.load(bench.work / "embedded.npy")
+        with psycopg.connect(store.url()) as connection:
+            started = time.perf_counter()
+            copy_into_plain_table(connection, texts, embedded)
+            peer += time.perf_counter() - started
+    say(f"store ingest of {count} long reports, in {len(texts):,} passages", ours)
+    say("sentence-transformers and COPY", f"{peer:.1f} s, {peer / ours.seconds:.2f}× store's")
+    cosines = np.einsum("ij,ij->i", embedded, [vector for _, vector in passages])
+    say("The lowest cosine between the two vectors of a passage", f"{cosines.min():.6f}")

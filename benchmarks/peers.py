@@ -31,7 +31,7 @@ def faiss_flat(vectors: Any, texts: list[str], queries: int | None = None) -> Re
 
 
 def faiss_sampled(vectors: Any, texts: list[str]) -> Result:
-    return faiss_flat(vectors, texts, queries=8192)
+    return faiss_flat(vectors, texts, queries=2048)
 
 
 def semhash(vectors: Any, texts: list[str]) -> Result:
@@ -71,6 +71,15 @@ def embed(vectors: Any, texts: list[str]) -> Result:
     model = SentenceTransformer(MODEL, model_kwargs={"dtype": "float32"})
     np.save(work / "embedded.npy", model.encode(texts, normalize_embeddings=True))
     return {}
+
+
+def whole_job(vectors: Any, texts: list[str]) -> Result:
+    """The first text is the query. Each step's time includes its imports."""
+    steps = {"sentence-transformers": timed(lambda: embed(vectors, texts))[1]}
+    embedded = np.load(work / "embedded.npy")[1:]
+    steps["SemHash"] = timed(lambda: semhash(embedded, texts[1:]))[1]
+    steps["BERTopic"] = timed(lambda: bertopic(embedded, texts[1:]))[1]
+    return {"steps": steps}
 
 
 if __name__ == "__main__":

@@ -1,145 +1,165 @@
-"""Up to a million rows, on synthetic vectors that have the cluster structure of real ones."""
+"""Loading, small changes and search, on up to a million supplied vectors."""
 
-from functools import cache
-from pathlib import Path
+import time
+from collections.abc import Callable
 
 import numpy as np
+import psycopg
 import pyarrow as pa
-from pyarrow.parquet import ParquetWriter
-from sklearn.cluster import KMeans
 
-from benchmarks.bench import (
-    DEBIAN,
-    STORE,
-    Bench,
-    Cost,
-    documents,
-    empty,
-    forget,
-    forget_topics,
-    process,
-    say,
-)
+from benchmarks.bench import STORE, Bench, Cost, forget, process, say
 from benchmarks.duplicates import ROUNDING, THRESHOLD
+from benchmarks.ingest import copy_into_plain_table
+from benchmarks.synthetic import age, parquet, synthetic, table
 from store import Store
-from store.support.arrays import Array, positions_by_value, spans, unit
+from store.support.arrays import Array
 
-_CLUSTERS = 200
-_PLANTED_SHARE = 0.05
-
-
-@cache
-def synthetic(bench: Bench) -> tuple[Array, list[str]]:
-    """A million vectors, each with a real text from its cluster.
-
-    Each of 200 k-means clusters of the Debian vectors becomes a Gaussian with that cluster's size,
-    mean and covariance. One row in twenty is then replaced by a neighbour of an earlier row, at a
-    similarity between 0.93 and 1.
-    """
-    _, texts, real = documents(bench.collection(DEBIAN))
-    random = np.random.default_rng(0)
-    clusters = KMeans(_CLUSTERS, n_init=1, max_iter=20, random_state=0).fit_predict(real)
-    models = random.integers(len(real), size=1_000_000)
-    made = np.empty((len(models), real.shape[1]), np.float32)
-    for cluster, rows in positions_by_value(clusters[models]).items():
-        members = real[clusters == cluster]
-        _, spread, axes = np.linalg.svd(members - members.mean(axis=0), full_matrices=False)
-        noise = (
-            random.standard_normal((len(rows), len(spread)), np.float32)
-            * spread
-            / len(members) ** 0.5
-        )
-        made[rows] = unit(members.mean(axis=0) + noise @ axes)
-    copies = 1 + np.flatnonzero(random.random(len(made) - 1) < _PLANTED_SHARE)
-    originals = made[random.integers(copies)]
-    away = made[copies] - np.einsum("ij,ij->i", made[copies], originals)[:, None] * originals
-    cosines = random.uniform(0.93, 1, (len(copies), 1))
-    made[copies] = cosines * originals + np.sqrt(1 - cosines**2) * unit(away)
-    return made, [texts[at] for at in models]
+_ROWS = 200_000
+_GROUPS = "select document_id::int, keeper_id::int from store.duplicates order by 1"
 
 
-def _file(bench: Bench, start: int, stop: int) -> Path:
-    made, texts = synthetic(bench)
-    path = bench.work / "synthetic.parquet"
-    schema = pa.schema(
-        [("id", pa.int64()), ("text", pa.string()), ("v", pa.list_(pa.float32(), made.shape[1]))]
-    )
-    with ParquetWriter(path, schema) as writer:
-        for span in spans(stop - start, 10_000):
-            rows = slice(start + span.start, start + span.stop)
-            embedded = pa.FixedSizeListArray.from_arrays(made[rows].ravel(), made.shape[1])
-            writer.write_table(
-                pa.table([np.arange(rows.start, rows.stop), texts[rows], embedded], schema=schema)
-            )
-    return path
-
-
-def _load(bench: Bench, name: str, start: int, stop: int) -> Cost:
+def _load(bench: Bench, size: int, *options: str, with_fields: bool = True) -> Cost:
     return process(
-        STORE, "ingest", _file(bench, start, stop), "--vector", "v", "--no-index", "-c", name
+        STORE, "ingest", parquet(bench, size, with_fields=with_fields), "--vector", "v", *options
     )
 
 
-def _grown_to(bench: Bench, size: int, name: str = "synthetic") -> Store:
-    store = Store(collection=name)
-    have = next(
-        (entry.documents for entry in Store().status().collections if entry.collection == name), 0
-    )
-    if have > size:
-        store, have = empty(name), 0
-    if have < size:
-        _load(bench, name, have, size)
-    store.sql("checkpoint", write=True)  # or the load's writes would be timed with the next step
-    return store
+def _settle(store: Store) -> None:
+    """Or the vacuum and the writes that follow a load would be timed with the next step."""
+    with psycopg.connect(store.url(), autocommit=True) as connection:
+        connection.execute("vacuum analyze")
+        connection.execute("checkpoint")
 
 
-def ingest_growth(bench: Bench) -> None:
-    small, large = (
-        _load(bench, empty("synthetic").collection, 0, size) for size in (50_000, 500_000)
-    )
-    say("ingest --vector --no-index, 50,000 rows", small)
-    say(
-        "500,000 rows",
-        f"{large}: {large.seconds / small.seconds:.1f}× the time, {large.megabytes / small.megabytes:.2f}× the memory",
-    )
+def load(bench: Bench) -> None:
+    made, texts = synthetic(bench)
+    embedded = np.array(made[:_ROWS])
+    for options in (["--no-index"], []):
+        with bench.empty_store() as store, psycopg.connect(store.url()) as connection:
+            started = time.perf_counter()
+            copy_into_plain_table(connection, texts[:_ROWS], embedded)
+            copy = time.perf_counter() - started
+        with bench.empty_store():
+            cost = _load(bench, _ROWS, *options, with_fields=False)
+        say(
+            f"ingest --vector {' '.join(options)}, {_ROWS:,} rows",
+            f"{cost}: {cost.seconds / copy:.1f}× plain COPY, which took {copy:.2f} s",
+        )
 
 
 def incremental(bench: Bench) -> None:
-    store = _grown_to(bench, 500_000)
-    forget(store)
-    full = process(STORE, "find-dupes", "-c", store.collection)
-    _grown_to(bench, 505_000)
-    more = process(STORE, "find-dupes", "-c", store.collection)
-    say("find-dupes on 500,000", full)
-    say("After 1% more", f"{more}, {more.seconds / full.seconds:.1%} of the full run")
+    """The dates of the changed rows are spread over the three years of the others."""
+    with bench.empty_store() as store:
+        _load(bench, _ROWS)
+        _settle(store)
+        full = process(STORE, "run")
+        say(f"A full run on {_ROWS:,} rows", full)
+        _settle(store)
+        added, other = (
+            table(bench, start + np.arange(200), with_fields=True) for start in (_ROWS, 2 * _ROWS)
+        )
+        edited, deleted = np.random.default_rng(0).choice(_ROWS, (2, 200), replace=False)
+        steps: dict[str, Callable[[], object]] = {
+            "added": lambda: store.ingest(added, vector="v"),
+            "edited": lambda: store.ingest(
+                other.set_column(0, "id", pa.array(edited)), vector="v", replace=True
+            ),
+            "deleted": lambda: store.delete(*map(str, deleted)),
+        }
+        for name, step in steps.items():
+            step()
+            cost = process(STORE, "run")
+            say(
+                f"After 0.1% are {name}",
+                f"{cost}, {cost.seconds / full.seconds:.1%} of the full run",
+            )
+        groups = store.sql(_GROUPS).rows
+        forget(store)
+        store.find_dupes(limit=0)
+        say(
+            f"The {len(groups):,} members of groups are those of a full run",
+            groups == store.sql(_GROUPS).rows,
+        )
 
 
 def million(bench: Bench) -> None:
-    store = _grown_to(bench, 1_000_000)
-    made, _ = synthetic(bench)
-    forget(store)
-    cost = process(STORE, "find-dupes", "-c", store.collection)
-    say("find-dupes on 1,000,000", f"{cost}, {store.find_dupes(limit=0).duplicates:,} duplicates")
-    query = "select document_id::int, keeper_id::int from store.duplicates where collection = 'synthetic'"
+    made = np.array(synthetic(bench)[0])
+    with bench.empty_store():
+        tenth = _load(bench, 100_000)
+    with bench.empty_store() as store:
+        path = parquet(bench, len(made), with_fields=True)
+        say("ingest --dry-run", process(STORE, "ingest", path, "--vector", "v", "--dry-run"))
+        costs = {"ingest": _load(bench, len(made))}
+        for command in ("find-dupes", "cluster", "neighbours 7"):
+            costs[command] = process(STORE, *command.split())
+        for command, cost in costs.items():
+            say(command, cost)
+        say("The whole job", f"{sum(cost.seconds for cost in costs.values()):.0f} s")
+        say(
+            "ingest of a tenth",
+            f"{tenth}; the million took {costs['ingest'].seconds / tenth.seconds:.1f}× as long",
+        )
+        _settle(store)
+        _check_keepers(store, made)
+        _index_recall(store, made)
+        _warm_search(store)
+    faiss = bench.peer("faiss_sampled", made, [])["seconds"]
+    say(
+        "FAISS flat, scaled",
+        f"{faiss:.0f} s, {faiss / costs['find-dupes'].seconds:.1f}× find-dupes",
+    )
+
+
+def _check_keepers(store: Store, made: Array) -> None:
     keeper_of = np.arange(len(made))
-    members, keepers = np.array(store.sql(query).rows).T
+    members, keepers = np.array(store.sql(_GROUPS).rows).T
     keeper_of[members] = keepers
     agreeing = in_groups = 0
     for rows in np.random.default_rng(1).choice(len(made), (20, 250), replace=False):
         for row, scores in zip(rows, made[rows] @ made.T, strict=True):
-            near = np.flatnonzero(scores[:row] >= THRESHOLD + ROUNDING)
-            near = near[keeper_of[near] == near]
+            near = np.flatnonzero(scores >= THRESHOLD + ROUNDING)
+            near = near[(keeper_of[near] == near) & (age(near) < age(row))]
             agreeing += keeper_of[row] == (near[scores[near].argmax()] if len(near) else row)
             in_groups += bool(len(near))
     say(
         "Of 5,000 rows, those with the keeper that brute force gives",
         f"{agreeing} ({in_groups} are duplicates)",
     )
-    faiss = bench.peer("faiss_sampled", made, [])["seconds"]
+
+
+def _index_recall(store: Store, made: Array) -> None:
+    rows, recalls, times = np.arange(3, len(made), 10_000), [], []
+    for row, scores in zip(rows, made[rows] @ made.T, strict=True):
+        started = time.perf_counter()
+        found = store.sql("select id from store.neighbours('default', %s, 10)", [str(row)]).rows
+        times.append(time.perf_counter() - started)
+        recalls.append(
+            np.mean(scores[[int(id_) for (id_,) in found]] >= np.partition(scores, -11)[-11] - 1e-5)
+        )
     say(
-        "FAISS flat, scaled from 8,192 queries",
-        f"{faiss:.0f} s, {faiss / cost.seconds:.1f}× the process",
+        "Recall@10 of store.neighbours in SQL",
+        f"{np.mean(recalls):.3f}, {1000 * np.median(times):.0f} ms each",
     )
-    for sized in (_grown_to(bench, 100_000, "synthetic-tenth"), store):
-        forget_topics(sized)
-        say(f"cluster on {sized.collection}", process(STORE, "cluster", "-c", sized.collection))
+
+
+def _warm_search(store: Store) -> None:
+    started, plain = time.perf_counter(), 0.0
+    store.warm_up()
+    say("warm_up", f"{time.perf_counter() - started:.1f} s")
+    for options in (
+        {},
+        {"threshold": 0.9},
+        {"since": "2026-07-01"},
+        {"topic": 1},
+        *({"where": f"{key}=3"} for key in ("team", "product", "customer")),
+    ):
+        times = []
+        for row in range(1000, 1_000_000, 50_000):
+            started = time.perf_counter()
+            store.neighbours(str(row), **options)
+            times.append(time.perf_counter() - started)
+        plain = plain or np.median(times)
+        say(
+            f"Warm neighbours {options or ''}",
+            f"{1000 * np.median(times):.0f} ms, {np.median(times) / plain:.1f}×",
+        )

@@ -1,24 +1,14 @@
-"""The time of a whole search, and the recall of the index."""
+"""The recall of the search index on real vectors."""
 
 import os
 import time
 
 import numpy as np
 
-from benchmarks.bench import DEBIAN, STORE, Bench, documents, empty, median, process, say
-
-_QUERY = "library for parsing JSON"
+from benchmarks.bench import DEBIAN, Bench, documents, empty, say
 
 
-def speed_and_recall(bench: Bench) -> None:
-    store = bench.collection(DEBIAN)
-    ours = median([process(STORE, "search", _QUERY, "-c", store.collection) for _ in range(5)])
-    say("The whole search process, exact scan", ours)
-    # The peer only embeds the query; leaving out its SQL only helps it.
-    peer = median([bench.peer("embed", np.empty(0), [_QUERY])["process"] for _ in range(3)])
-    say("A sentence-transformers script", f"{peer}, {peer.seconds / ours.seconds:.1f}× store's")
-    say("store --help", median([process(STORE, "--help") for _ in range(3)]))
-
+def recall(bench: Bench) -> None:
     rows, indexed = bench.embedded_rows(DEBIAN), empty("indexed")
     indexed.ingest(rows, vector="v")
     os.environ["STORE_INDEX_FROM"] = "50000"

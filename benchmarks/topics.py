@@ -162,6 +162,6 @@ def speed(bench: Bench) -> None:
         f"{report}, {report.seconds / whole.seconds:.2f}× cluster; {page.stat().st_size / 1e6:.1f} MB",
     )
     _, texts, embedded = documents(store)
-    for name in ("evoc", "bertopic"):
-        seconds = bench.peer(name, embedded, texts)["seconds"]
-        say(f"The fit of {name}", f"{seconds:.1f} s, {seconds / whole.seconds:.2f}× the process")
+    # The first run may compile its code.
+    seconds = min(bench.peer("evoc", embedded, texts)["seconds"] for _ in range(2))
+    say("The fit of EVoC", f"{seconds:.1f} s, {seconds / whole.seconds:.2f}× the process")

@@ -1,0 +1,60 @@
+"""From an empty store to duplicates, topics and a first search, beside the script that would do the same."""
+
+import time
+
+import numpy as np
+import psycopg
+
+from benchmarks.bench import DEBIAN, STORE, Bench, median, process, say
+from benchmarks.ingest import copy_into_plain_table
+
+_QUERY = "library for parsing JSON"
+
+
+def against_a_script(bench: Bench) -> None:
+    steps = {"ingest": [bench.data / DEBIAN], "find-dupes": [], "cluster": [], "search": [_QUERY]}
+    with bench.empty_store():
+        ours = {
+            command: process(STORE, command, *arguments) for command, arguments in steps.items()
+        }
+        for command, cost in ours.items():
+            say(f"store {command}", cost)
+        say(
+            "The same ingest again",
+            median([process(STORE, "ingest", bench.data / DEBIAN) for _ in range(3)]),
+        )
+        runs = [(process(STORE, "search", _QUERY), process(STORE, "status")) for _ in range(7)]
+        search, status = (median(list(costs)) for costs in zip(*runs, strict=True))
+        say(
+            "A one-off search",
+            f"{search}, {search.seconds / status.seconds:.2f}× status ({status})",
+        )
+
+    texts = [row["text"] for row in bench.rows(DEBIAN)]
+    # One process, so that it pays for its imports once.
+    script = bench.peer("whole_job", np.empty(0), [_QUERY, *texts])
+    embedded = np.load(bench.work / "embedded.npy")
+    theirs = script["steps"]
+    with bench.empty_store() as store, psycopg.connect(store.url()) as connection:
+        started = time.perf_counter()
+        copy_into_plain_table(connection, texts, embedded[1:])
+        theirs["COPY"], started = time.perf_counter() - started, time.perf_counter()
+        connection.execute("set maintenance_work_mem = '1GB'")
+        connection.execute("create index on plain using hnsw (embedding vector_cosine_ops)")
+        connection.execute(
+            "select text from plain order by embedding <=> %s::vector limit 10",
+            [str(embedded[0].tolist())],
+        )
+        theirs["HNSW and a search"] = time.perf_counter() - started
+    for step, seconds in theirs.items():
+        say(f"The script: {step}", f"{seconds:.1f} s")
+    loading = theirs["sentence-transformers"] + theirs["COPY"]
+    say(
+        "Embedding and COPY",
+        f"{loading:.1f} s, {loading / ours['ingest'].seconds:.2f}× store ingest",
+    )
+    total, own = sum(theirs.values()), sum(cost.seconds for cost in ours.values())
+    say(
+        "The whole job",
+        f"{own:.0f} s; the script {total:.0f} s, {total / own:.1f}×, {script['process'].megabytes:.0f} MB",
+    )
