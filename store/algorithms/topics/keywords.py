@@ -30,7 +30,7 @@ class Vocabulary:
     """The terms of some texts, each counted once per text."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._spellings: dict[Term, Counter[str]] = defaultdict(Counter)
+        self._spellings: dict[Term, list[str]] = defaultdict(list)
         self.terms = [self._terms(text) for text in texts]
 
     def _terms(self, text: str) -> set[Term]:
@@ -48,11 +48,12 @@ class Vocabulary:
                         tuple(forms[start:end]), joined if is_compound else " ".join(run[start:end])
                     )
         for term, spelling in found.items():
-            self._spellings[term][spelling] += 1
+            self._spellings[term].append(spelling)
         return set(found)
 
     def spell(self, term: Term) -> str:
-        return min(self._spellings[term].items(), key=lambda item: (-item[1], item[0]))[0]
+        counts = Counter(self._spellings[term])
+        return min(counts, key=lambda spelling: (-counts[spelling], spelling))
 
     def rank(self, groups: Mapping[int, Sequence[int]]) -> dict[int, list[Term]]:
         """Each group's best terms first, no two with a word in common."""

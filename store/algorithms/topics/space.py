@@ -39,7 +39,9 @@ class Space:
 
     def project(self, vectors: Array) -> Array:
         centred = vectors - self.mean
-        return unit(centred - centred @ self.language_axes.T @ self.language_axes)
+        if len(self.language_axes):  # NumPy's product of empty matrices is slow
+            centred -= centred @ self.language_axes.T @ self.language_axes
+        return unit(centred)
 
 
 @dataclass(frozen=True)
