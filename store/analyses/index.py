@@ -35,15 +35,16 @@ def _index_from() -> int:
     return max(1, int(setting))
 
 
-def _count(transaction: Transaction, collection: Collection, up_to: int | None = None) -> int:
-    row = tables.vectors.c
-    return collections.count(
-        transaction,
-        collection,
-        tables.vectors,
-        row.space == collection.space,
-        row.vector_id <= (up_to or 2**62),
+def _counts(transaction: Transaction, collection: Collection) -> tuple[int, int]:
+    """The collection's vectors, and how many of them are in its index."""
+    (row,) = transaction.rows(
+        """select count(*) as total, count(*) filter (where vector_id <= %(last)s) as covered
+           from vectors where (collection_id, space) = (%(c)s, %(space)s)""",
+        c=collection.id,
+        space=collection.space,
+        last=collection.indexed_up_to or 0,
     )
+    return row["total"], row["covered"]
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class SearchIndex(Analysis[NoSettings, Codes]):
         self, transaction: Transaction, collection: Collection, stored: StoredResult | None
     ) -> bool:
         """True unless the collection has outgrown scans, or has drifted from its index."""
-        count = _count(transaction, collection)
+        count, covered = _counts(transaction, collection)
         has_hamming_distance = transaction.value(
             "select to_regoperator('<~>(bit, bit)') is not null"
         )
@@ -99,7 +100,6 @@ class SearchIndex(Analysis[NoSettings, Codes]):
             return True
         if not stored or not collection.indexed_up_to:
             return False
-        covered = _count(transaction, collection, collection.indexed_up_to)
         return bool((count - covered) + (stored.facts["vectors"] - covered) <= _DRIFT * count)
 
     def compute(self, job: Job[NoSettings]) -> Outcome[Codes]:

@@ -39,6 +39,8 @@ class Grouping:
         """
         was_member = earlier_keepers != NO_KEEPER
         is_affected = is_changed.copy()
+        # Rows that would be new as keepers, and have not been compared with the unaffected rows.
+        is_untried = is_changed | was_member
         for round_ in count(1):
             is_affected |= was_member & is_affected[earlier_keepers]
             if round_ > _MOST_ROUNDS or is_affected.mean() > _MOST_AFFECTED:
@@ -46,7 +48,8 @@ class Grouping:
             rows, others = np.flatnonzero(is_affected), np.flatnonzero(~is_affected)
             self.keeper[:], self.similarity[:] = NO_KEEPER, 0
             keepers = self._add(others[~was_member[others]], rows, vector_ids)
-            new = keepers[is_changed[keepers] | was_member[keepers]]
+            new = keepers[is_untried[keepers]]
+            is_untried[new] = False
             self._match(others[others > new.min(initial=len(is_changed))], new)
             reached = others[self.keeper[others] != NO_KEEPER]
             if not len(reached):
