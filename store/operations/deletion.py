@@ -49,9 +49,8 @@ def drop(context: Context, name: str, *, yes: bool) -> int:
                 f"This deletes the collection '{name}' and its {count:,} documents."
             )
         followed = links.of(transaction, collection)
-    for (
-        link
-    ) in followed:  # each on its own, so that no table stays locked while documents are deleted
+    # Each on its own, so that no table stays locked while documents are deleted.
+    for link in followed:
         with context.database.write() as transaction:
             end_link(transaction, collections.lock_unchanged(transaction, collection), link)
     with context.database.write() as transaction:

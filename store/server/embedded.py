@@ -109,9 +109,10 @@ class EmbeddedServer:
 
     def set_listener(self, listener: Listener | None) -> None:
         """Takes effect at the next start."""
-        listener.save(self._listener_file) if listener else self._listener_file.unlink(
-            missing_ok=True
-        )
+        if listener:
+            listener.save(self._listener_file)
+        else:
+            self._listener_file.unlink(missing_ok=True)
 
     def _configure(self) -> None:
         listener, usual = self.listener, self.sockets / ".s.PGSQL.5432"

@@ -9,9 +9,8 @@ from store.text.preparation import normalise
 _UNSPACED = r"\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
 _TERM = regex.compile(rf"([{_UNSPACED}]+)|({_PART}(?:[-_./]{_PART})*)", regex.V1)
-_ASCII_TERM = re.compile(
-    r"()([a-z0-9]+(?:[-_./][a-z0-9]+)*)"
-)  # the same for ASCII, and far quicker
+# The same for ASCII, and far quicker.
+_ASCII_TERM = re.compile(r"()([a-z0-9]+(?:[-_./][a-z0-9]+)*)")
 _JOINER = re.compile("[-_./]")
 _LONGEST_TERM = 100
 _MOST_BYTES = 900_000  # a tsvector holds 1 MB

@@ -201,19 +201,9 @@ class Spool:
         text_hash = _hash(text.encode())
         self._text_hashes += text_hash
         return (
-            *(
-                len(self.inputs) - 1,
-                record.line,
-                source,
-                given_id,
-                text,
-                text_hash,
-                date,
-                label,
-                metadata,
-            ),
-            *(wire, former, cells, record.path if columns.id else None),
-        )
+            len(self.inputs) - 1, record.line, source, given_id, text, text_hash, date,
+            label, metadata, wire, former, cells, record.path if columns.id else None,
+        )  # fmt: skip
 
     def _cell(self, values: dict[str, Any], name: str | None) -> str:
         return self._cleaner.text(as_text(values.get(name))) if name else ""
@@ -236,26 +226,14 @@ class Spool:
     def rows(self, positions: Iterable[int] | None = None) -> Iterator[Incoming]:
         for position, row in self._rows.read(range(len(self)) if positions is None else positions):
             (
-                number,
-                line,
-                source,
-                id_,
-                text,
-                text_hash,
-                date,
-                label,
-                metadata,
-                vector,
-                former,
-                cells,
-                path,
-            ) = row
+                number, line, source, id_, text, text_hash, date,
+                label, metadata, vector, former, cells, path,
+            ) = row  # fmt: skip
             origin = self.inputs[number]
             source = source or origin.name
             created_at = origin.dates.parse(date) if date else None
-            if (
-                date and created_at is None
-            ):  # the document stays, undated, and so does what was typed
+            # The document stays, undated, and so does what was typed.
+            if date and created_at is None:
                 typed = {str(origin.columns.date): date}
                 metadata = JsonCleaner().encode(parse_json(metadata) | typed)
             is_id_made, row_hash, other_ids = not id_, None, None
