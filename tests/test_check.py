@@ -4,7 +4,7 @@ from helpers import as_rows, blob, column, rows, ticket_rows, topic_of, topic_wi
 
 from store import NotAllowed, Store, StoreError, UsageError
 from store.algorithms.quantised import Quantised
-from store.operations import classify, resident
+from store.operations import classify, narrowing, resident
 from store.support.arrays import unit
 
 NEW = [
@@ -127,6 +127,42 @@ def test_vectors_in_memory_give_the_results_of_a_scan(store, url, monkeypatch):
                 assert store.neighbours("0", **options) == cold.neighbours("0", **options)
         store.delete(*(match.id for match in store.neighbours("0", 3)))
         add(f"{step}-", 100)
+
+
+def test_narrow_filters_in_a_warm_process_follow_every_change(store, url, monkeypatch):
+    monkeypatch.setattr(narrowing, "_SPARE_ROWS", -1300)
+    random = np.random.default_rng(0)
+    vectors = np.concatenate([blob(random, centre, 250, 0.5) for centre in np.eye(24)[:6]])
+
+    def put(numbers):
+        made = [
+            {"id": str(n), "text": f"text {n}", "v": vectors[n], "team": int(random.integers(100))}
+            | {"created_at": f"2026-01-01T00:{random.integers(60):02}:59.{random.integers(10)}"}
+            for n in numbers
+        ]
+        store.ingest(made, vector="v")
+
+    put(range(1500))
+    store.cluster()
+    far = topic_of(store)["1499"]
+    store.warm_up()
+    minute = {"since": "2026-01-01T00:07:59.6", "until": "2026-01-01T00:08:59.4"}
+    for _ in range(5):
+        for options in (
+            {"where": "team=7"},
+            {"topic": far},
+            minute,
+            {"topic": far, "where": "team=8"},
+        ):
+            with Store(url) as cold:
+                assert store.neighbours("0", **options) == cold.neighbours("0", **options)
+        assert store.neighbours("0", where="team=none") == []
+        store.delete(store.neighbours("0", 1, where="team=7")[0].id)
+        put(random.choice(1500, 100, replace=False))
+    assert {name for _, name in store._context._shared.kept} >= {
+        "column date",
+        "column metadata.team",
+    }
 
 
 def test_a_read_only_store_reads_and_is_refused_every_write(tickets, url):

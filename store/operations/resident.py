@@ -25,7 +25,7 @@ _MOST_SMALL_BLOCKS = 100  # each write adds one; then they are read again as one
 
 @dataclass(frozen=True)
 class Candidates:
-    """Vector ids, each with a similarity that it cannot exceed."""
+    """Ascending vector ids, each with a similarity that it cannot exceed."""
 
     ids: Array
     bounds: Array
@@ -36,6 +36,11 @@ class Candidates:
             return self.ids, -np.inf
         others = float(np.partition(self.bounds, -count - 1)[-count - 1])
         return self.ids[self.bounds > others], others
+
+    def among(self, ids: Array) -> "Candidates":
+        """With perhaps a neighbour in the place of an id that it lacks."""
+        places = np.unique(np.searchsorted(self.ids[:-1], ids))
+        return Candidates(self.ids[places], self.bounds[places])
 
 
 class ResidentVectors:

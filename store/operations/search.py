@@ -28,7 +28,8 @@ from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
-from store.operations.resident import ResidentVectors
+from store.operations.narrowing import possible_vectors
+from store.operations.resident import Candidates, ResidentVectors
 from store.results import Match
 from store.support.arrays import Array
 from store.text.passages import as_written
@@ -41,6 +42,7 @@ _WITH_PASSAGES = tables.documents.join(
     tables.passages, tables.same(tables.documents, tables.passages, "vector_id")
 )
 _MOST_CANDIDATES = 20_000  # looking up more costs as much as a scan
+_WIDENING = 8
 _HYBRID_CANDIDATES = 100  # from each ranking; one below that would not reach the fused top
 _MOST_QUERY_TERMS = 64  # each term costs a query
 _COMMON = 2000  # documents; a term in more than these adds no candidates
@@ -124,7 +126,7 @@ class Finder:
         characters: int | None = None,
     ) -> None:
         """`characters` limits how much of each text is returned."""
-        self._collection, self._query = collection, query
+        self._context, self._collection, self._query = context, collection, query
         self._resident = ResidentVectors.of(context, collection)
         self._text = (
             func.left(_DOCUMENT.text, characters).label("text") if characters else _DOCUMENT.text
@@ -157,19 +159,33 @@ class Finder:
             rows = self._scored(transaction, among, target, k)
             if len(rows) == k:
                 return rows
-        if candidates:
-            count = 2 * k + 50
-            while count <= _MOST_CANDIDATES:
-                ids, others = candidates.best(count)
-                rows = self._scored(transaction, is_among(_DOCUMENT.vector_id, ids), target, k)
-                least = rows[-1]["similarity"] if len(rows) == k else -2
-                if others < max(least, self._query.threshold or -2):
-                    return rows
-                # At this rate, the filter would let too few of even the most candidates through.
-                if (len(rows) + 2) * _MOST_CANDIDATES < k * count:
-                    break
-                count *= 8
-        return self._scored(transaction, true(), target, k)
+        proven = self._best_of(transaction, candidates, target, k) if candidates else None
+        return self._scored(transaction, true(), target, k) if proven is None else proven
+
+    def _best_of(
+        self, transaction: Transaction, candidates: Candidates, target: Array, k: int
+    ) -> list[Row] | None:
+        """Scores ever more candidates, until no other could be among the best. None if a scan is cheaper."""
+        count, may_narrow = 2 * k + 50, True
+        while count <= _MOST_CANDIDATES:
+            ids, others = candidates.best(count)
+            rows = self._scored(transaction, is_among(_DOCUMENT.vector_id, ids), target, k)
+            least = rows[-1]["similarity"] if len(rows) == k else -2
+            if others < max(least, self._query.threshold or -2):
+                return rows
+            if may_narrow and _WIDENING * len(rows) < 2 * k:  # the next round might fall short too
+                may_narrow = False
+                possible = possible_vectors(
+                    self._context, transaction, self._collection, self._query.chosen
+                )
+                if possible is not None:
+                    candidates = candidates.among(possible)
+                    continue
+            # At this rate, the filter would let too few of even the most candidates through.
+            if (len(rows) + 2) * _MOST_CANDIDATES < k * count:
+                break
+            count *= _WIDENING
+        return None
 
     def with_terms(
         self, transaction: Transaction, target: Array, terms: Sequence[str], k: int
