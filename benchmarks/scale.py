@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
+from datetime import date
+from typing import Any
 
 import numpy as np
 import psycopg
 import pyarrow as pa
 
-from benchmarks.bench import STORE, Bench, Cost, forget, process, say
+from benchmarks.bench import STORE, Bench, Cost, forget, median, process, say
 from benchmarks.duplicates import ROUNDING, THRESHOLD
 from benchmarks.ingest import copy_into_plain_table
 from benchmarks.synthetic import age, parquet, synthetic, table
@@ -34,16 +36,21 @@ def _settle(store: Store) -> None:
 def load(bench: Bench) -> None:
     made, texts = synthetic(bench)
     embedded = np.array(made[:_ROWS])
-    for options in (["--no-index"], []):
+    copies: list[float] = []
+    costs: dict[str, list[Cost]] = {"--no-index": [], "": []}
+    for _ in range(3):  # in turns, so that each meets the same disk
         with bench.empty_store() as store, psycopg.connect(store.url()) as connection:
             started = time.perf_counter()
             copy_into_plain_table(connection, texts[:_ROWS], embedded)
-            copy = time.perf_counter() - started
-        with bench.empty_store():
-            cost = _load(bench, _ROWS, *options, with_fields=False)
+            copies.append(time.perf_counter() - started)
+        for options, own in costs.items():
+            with bench.empty_store():
+                own.append(_load(bench, _ROWS, *options.split(), with_fields=False))
+    say("Plain COPY", ", ".join(f"{seconds:.2f} s" for seconds in copies))
+    for options, own in costs.items():
         say(
-            f"ingest --vector {' '.join(options)}, {_ROWS:,} rows",
-            f"{cost}: {cost.seconds / copy:.1f}× plain COPY, which took {copy:.2f} s",
+            f"ingest --vector {options}, {_ROWS:,} rows",
+            f"{median(own)}: {median(own).seconds / np.median(copies):.1f}× plain COPY",
         )
 
 
@@ -143,23 +150,38 @@ def _index_recall(store: Store, made: Array) -> None:
 
 
 def _warm_search(store: Store) -> None:
+    """Each query has another document, and where it can another value to filter by."""
     started, plain = time.perf_counter(), 0.0
     store.warm_up()
     say("warm_up", f"{time.perf_counter() - started:.1f} s")
-    for options in (
-        {},
-        {"threshold": 0.9},
-        {"since": "2026-07-01"},
-        {"topic": 1},
-        *({"where": f"{key}=3"} for key in ("team", "product", "customer")),
-    ):
+    ways: dict[str, Callable[[int], dict[str, Any]]] = {
+        "plain": lambda n: {},
+        "threshold 0.9": lambda n: {"threshold": 0.9},
+        "a sixth, by date": lambda n: {"since": "2026-07-01"},
+        "one day": lambda n: {"since": date(2025, 1, n), "until": date(2025, 1, n + 1)},
+        "one of the 20 largest topics": lambda n: {"topic": n},
+        "one in 10, by a field": lambda n: {"where": f"team={n % 10}"},
+        "one in 100": lambda n: {"where": f"product={n}"},
+        "one in 10,000": lambda n: {"where": f"customer={n}"},
+    }
+    for name, options in ways.items():
         times = []
-        for row in range(1000, 1_000_000, 50_000):
+        for number in range(1, 21):
             started = time.perf_counter()
-            store.neighbours(str(row), **options)
-            times.append(time.perf_counter() - started)
+            store.neighbours(str(49_999 * number), **options(number))
+            times.append(1000 * (time.perf_counter() - started))
         plain = plain or np.median(times)
         say(
-            f"Warm neighbours {options or ''}",
-            f"{1000 * np.median(times):.0f} ms, {np.median(times) / plain:.1f}×",
+            f"Warm neighbours, {name}",
+            f"{np.median(times):.0f} ms, {np.median(times) / plain:.1f}×; the slowest {max(times):.0f} ms",
         )
+    times = []
+    for number in range(1, 21):
+        store.delete(str(number))
+        started = time.perf_counter()
+        store.neighbours(str(49_999 * number), where=f"customer={number}")
+        times.append(1000 * (time.perf_counter() - started))
+    say(
+        "The last, each time after a write",
+        f"{np.median(times):.0f} ms, {np.median(times) / plain:.1f}×",
+    )
