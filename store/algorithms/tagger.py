@@ -145,9 +145,8 @@ def learn(
     )
     bias = _BIAS * dual.sum()
     raw = pool.points @ vector_weights + pool.rows @ ngram_weights + bias
-    raw[fitted] = (targets - dual / np.diag(inverse))[
-        : len(fitted)
-    ]  # each as if it had been left out
+    # Each is scored as if it had been left out.
+    raw[fitted] = (targets - dual / np.diag(inverse))[: len(fitted)]
 
     middle = np.median(raw)
     scale = max(np.sort(raw)[-best:].mean() - middle, 1e-3)

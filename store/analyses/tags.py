@@ -76,9 +76,8 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
                 "high": fitted.high,
                 "questions": fitted.questions.tolist(),
             }
-            if transaction.execute(
-                tables.tags.update().where(is_own).values(values)
-            ):  # unless it was dropped
+            # The tag may have been dropped meanwhile.
+            if transaction.execute(tables.tags.update().where(is_own).values(values)):
                 guesses = collection.owns(tables.tag_members) & _MEMBER.answer.is_(None)
                 transaction.execute(
                     tables.tag_members.delete().where(guesses, _MEMBER.tag_id == fitted.tag_id)

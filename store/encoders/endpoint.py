@@ -57,9 +57,8 @@ class EndpointEncoder:
             ]
         middle = -(-len(windows) // 2)
         embedded = self._embed(windows[:middle], prefix) + self._embed(windows[middle:], prefix)
-        if all(
-            len(rows) == 1 for rows in embedded
-        ):  # no window was too long, so they were too many
+        # If no window was too long, they were too many.
+        if all(len(rows) == 1 for rows in embedded):
             self._batch = min(self._batch, middle)
         return embedded
 

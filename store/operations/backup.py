@@ -96,9 +96,8 @@ def restore(context: Context, path: Path) -> None:
         with _script(context, path) as lines:
             _load(context, transaction, lines)
         transaction.execute("update collections set indexed_up_to = null")
-        transaction.execute(
-            "set constraints all immediate"
-        )  # a table with checks pending cannot be altered
+        # A table with checks pending cannot be altered.
+        transaction.execute("set constraints all immediate")
         setup.migrate(transaction, revisions[-1])
         if context.database.embedded and context.database.embedded.listener:
             dashboard.grant(transaction)

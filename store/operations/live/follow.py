@@ -35,13 +35,8 @@ from store.results import IngestResult
 from store.support.arrays import Array
 from store.text.preparation import BOILERPLATE_SAMPLE
 
-_NO_METADATA = (
-    "bytea",
-    "tsvector",
-    "vector",
-    "halfvec",
-    "sparsevec",
-)  # large, and of no use in a filter
+# Columns of these types are large, and of no use in a filter.
+_NO_METADATA = ("bytea", "tsvector", "vector", "halfvec", "sparsevec")
 _POLL_SECONDS = 0.2
 _DOCUMENT = tables.documents.c
 

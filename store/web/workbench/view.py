@@ -115,9 +115,8 @@ class View:
         self, topic: int | None = None, since: date | None = None, until: date | None = None
     ) -> str:
         own = self.chosen
-        if (
-            topic is None and since and until
-        ):  # a bar of the timeline counts only days that pass the filters
+        # A bar of the timeline counts only days that pass the filters.
+        if topic is None and since and until:
             own = replace(
                 own, first=max(since, own.first or since), last=min(until - _DAY, own.last or until)
             )
