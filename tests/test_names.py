@@ -2,11 +2,13 @@
 
 import csv
 from collections import defaultdict
+from itertools import islice, product
 
 import numpy as np
 import pytest
 from helpers import CASES, as_rows, blob, column, tables_holding, texts_by_id, ticket_rows, topic_of
 
+from store.algorithms.topics.labels import choose_labels
 from store.algorithms.topics.names import Phrasebook
 from store.support.arrays import unit
 from store.text.personal import mask
@@ -93,9 +95,39 @@ def test_an_introduction_is_no_name():
     ]
 
 
-def test_two_key_words_leave_out_what_is_negated():
+def test_key_words_leave_out_what_is_negated():
     texts = ["seats, not clean, kids", "kids; seats; not clean", *["other"] * 30]
-    assert Phrasebook(texts).two_key_words(np.arange(2)).text == "kids & seats"
+    assert list(Phrasebook(texts).key_words(np.arange(2)).values()) == ["kids", "seats"]
+
+
+def label_of(own):
+    """Among other texts. The vectors are random, so the topic is not a tight one."""
+    texts = own + [f"other {word}" for word in ("lamp", "desk", "sofa") * 200]
+    points = unit(np.random.default_rng(0).normal(size=(len(texts), 32)))
+    groups = {1: np.arange(len(own))}
+    return choose_labels(Phrasebook(texts), points, groups, {1: points[0]}, {1: ""}, set())[1]
+
+
+def one_offs(count):
+    return [
+        "".join(letters) + "x" for letters in islice(product("bdfgkmp", "aeiou", "lnrt"), count)
+    ]
+
+
+def test_a_label_claims_no_more_than_the_members_say():
+    assert label_of(["lost luggage"] * 20 + one_offs(40)) == "lost luggage"
+    corner = ["lost luggage"] * 4 + ["pilot"] * 3
+    assert label_of(corner + one_offs(60)) == "lost, luggage, pilot…"
+
+
+def test_a_label_has_no_negation_that_most_members_lack():
+    book = Phrasebook(["no refund"] * 3 + ["refund"] * 7)
+    shares = {
+        one.phrase.text: book.share_saying(np.arange(10), one.phrase)
+        for one in book.candidates(np.arange(3))
+    }
+    assert shares == {"no refund": 0}
+    assert book.share_saying(np.arange(4), book.candidates(np.arange(3))[0].phrase) == 0.75
 
 
 def test_names_keep_the_negation(store):

@@ -7,18 +7,16 @@ import numpy as np
 
 from store.algorithms.topics import themes
 from store.algorithms.topics.keywords import Vocabulary
+from store.algorithms.topics.labels import choose_labels
 from store.algorithms.topics.names import TEXTS_PER_GROUP, Phrasebook
 from store.algorithms.topics.sentences import typical_sentence
 from store.algorithms.topics.space import NO_TOPIC, directions_of, members_of
 from store.support.arrays import Array, unit
-from store.text.phrases import Phrase
 from store.text.spelling import Spellings
 
 _EXAMPLES = 5  # as many as people read
 TYPICAL_TEXTS = 10  # of a topic, that its description and its capitals come from
 _GROWTH = 2  # a topic that is this many times larger or smaller than when it was named has changed
-_WEAKEST = -2.4  # a phrase that scores less is true of only a few members
-_LOYALTY = 0.5  # people rely on a name, so a new one must score this much more
 _SHARE_NEW_TO_REGROUP = 1 / 3  # of the topics
 
 
@@ -140,7 +138,14 @@ def _worded(
     read = [row for rows in typical.values() for row in rows]
     documents = dict(zip(read, sample.documents(read), strict=True))
     spellings = Spellings(text for _, text in documents.values())
-    labels = _labels(sample, members, directions, records, changed)
+    wanted = {
+        topic: rows
+        for topic, rows in members.items()
+        if topic in changed and not records[topic].is_named
+    }
+    earlier = {topic: record.label for topic, record in records.items()}
+    reserved = {label for topic, label in earlier.items() if topic not in wanted}
+    labels = choose_labels(book, sample.points, wanted, directions, earlier, reserved)
     worded = dict(records)
     for topic, rows in typical.items():
         record = records[topic]
@@ -159,53 +164,6 @@ def _worded(
         )
         worded[topic] = replace(record, description=sentence, quoted=[documents[rows[at]][0]])
     return worded, spellings
-
-
-def _labels(
-    sample: Sample,
-    members: Mapping[int, Array],
-    directions: Mapping[int, Array],
-    records: Mapping[int, TopicRecord],
-    changed: Set[int],
-) -> dict[int, str]:
-    """A label for each changed topic that nobody has named. No two topics get the same, or one that means it."""
-    wanted = {
-        topic: rows
-        for topic, rows in members.items()
-        if topic in changed and not records[topic].is_named
-    }
-    offers = [
-        (
-            one.score + _LOYALTY * (one.phrase.text == records[topic].label.lower()),
-            topic,
-            one.phrase,
-        )
-        for topic, own in sample.book.ranked(wanted, sample.points, directions).items()
-        for one in own
-    ]
-    taken: set[object] = {
-        record.label.casefold() for topic, record in records.items() if topic not in wanted
-    }
-    labels: dict[int, str] = {}
-
-    def offer(topic: int, phrase: Phrase | None) -> None:
-        if (
-            phrase
-            and topic not in labels
-            and taken.isdisjoint([phrase.text.casefold(), phrase.meaning])
-        ):
-            labels[topic] = phrase.text
-            taken.update([phrase.text.casefold(), phrase.meaning])
-
-    offers.sort(key=lambda one: -one[0])
-    for score, topic, phrase in offers:
-        if score >= _WEAKEST:
-            offer(topic, phrase)
-    for topic in sorted(wanted.keys() - labels.keys()):
-        offer(topic, sample.book.two_key_words(wanted[topic]))
-    for _, topic, phrase in offers:
-        offer(topic, phrase)
-    return {topic: labels.get(topic, f"topic {topic}") for topic in wanted}
 
 
 def _keywords(book: Phrasebook, members: Mapping[int, Array]) -> dict[int, list[str]]:

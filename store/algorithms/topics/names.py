@@ -165,8 +165,8 @@ class Phrasebook:
         best = sorted(weights, key=lambda term: (-weights[term], term))[:_KEY_TERMS]
         return {term: weights[term] / weights[best[0]] for term in best}
 
-    def two_key_words(self, group: Array) -> Phrase | None:
-        """Such as "seats & kids", for a group that no one phrase is true of."""
+    def key_words(self, group: Array) -> dict[str, str]:
+        """The most distinctive terms that can stand alone, each with its usual spelling."""
         rows, chosen = self.in_one_language(group), {}
         for term in self._key_terms(rows):
             inside = self._having[term].intersection(rows)
@@ -184,11 +184,20 @@ class Phrasebook:
                 and not self._is_everywhere(self._having[term], len(inside))
             ):
                 chosen[term] = spellings.most_common(1)[0][0]
-        terms = tuple(chosen)[:2]
-        return (
-            Phrase(" & ".join(map(chosen.__getitem__, terms)), terms, 3, False, False)
-            if len(terms) == 2
-            else None
+        return chosen
+
+    def share_saying(self, group: Array, phrase: Phrase) -> float:
+        """The share of the texts that have its words. It is 0 for a negation that most of those lack."""
+        rows = self.in_one_language(group)
+        saying, having = (
+            len(self.having(own).intersection(rows)) for own in (phrase.meaning, phrase.terms)
+        )
+        return saying / len(rows) if 2 * saying >= having else 0
+
+    def share_with_any(self, group: Array, terms: Iterable[str]) -> float:
+        rows = self.in_one_language(group)
+        return len({row for term in terms for row in self._having[term].intersection(rows)}) / len(
+            rows
         )
 
     def gist(self, phrase: Phrase) -> frozenset[str]:
