@@ -280,7 +280,7 @@ def delete(
     )
     show(
         f"Deleted {counted(count, 'document')}."
-        + (" The next `store cluster` renews the keywords." if count else "")
+        + (" The next `store cluster` takes their words out of topics." if count else "")
     )
 
 

@@ -68,6 +68,8 @@ def summary(result: Clustering) -> str:
 def changes(result: Clustering) -> str:
     if not result.ran:
         return "Nothing has changed since the last run."
+    if result.kept:
+        return "At most 1% of the documents have changed, so the topics were kept."
     events = Counter(event.event for event in result.events)
     if events == Counter(born=len(result.topics)):
         return ""

@@ -327,6 +327,8 @@ class Clustering:
     moved: int = 0
     # Documents of hidden topics, which `without_topic` does not count.
     hidden: int = 0
+    # True where so little of a large collection had changed that the topics were not fitted again.
+    kept: bool = False
 
 
 @dataclass(frozen=True)

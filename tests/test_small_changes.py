@@ -5,7 +5,7 @@ import pytest
 from helpers import column, rows, subjects, topic_of
 
 from store.analyses import outliers
-from store.analyses.topics import analysis
+from store.analyses.topics import analysis, small_change
 from store.support.arrays import top_columns
 
 ROWS = subjects(0, 10, 320)
@@ -70,6 +70,31 @@ def test_a_deleted_documents_words_leave_the_topics(large):
     large.sql(write.format("label = 'zebra'", second.topic_id), write=True)
     large.delete(ROWS[7]["id"])
     assert "zebra" not in str(large.cluster().topics) and was_fitted(large)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "is_gone"),
+    [
+        ("Tim Ross", "time to play music from across the world", True),
+        ("Ann", "we cannot pay", True),
+        ("राम", "कृपया आराम करें", True),
+        ("김민수", "배송이 늦어요", True),
+        ("Tim Ross", "ask tim, ross", False),
+        ("required", "do i require a visa", False),
+        ("lost bags", "did you lose my bag", False),
+        ("킬링타임 & 재밌다", "킬링타임용으로 재밌어요", False),
+    ],
+)
+def test_a_phrase_is_looked_for_by_its_whole_words(phrase, text, is_gone):
+    assert bool(small_change._not_in([phrase], ["hello", text])) == is_gone
+
+
+def test_the_next_fit_checks_names_against_earlier_deletions(large):
+    large.delete(ROWS[0]["id"])
+    assert large.cluster().kept
+    large.sql("update store.topic_rows set label = 'zebra' where topic_id = 1", write=True)
+    result = large.cluster(fresh=True)
+    assert not result.kept and "zebra" not in str(result.topics)
 
 
 @pytest.mark.parametrize(("width", "count"), [(5, 5), (1000, 1), (1003, 11), (16_001, 60)])

@@ -79,7 +79,7 @@ def cluster(
         result = read_clustering(transaction, collection)
         if isinstance(found, Found):
             result = replace(result, events=found.events, moved=found.moved)
-        return replace(result, ran=found is not None)
+        return replace(result, ran=found is not None, kept=isinstance(found, Kept))
 
     if namer is not None:
         naming.check(context, namer)

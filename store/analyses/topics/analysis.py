@@ -35,6 +35,11 @@ _SMALL_STEP = 0.08  # growth that is too little to pay for a split in the same r
 _RECENT_SHARE = 0.15  # of the texts: a group made mostly of these is a new subject
 _SCORE_DRIFT = 0.02  # a smaller change of a score is not worth rewriting its row
 _CLEARLY_CLOSER = 0.05  # in cosine, before a new topic takes an unsampled text from its own
+_REMOVALS = (
+    changes.DELETED,
+    changes.TEXT,
+    changes.VECTOR,
+)  # each may take words out of the collection
 
 
 class Topics(Analysis[Settings, storage.Found | Kept]):
@@ -192,13 +197,18 @@ def _after_small_change(
     ):
         return None
     centres = placement.load_centres(job.snapshot, job.collection)
-    removed = job.changed.has(changes.DELETED, changes.TEXT, changes.VECTOR)
+    removed = job.changed.has(*_REMOVALS)
     kept = centres and keep_topics(
         job.snapshot, job.collection, texts, live, centres, texts_were_removed=removed
     )
     if not (centres and kept):
         return None
-    return Outcome(kept, last.facts | {"changed_since_fit": changed}, centres.to_bytes())
+    facts = {"changed_since_fit": changed, "removed_since_fit": _has_removals_since_fit(job)}
+    return Outcome(kept, last.facts | facts, centres.to_bytes())
+
+
+def _has_removals_since_fit(job: Job[Settings]) -> bool:
+    return job.changed.has(*_REMOVALS) or bool(job.last and job.last.facts.get("removed_since_fit"))
 
 
 def _has_wanted_count(texts: Texts, live: Mapping[int, TopicRecord], settings: Settings) -> bool:
@@ -226,7 +236,7 @@ def _describe(
         storage.read_theme_labels(job.snapshot, job.collection),
         regroup=regroup,
         reshaped={event.other_topic_id for event in events},
-        texts_were_removed=job.changed.has(changes.DELETED, changes.TEXT, changes.VECTOR),
+        texts_were_removed=_has_removals_since_fit(job),
     )
     examples = {topic: ids[rows].tolist() for topic, rows in description.examples.items()}
     return replace(description, examples=examples)

@@ -6,6 +6,7 @@ New texts stay where ingest placed them, and still count as new when topics are 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -22,11 +23,14 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.support.arrays import Array, top_columns, unit
 from store.text.preparation import normalise
-from store.text.words import words
+from store.text.words import lemma, words
 
 _BACKGROUND = 4000  # old texts, among which new ones have to stand out
 _MOST_NEW = 2000  # those that fit worst are searched for a new subject
 _NEIGHBOURS = 10
+_JOINS_WORDS = re.compile(
+    "[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff가-힣]"
+)  # Thai, Japanese, Chinese, Korean
 
 
 @dataclass(frozen=True)
@@ -128,18 +132,19 @@ def _reworded(
 
 
 def _not_in(phrases: Iterable[str], texts: Sequence[str]) -> set[str]:
-    """Those with a word that no text has, either as written or in its dictionary form."""
-    joined = "\n".join(texts)
-    lacking = {
-        phrase
-        for phrase in phrases
-        if not all(part in joined for part in re.split(r"[\s,&-]+", phrase.lower()))
-    }
-    seen: set[str] = set()
-    for line in joined.splitlines() if lacking else ():
-        seen.update(words(line, keep_stop_words=True))
-    return {
-        phrase
-        for phrase in lacking
-        if not all(word in seen or word in joined for word in words(phrase.lower()))
-    }
+    """Those with a word that no text has. "Ross" is not in "across", but "required" is in "we require"."""
+    lines = [line for text in texts for line in text.splitlines()]
+
+    @cache
+    def words_of(line: str) -> set[str]:
+        return set(words(line, keep_stop_words=True))
+
+    def is_written(word: str) -> bool:
+        holding = (line for line in lines if word in line)
+        # These scripts join words, and where they divide depends on what is around them.
+        if any(_JOINS_WORDS.search(word) or word in words_of(line) for line in holding):
+            return True
+        likeliest_first = sorted(lines, key=lambda line: word[:3] not in line)
+        return any(lemma(word) in map(lemma, words_of(line)) for line in likeliest_first)
+
+    return {phrase for phrase in phrases if not all(map(is_written, words(phrase.lower())))}
