@@ -592,6 +592,25 @@ def test_one_object_with_an_id_is_one_document(write):
     ]
 
 
+@pytest.mark.parametrize("vector", [b"\0\0\x80?" * 2, {0: 0.5, 1: 0.5}, {1.0, 2.0}, [[1.0, 2.0]]])
+def test_what_only_resembles_a_vector_is_set_aside(store, vector):
+    result = store.ingest([{"text": "a", "v": [1, 2]}, {"text": "b", "v": vector}], vector="v")
+    assert (result.added, result.set_aside) == (1, 1)
+    assert "not a" in result.first_rejects[0]
+
+
+def test_vectors_from_a_folder_of_parquet_files_and_from_arrow_batches(store, tmp_path):
+    parts = [pa.table({"id": [n], "text": [f"text {n}"], "v": [[1.0, n]]}) for n in range(4)]
+    (tmp_path / "parts").mkdir()
+    for number in range(2):
+        pq.write_table(parts[number], tmp_path / "parts" / f"part-{number}.parquet")
+    for source in (tmp_path / "parts", parts[2].to_batches()[0], parts[3].to_reader()):
+        store.ingest(source, vector="v")
+    assert store.ingest(tmp_path / "parts").unchanged == 2
+    stored = store.sql("select embedding::text from store.documents order by id").rows
+    assert stored == [(f"[1,{n}]",) for n in range(4)]
+
+
 def test_nanoseconds_in_parquet(tmp_path):
     pq.write_table(
         pa.table({"text": ["x"], "date": pa.array([1_001], pa.timestamp("ns"))}),

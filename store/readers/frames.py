@@ -31,6 +31,10 @@ def _objects(source: Any) -> Iterable[Any]:
         return (dict(zip(frame.columns, row, strict=True)) for row in rows)
     if hasattr(source, "to_batches"):  # Arrow
         return _arrow_rows(source.to_batches(1000))
+    if hasattr(source, "read_next_batch"):  # a stream of Arrow batches
+        return _arrow_rows(source)
+    if hasattr(source, "to_struct_array"):  # one such batch
+        return _arrow_rows([source])
     return [source] if isinstance(source, Mapping) else source
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
@@ -91,13 +91,16 @@ def as_vector(value: Any) -> Array:
     """Takes a list, or its spelling in a cell: "[1, 2]", "{1,2}" or "1 2"."""
     if isinstance(value, str):
         value = value.strip("[]{}() \t\r\n").replace(",", " ").split()
+    if isinstance(value, bytes | bytearray | memoryview | Mapping | Set):
+        # Going through these gives numbers, but not the vector's.
+        raise ValueError(f"its vector is of the type {type(value).__name__}, not a list of numbers")
     is_numeric = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "f"
     try:
         with np.errstate(all="ignore"):
             vector = np.asarray(value if is_numeric else list(map(float, value)), np.float32)
             squared_length = float(vector.dot(vector))
     except (TypeError, ValueError, OverflowError):
-        raise ValueError("its vector is missing, or is not a list of numbers") from None
+        raise ValueError("its vector is missing, or is not a flat list of numbers") from None
     if not 0 < len(vector) <= WIDEST_VECTOR:
         raise ValueError(
             f"its vector has {len(vector):,} numbers; pgvector stores 1 to {WIDEST_VECTOR:,}"

@@ -97,7 +97,9 @@ def read_sources(
 
 def _for_documents(given: IngestOptions) -> IngestOptions:
     """In a folder that also has tables, the column options are meant for those."""
-    return replace(given, text=(), id=None, no_id=False, date=None, label=None, exclude=())
+    return replace(
+        given, text=(), id=None, no_id=False, date=None, label=None, vector=None, exclude=()
+    )
 
 
 class _Reader:
