@@ -118,7 +118,7 @@ def calamine_sheets(file: IO[bytes]) -> Sheets:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     def rows(title: str) -> Iterator[list[str]]:
-        for cells in book.get_sheet_by_name(title).iter_rows():
+        for cells in book.get_sheet_by_name(title, load_merged_cells=False).iter_rows():
             yield list(map(_shown, cells))
 
     if is_zipfile(file):
