@@ -52,7 +52,7 @@ def status(store: Store, format: Output = Format.table) -> None:
         show("  " + ", ".join(counted(count, noun) for noun, count in counts.items()))
         show(
             f"  Model: {entry.model}, {entry.dimensions} wide. "
-            f"Search: {'HNSW index' if entry.is_indexed else 'exact scan'}."
+            f"Search: {'indexed' if entry.is_indexed else 'exact scan'}."
         )
         for run in entry.last_runs:
             settings = "".join(

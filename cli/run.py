@@ -92,7 +92,7 @@ def _print_analyses(store: Store, result: RunResult) -> None:
         (f"  store serve{named}", "explore and correct in a browser"),
         (f"  store report -o report.html{named}", "one page to mail"),
         (f"  store topics{named}", "every theme; add an id for examples"),
-        (f'  store search "your question"{named}', "in any language"),
+        (f'  store search "your question"{named}', "by meaning"),
         ('  store sql "select * from store.topics"', 'or: psql "$(store db url)"'),
     ]
     print_table([""] * 2, steps, header=False, is_summary=True)

@@ -351,6 +351,8 @@ class Store:
         """
         from store.operations.deletion import delete
 
+        if any(isinstance(id_, list | tuple | set) for id_ in ids):
+            raise UsageError("Give each id as an argument of its own: delete(*ids).")
         return delete(self._context, list(map(str, ids)), listed(where), block=block, yes=yes)
 
     def drop(self, collection: str, *, yes: bool = False) -> int:

@@ -228,7 +228,8 @@ def _open_file(
     elif (kind and kind not in FORMATS) or named in ("doc", "msg", "odt", "pptx"):
         raise StoreError(
             f"{name} is not a kind of file that store reads.",
-            f"Save it as CSV, xlsx, docx or eml, or name its format with --input-format: {', '.join(FORMATS)}.",
+            "Save it as CSV, xlsx, Parquet, docx or eml, "
+            f"or name its format with --input-format: {', '.join(FORMATS)}.",
         )
     if kind == "parquet":
         return frames.read_parquet(file)
