@@ -69,12 +69,15 @@ def test_the_example_tickets_get_readable_topics(tickets):
     topics, topic_of_id = tickets.topics(), topic_of(tickets)
     for word in ("refund", "password", "parcel", "invoice", "subscription", "address", "crash"):
         assert sum(word in topic.label for topic in topics) == 1
+    # One topic holds both damaged goods and assembly, so no phrase is true of it.
+    assert sum(" & " in topic.label for topic in topics) <= 1
     for topic in topics:
         assert len(topic.label.split()) <= 6 and "," not in topic.label
         members = [
             text for id_, text in texts_by_id(tickets).items() if topic_of_id[id_] == topic.topic_id
         ]
-        assert any(topic.label.lower() in text.lower() for text in members)
+        for part in topic.label.lower().split(" & "):
+            assert any(part in text.lower() for text in members)
         assert any(topic.description in text for text in members) and len(topic.description) >= 20
         examples = tickets.topic(topic.topic_id).examples
         assert len({example.text for example in examples}) == 5
