@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import CASES, as_rows, blob, column, tables_holding, texts_by_id, ticket_rows, topic_of
 
+from store.algorithms.topics import themes
 from store.algorithms.topics.labels import choose_labels
 from store.algorithms.topics.names import Phrasebook
 from store.support.arrays import unit
@@ -118,6 +119,11 @@ def test_a_label_claims_no_more_than_the_members_say():
     assert label_of(["lost luggage"] * 20 + one_offs(40)) == "lost luggage"
     corner = ["lost luggage"] * 4 + ["pilot"] * 3
     assert label_of(corner + one_offs(60)) == "lost, luggage, pilot…"
+
+
+def test_the_parts_of_a_themes_name_stay_apart():
+    assert themes._joined(["fee", "seats", "bags"]) == "fee, seats & bags"
+    assert themes._joined(["fee & ticket", "seats"]) == "fee & ticket; seats"
 
 
 def test_a_label_has_no_negation_that_most_members_lack():

@@ -148,4 +148,6 @@ def _options(members: Sequence[Member], book: Phrasebook) -> dict[str, tuple[Arr
 
 def _joined(parts: list[str]) -> str:
     """With a sign, not a word, since the parts may be in any language."""
+    if any("," in part or "&" in part for part in parts):
+        return "; ".join(parts)
     return " & ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -216,7 +216,7 @@ def rename_in_theme(
     name = transaction.value(select(tables.themes.c.label).where(is_own))
     if name and topic.label:
         renamed = re.sub(
-            rf"(^|, | & ){re.escape(topic.label)}(?=$|, | & )",
+            rf"(^|[,;] | & ){re.escape(topic.label)}(?=$|[,;] | & )",
             lambda found: found[1] + label,
             name,
             flags=re.I,
