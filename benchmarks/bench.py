@@ -17,6 +17,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from store import EmptyError, Store
 from store.db import vectors
@@ -139,5 +140,8 @@ class Bench:
         """Runs a function of peers.py in a fresh process."""
         np.save(self.work / "vectors.npy", embedded)
         (self.work / "texts.json").write_text(json.dumps(texts))
-        cost = process(self.peer_python, Path(__file__).with_name("peers.py"), name, self.work)
+        # FAISS's older OpenBLAS does not know new processors, and would run at a third of its speed.
+        kernels = [pool["architecture"] for pool in threadpool_info() if pool.get("architecture")]
+        with patch.dict(os.environ, {"OPENBLAS_CORETYPE": kernels[0]} if kernels else {}):
+            cost = process(self.peer_python, Path(__file__).with_name("peers.py"), name, self.work)
         return dict(json.loads((self.work / "result.json").read_text())) | {"process": cost}
