@@ -35,11 +35,8 @@ _SMALL_STEP = 0.08  # growth that is too little to pay for a split in the same r
 _RECENT_SHARE = 0.15  # of the texts: a group made mostly of these is a new subject
 _SCORE_DRIFT = 0.02  # a smaller change of a score is not worth rewriting its row
 _CLEARLY_CLOSER = 0.05  # in cosine, before a new topic takes an unsampled text from its own
-_REMOVALS = (
-    changes.DELETED,
-    changes.TEXT,
-    changes.VECTOR,
-)  # each may take words out of the collection
+# Each may take words out of the collection.
+_REMOVALS = changes.DELETED, changes.TEXT, changes.VECTOR
 
 
 class Topics(Analysis[Settings, storage.Found | Kept]):

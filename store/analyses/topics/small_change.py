@@ -28,9 +28,8 @@ from store.text.words import lemma, words
 _BACKGROUND = 4000  # old texts, among which new ones have to stand out
 _MOST_NEW = 2000  # those that fit worst are searched for a new subject
 _NEIGHBOURS = 10
-_JOINS_WORDS = re.compile(
-    "[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff가-힣]"
-)  # Thai, Japanese, Chinese, Korean
+# Thai, Japanese, Chinese and Korean.
+_JOINS_WORDS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff가-힣]")
 
 
 @dataclass(frozen=True)
