@@ -121,6 +121,19 @@ def test_a_label_claims_no_more_than_the_members_say():
     assert label_of(corner + one_offs(60)) == "lost, luggage, pilot…"
 
 
+def test_a_list_of_key_words_stays_until_one_of_them_is_deleted(store):
+    texts = {
+        str(n): f"{word} {'very ' * n}late" for n, word in enumerate(["lamp", "desk", "sofa"] * 2)
+    }
+    store.ingest({"id": id_, "text": text} for id_, text in texts.items())
+    store.cluster(1)
+    store.sql("update store.topic_rows set label = 'lamp, desk, sofa…'", write=True)
+    store.delete("0")
+    assert store.cluster(1).topics[0].label == "lamp, desk, sofa…"
+    store.delete("3")
+    assert "lamp" not in store.cluster(1).topics[0].label
+
+
 def test_the_parts_of_a_themes_name_stay_apart():
     assert themes._joined(["fee", "seats", "bags"]) == "fee, seats & bags"
     assert themes._joined(["fee & ticket", "seats"]) == "fee & ticket; seats"

@@ -1,5 +1,6 @@
 """Gives fitted topics what people read: names, descriptions, keywords, examples and themes."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
@@ -86,7 +87,8 @@ def describe(
             return True
         # A name must not keep a deleted document's words alive.
         is_quoted = texts_were_removed and not (record.is_written or record.is_named)
-        if is_quoted and book.having_words_of(record.label).isdisjoint(members[topic].tolist()):
+        parts = re.split(", | & ", record.label) if is_quoted else []
+        if any(book.having_words_of(part).isdisjoint(members[topic].tolist()) for part in parts):
             return True
         return not 1 / _GROWTH < sample.sizes[topic] / record.named_size < _GROWTH
 
