@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from sqlalchemy import select
@@ -129,7 +128,8 @@ def _store(
         description = "Storing" if target.model == SUPPLIED else "Embedding"
         with context.progress.task(description, len(plan.positions)) as advance:
             remaining = len(plan.positions)
-            batches = map(partial(writer.Batch, target), writer.in_batches(plan.rows(spool)))
+            # Each is prepared by the latest `target`, whose rules another ingest may have changed.
+            batches = (writer.Batch(target, rows) for rows in writer.in_batches(plan.rows(spool)))
             with closing(one_ahead(batches)) as prepared:
                 for number, batch in enumerate(prepared, 1):
                     target = writer.write_batch(context, target, batch, result)

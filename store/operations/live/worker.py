@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from store.analyses import registry, runner
+from store.analyses import runner
 from store.analyses.duplicates.analysis import DUPLICATES
 from store.analyses.topics.analysis import TOPICS
 from store.context import Context
@@ -277,7 +277,6 @@ class Worker:
         self._refreshed[collection.id] = started, documents
         _learn_boilerplate(context)
         result = run(context, [], IngestOptions(), None, None)
-        registry.run_automatic(context)
         if result.clustering and result.clustering.ran:
             self._log(
                 f"{collection.name}: {len(result.clustering.topics):,} topics among {documents:,} documents, "
