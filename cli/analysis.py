@@ -8,10 +8,11 @@ import typer
 
 from store import Store, UsageError
 from store.results import DocumentWords, Outlier, WordCount
+from store.support.wording import counted
 
 from .command import DryRun, Output, command, filters, option, text_or_stdin
 from .rows import Format, bar, print_records, print_rows, print_table
-from .terminal import counted, note, one_line, show
+from .terminal import note, one_line, show
 
 _WORDS_SHOWN = 25
 _WIDEST_MATRIX = 15

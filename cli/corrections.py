@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from store import Store
+from store.support.wording import counted
 
 from .command import command, option
 from .rows import print_table
-from .terminal import counted, one_line, show
+from .terminal import one_line, show
 
 TopicId = Annotated[int, typer.Argument(metavar="ID")]
 

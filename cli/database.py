@@ -9,11 +9,12 @@ import typer
 
 from store import Store
 from store.results import CollectionStatus
+from store.support.wording import counted
 
 from .command import Output, app, command, option, text_or_stdin
 from .live import follow_command, held_deletions
 from .rows import Format, print_records, print_rows
-from .terminal import TerminalProgress, counted, note, show
+from .terminal import TerminalProgress, note, show
 
 db = typer.Typer(
     help="Connect to, stop, upgrade, back up and restore the database.", no_args_is_help=True

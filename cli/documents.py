@@ -9,10 +9,11 @@ import typer
 from store import Boilerplate, Document, Store
 from store.errors import require_positive
 from store.results import IngestResult
+from store.support.wording import counted
 
 from .command import Output, Yes, command, confirmed, filters, option
 from .rows import Format, print_records, print_table
-from .terminal import counted, note, one_line, show
+from .terminal import note, one_line, show
 
 Sources = Annotated[
     list[str] | None,

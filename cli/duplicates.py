@@ -17,10 +17,11 @@ from store.results import (
     LikelyDuplicate,
     Member,
 )
+from store.support.wording import counted
 
 from .command import DryRun, Output, command, option
 from .rows import Format, print_records, print_rows, print_table
-from .terminal import console, counted, note, one_line, show
+from .terminal import console, note, one_line, show
 
 _GROUPS_SHOWN = 10
 _LIKELY_SHOWN = 15

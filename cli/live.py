@@ -10,11 +10,12 @@ from typing import Annotated, Any
 import typer
 
 from store import Check, IngestResult, Store
+from store.support.wording import counted
 
 from .command import Output, command, filters, option, text_or_stdin
 from .documents import SOME_ROWS_SET_ASIDE, ingest_options, print_ingest
 from .rows import Format, print_records, print_rows
-from .terminal import counted, note, one_line, show
+from .terminal import note, one_line, show
 
 Interval = Annotated[
     str, typer.Option(metavar="DURATION", help="How often to refresh topics and other analyses.")

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from store import Question, Store, Tag
+from store.support.wording import counted
 
 from .command import Output, command, option
 from .rows import Format, print_records, print_rows
-from .terminal import counted, note, one_line, show
+from .terminal import note, one_line, show
 
 _COLUMNS = ("tag", "size", "answers", "low", "high", "descriptions")
 _CHARACTERS_SHOWN = 1000

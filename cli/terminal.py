@@ -41,10 +41,6 @@ def note(text: str, style: str = "") -> None:
     console(stderr=True).print(Text(inert(text), style), soft_wrap=True)
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 class TerminalProgress(Progress):
     # While a job repeats, each message is given once.
     said: ClassVar[set[str] | None] = None

@@ -8,10 +8,11 @@ from rich.text import Text
 
 from store import Store, UsageError
 from store.results import Breakdown, Clustering, Topic, Trend, Trending, by_theme
+from store.support.wording import counted
 
 from .command import DryRun, Every, Output, command, filters, option, repeat
 from .rows import Format, bar, print_records, print_rows, print_table
-from .terminal import counted, note, one_line, show
+from .terminal import note, one_line, show
 
 _ONE_SCREEN = 70  # lines; enough for the usual fifty topics
 _MOST_COLUMNS = 8

@@ -20,9 +20,8 @@ from store.support.arrays import Array, positions_by_value
 
 _LANDMARKS = 4000  # t-SNE takes a few seconds for so many
 _FEWEST_PER_TOPIC = 8  # landmarks, so that every topic has a place
-_OUTGROWN = (
-    4  # a map of fewer landmarks is drawn again once there are this many times as many texts
-)
+# A map of fewer landmarks is drawn again once there are this many times as many texts.
+_OUTGROWN = 4
 _UNITS = 10_000  # positions are read as whole numbers of these
 _POINTS = staging_table("points", *list(tables.map_points.c)[1:])
 _ROW, _DOCUMENT = tables.map_points.c, tables.documents.c

@@ -165,6 +165,10 @@ def inspect(transaction: Transaction, link: Link) -> LinkedTable:
     return LinkedTable(link, table, len(own) == 2 and all(row["is_on"] for row in triggers))
 
 
+def inspect_all(transaction: Transaction, collection: Collection) -> list[LinkedTable]:
+    return [inspect(transaction, link) for link in of(transaction, collection)]
+
+
 def save(
     transaction: Transaction,
     collection: Collection,

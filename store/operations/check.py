@@ -3,7 +3,7 @@
 import numpy as np
 from sqlalchemy import exists, func, select
 
-from store.algorithms.duplicates.one_text import ORIGINALS, Usual
+from store.algorithms.duplicates.one_text import CHARACTERS_READ, ORIGINALS, Usual
 from store.analyses import predictions, runner, tags
 from store.analyses.duplicates.analysis import DUPLICATES
 from store.analyses.topics import placement
@@ -22,7 +22,6 @@ from store.support.arrays import Array
 from store.text.preparation import is_blank
 from store.text.storable import storable
 
-_CHARACTERS_COMPARED = 2000  # as `find-dupes --likely` reads
 _BY_MEANING, _BY_WORDS = 25, 15  # candidates for the likely originals
 _RARE_TERMS = 12
 _RARE_SHARE = 0.01  # of the documents; a commoner term proposes no candidate
@@ -50,11 +49,11 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
     (vector,) = context.embed(seen, [text])
     if not vector.any():  # stored, it would have no vector, and so none of these
         return Check(None, None, [], None, [], [])
-    cleaned = seen.preparation.lines(text[: 8 * _CHARACTERS_COMPARED])
+    cleaned = seen.preparation.lines(text[: 8 * CHARACTERS_READ])
 
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
-        finder = Finder(context, transaction, collection, query, characters=_CHARACTERS_COMPARED)
+        finder = Finder(context, transaction, collection, query, characters=CHARACTERS_READ)
         near = finder.nearest(transaction, vector, _BY_MEANING)
         if k > len(near) == _BY_MEANING and near[-1]["similarity"] >= threshold:
             near = finder.nearest(transaction, vector, k)
@@ -130,7 +129,7 @@ def _likely(
 ) -> list[LikelyOriginal]:
     if not near:
         return []
-    usual, text = _usual(context, transaction, collection), text[:_CHARACTERS_COMPARED]
+    usual, text = _usual(context, transaction, collection), text[:CHARACTERS_READ]
     weights = usual.weights(text)
     rare = [
         term

@@ -82,7 +82,5 @@ def followed_tables(transaction: Transaction, collection: Collection) -> list[Fo
             linked.problem,
             linked.is_paused,
         )
-        for linked in (
-            links.inspect(transaction, link) for link in links.of(transaction, collection)
-        )
+        for linked in links.inspect_all(transaction, collection)
     ]

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from store.results import Comparison, Overview, Period, Topic, by_theme
+from store.support.wording import counted
 from store.text.difference import highlight
 
 COLOURS = 20  # classes c0 to c19 in style.css
@@ -40,10 +41,6 @@ def environment(package: str) -> Environment:
     }
     templates.globals["one_day"] = timedelta(days=1)
     return templates
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def percent(share: float) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from store.errors import UsageError
 from store.support.files import replacing
+from store.support.sockets import in_url, listen_on, why_not
 
 ROLE = "dashboard"
 DEFAULT_PORT = 5433  # beside any PostgreSQL that the machine already has
@@ -39,13 +40,12 @@ class Listener:
     @property
     def url(self) -> str:
         host = socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host
-        return f"postgresql://{ROLE}:{self.password}@{f'[{host}]' if ':' in host else host}:{self.port}/postgres"
+        return f"postgresql://{ROLE}:{self.password}@{in_url(host, self.port)}/postgres"
 
     def obstacle(self) -> str | None:
         """Why nothing could listen there now."""
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
-            socket.create_server((self.host, self.port), family=family).close()
+            listen_on(self.host, self.port).close()
         except OSError as error:
-            return str(error.strerror).partition(" (while")[0]
+            return why_not(error)
         return None

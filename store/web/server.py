@@ -16,6 +16,7 @@ from store.api import Store
 from store.errors import StoreError, UsageError
 from store.progress import Progress
 from store.support.periodic import seconds
+from store.support.sockets import in_url, listen_on, why_not
 from store.web.app import create_app
 from store.web.guard import Access
 from store.web.workbench.view import TEMPLATES
@@ -57,7 +58,7 @@ class Server:
                 "Unset it to have one generated.",
             )
         shown = "127.0.0.1" if host in ("0.0.0.0", "") else "::1" if host == "::" else host
-        self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{self.port}"
+        self.url = f"http://{in_url(shown, self.port)}"
         access = Access(
             self.token, {name.lower().partition(":")[0] for name in (host, *allow_hosts)} - {""}
         )
@@ -112,13 +113,11 @@ class Server:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = listen_on(host, port)
     except (OSError, OverflowError) as error:
-        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0].rstrip(".")
         raise StoreError(
-            f"Cannot listen on {host}, port {port}: {reason}.", "Choose another --host or --port."
+            f"Cannot listen on {host}, port {port}: {why_not(error)}.",
+            "Choose another --host or --port.",
         ) from None
     # Connections inherit this. Without it, an answer that is sent in two parts waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -10,9 +10,9 @@ from store.support.arrays import Array, unit
 from store.text.search_terms import search_terms
 
 ORIGINALS = 5  # for each document
-TITLE_WEIGHT = (
-    0.5  # meaning and words count 1 each; round, since few marked pairs exist to choose on
-)
+CHARACTERS_READ = 2000  # of each text
+# Meaning and words count 1 each. It is round, since few marked pairs exist to choose on.
+TITLE_WEIGHT = 0.5
 BACKGROUND = 5  # a pair is measured against the next best scores, this many
 _TITLE_CHARACTERS = 200
 

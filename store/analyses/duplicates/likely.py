@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlalchemy import func, select
 
-from store.algorithms.duplicates.one_text import ORIGINALS
+from store.algorithms.duplicates.one_text import CHARACTERS_READ, ORIGINALS
 from store.analyses.base import Analysis, Job, Outcome
 from store.analyses.duplicates import documents as docs
 from store.db import changes, collections, statistics, tables, vectors
@@ -21,7 +21,6 @@ from store.support.arrays import Array, spans, unit
 if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
     from store.algorithms.duplicates.likely import Ranker
 
-_CHARACTERS_READ = 2000
 _GROWTH = 1.25  # after this much, words' weights have drifted, and every document is ranked again
 _PAIRS = staging_table("likely_pairs", *list(tables.likely.c)[1:])
 _ROW, _DECISION = tables.likely.c, tables.decisions.c
@@ -154,7 +153,7 @@ def _ranker(job: Job[Settings], documents: Array, starts: Array, ends: Array) ->
     for span in spans(len(ids), 10_000):
         points[span] = unit(points[span] - mean)
         counts.append(
-            count_terms(vectors.texts_of(job.snapshot, job.collection, ids[span], _CHARACTERS_READ))
+            count_terms(vectors.texts_of(job.snapshot, job.collection, ids[span], CHARACTERS_READ))
         )
     return Ranker(points, counts, starts, ends)
 

@@ -3,6 +3,7 @@
 import numpy as np
 from sqlalchemy import ColumnElement, FromClause, exists, func, select
 
+from store.analyses.duplicates.documents import KIND
 from store.db import documents, stored_results, tables
 from store.db.collections import Collection
 from store.db.filters import Filter
@@ -93,7 +94,7 @@ def groups(
     most_members: int | None,
 ) -> Duplicates | None:
     """Only the members that pass the filters count. A group is listed if one of them is not its keeper."""
-    last = stored_results.find(transaction, collection, "duplicates")
+    last = stored_results.find(transaction, collection, KIND)
     if last is None:
         return None
     settings = DuplicateSettings(**last.settings)

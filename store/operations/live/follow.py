@@ -135,7 +135,7 @@ def _link_of(
     transaction: Transaction, collection: Collection, table: UserTable, source: str | None
 ) -> Link | None:
     """The link that has this table, or else one of that name which has lost its own."""
-    found = [links.inspect(transaction, link) for link in links.of(transaction, collection)]
+    found = links.inspect_all(transaction, collection)
     for linked in found:
         if linked.table and linked.table.oid == table.oid:
             return linked.link
@@ -280,7 +280,7 @@ def _load(context: Context, link: Link, result: IngestResult, *, yes: bool) -> N
 def unfollow(context: Context, name: str) -> int:
     with context.database.write() as transaction:
         collection = collections.require(transaction, context.collection, lock=True)
-        found = [links.inspect(transaction, link) for link in links.of(transaction, collection)]
+        found = links.inspect_all(transaction, collection)
         spelled = name.replace('"', "").removeprefix("public.")
         for wanted in (spelled, spelled.lower()):
             for linked in found:

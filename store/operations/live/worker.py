@@ -177,7 +177,7 @@ class Worker:
                     transaction, collections.lock_unchanged(transaction, collection)
                 )
                 queue.sweep(transaction)
-            found = [links.inspect(transaction, link) for link in links.of(transaction, collection)]
+            found = links.inspect_all(transaction, collection)
             usable = [
                 (linked, Queue(transaction, collection.id, linked.link.id))
                 for linked in found
@@ -221,9 +221,9 @@ class Worker:
         """Analysing half of a load would be wasted, and its topics would shape the later ones."""
         with self._context.database.read() as transaction:
             moving = [
-                link.id
-                for link in links.of(transaction, collection)
-                if not links.inspect(transaction, link).is_paused
+                linked.link.id
+                for linked in links.inspect_all(transaction, collection)
+                if not linked.is_paused
             ]
             return queue.is_long(
                 transaction, collection, [FROM_SQL, *moving], 2 * BATCH

@@ -9,8 +9,8 @@ from starlette.responses import JSONResponse, Response
 
 from store.api import Store
 from store.errors import EmptyError, NotAllowed, StoreError
-from store.pages.rendering import counted
 from store.results import IngestResult
+from store.support.wording import counted
 from store.web.requests import Name, Strict
 from store.web.workbench.changes import start
 from store.web.workbench.jobs import Job

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from store.api import Store
 from store.errors import NotAllowed, StoreError
-from store.pages.rendering import counted
+from store.support.wording import counted
 from store.web.requests import Count, Name, Text, TopicId
 from store.web.workbench.jobs import Job
 from store.web.workbench.view import Note, View, Viewed
