@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tarfile
 import uuid
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 
 from store import Progress, Store
 from store.cli.main import app
+from store.server.account import server_account
 from store.server.embedded import EmbeddedServer
 
 
@@ -119,6 +121,27 @@ def home(tmp_path, monkeypatch):
     server = EmbeddedServer(tmp_path / "my data" / "it's here", Progress())
     yield server
     server.stop()
+
+
+@pytest.fixture
+def folder_url(home, request):
+    """The data folder of the released format that the test's module names as FIXTURE."""
+    with tarfile.open(request.module.FIXTURE / "home.tar.xz") as archive:
+        archive.extractall(home.home, filter="data")
+    account = server_account()
+    for path in (home.data, *home.data.rglob("*")):
+        os.chown(path, account.uid, account.gid)
+    home.data.chmod(0o700)
+    with Store() as store:
+        return store.url()
+
+
+@pytest.fixture
+def backup_url(bare_url, request):
+    """A database restored from that format's backup."""
+    with Store(bare_url) as store:
+        store.restore(request.module.FIXTURE / "backup.dump")
+    return bare_url
 
 
 @pytest.fixture

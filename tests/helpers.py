@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psycopg
 
 from store.support.arrays import unit
 
@@ -64,6 +65,15 @@ def groups(store):
     """Each member's keeper."""
     query = "select document_id, keeper_id from store.duplicates where collection = %s and document_id <> keeper_id"
     return dict(rows(store, query, store.collection))
+
+
+def assert_views_are(url, views):
+    """Columns that were added since `views` was saved are ignored."""
+    with psycopg.connect(url) as connection:
+        for view, expected in views.items():
+            found = connection.execute(f"select to_jsonb(v) from store.{view} v").fetchall()
+            known = [{name: row[name] for name in expected[0]} for (row,) in found]
+            assert sorted(known, key=str) == sorted(expected, key=str), view
 
 
 def ticket_rows():

@@ -2,18 +2,14 @@
 
 import gzip
 import json
-import os
 import shutil
-import tarfile
 from pathlib import Path
 
-import psycopg
 import pytest
-from helpers import column, rows, texts_by_id, topic_of
+from helpers import assert_views_are, column, rows, texts_by_id, topic_of
 
 from store import Progress, Store, StoreError
 from store.db.documents import Writer
-from store.server.account import server_account
 
 FIXTURE = Path(__file__).with_name("format1")
 VIEWS = json.loads(gzip.decompress((FIXTURE / "views.json.gz").read_bytes()))
@@ -29,36 +25,13 @@ COLLECTIONS = ("default", "small")
 
 
 @pytest.fixture
-def folder_url(home):
-    with tarfile.open(FIXTURE / "home.tar.xz") as archive:
-        archive.extractall(home.home, filter="data")
-    account = server_account()
-    for path in (home.data, *home.data.rglob("*")):
-        os.chown(path, account.uid, account.gid)
-    home.data.chmod(0o700)
-    with Store() as store:
-        return store.url()
-
-
-@pytest.fixture
-def backup_url(bare_url):
-    with Store(bare_url) as store:
-        store.restore(FIXTURE / "backup.dump")
-    return bare_url
-
-
-@pytest.fixture
 def files(tmp_path):
     return Path(shutil.copytree(FIXTURE / "files", tmp_path / "files"))
 
 
 @pytest.mark.parametrize("origin", ["folder_url", "backup_url"])
 def test_every_row_of_every_view_is_kept(request, origin):
-    with psycopg.connect(request.getfixturevalue(origin)) as connection:
-        for view, expected in VIEWS.items():
-            found = connection.execute(f"select to_jsonb(v) from store.{view} v").fetchall()
-            known = [{name: row[name] for name in expected[0]} for (row,) in found]
-            assert sorted(known, key=str) == sorted(expected, key=str), view
+    assert_views_are(request.getfixturevalue(origin), VIEWS)
 
 
 def test_the_users_own_views_survive(folder_url):
