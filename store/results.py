@@ -355,7 +355,7 @@ class Correction:
     topic_ids: list[int]
     # How many documents changed their topic.
     documents: int
-    # For a tag or a mark, what it was, such as "the removal of 'refunds'".
+    # What it was, such as "the removal of 'refunds'", where `kind` does not say enough.
     subject: str = ""
 
 

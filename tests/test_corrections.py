@@ -134,3 +134,18 @@ def test_the_undo_log_keeps_no_word_that_was_deleted_before_the_correction(store
     assert tables_holding(store, word) == []
     store.undo()
     assert store.topic(topic.topic_id).topic.label == "harmless issue"
+
+
+@pytest.mark.parametrize("parts_deleted", [1, 2])
+def test_undo_reaches_past_a_split_whose_topics_have_ended(tickets, parts_deleted):
+    tickets.rename_topic(2, "Mine")
+    parts = sorted(part.topic_id for part in tickets.split_topic(1))
+    members = {part: [d.id for d in tickets.documents(topic=part)] for part in parts}
+    for part in parts[:parts_deleted]:
+        tickets.delete(*members.pop(part))
+    tickets.cluster()
+    undone = tickets.undo()
+    assert ("have ended" in undone.subject) == (parts_deleted == 2)
+    assert {topic_of(tickets)[id_] for ids in members.values() for id_ in ids} <= {1}
+    assert all(topic.label and topic.theme for topic in tickets.topics())
+    assert tickets.undo().kind == "rename-topic"

@@ -69,6 +69,9 @@ def _revise(
             if (undone["kind"] if undone else kind) != "rename-topic":
                 aspects = [changes.CORRECTED, *[placement.KIND] * bool(len(revision.ids))]
                 changes.record(transaction, now, Changes({aspect: [] for aspect in aspects}))
+            if undone and not revision.records:
+                reason = f"{undone['kind']}, which changed nothing because its topics have ended"
+                return Correction(undone["kind"], [], 0, reason)
             return Correction(undone["kind"] if undone else kind, list(revision.records), moved)
 
 

@@ -82,6 +82,8 @@ def reversal(stored: Stored, correction: Row) -> Revision:
         _earlier_topics(stored, correction, target, ended, revived) if correction["seqs"] else None
     )
     present = set(topics.tolist()) if topics is not None else set()
+    # A topic that has ended has no theme, so it comes back into that of the others.
+    theme_id = next(filter(None, (stored.records[own].theme_id for own in (target, *facts))), None)
 
     records, events = {}, [Event(topic, "merged", target) for topic in ended]
     for topic, values in facts.items():
@@ -93,11 +95,7 @@ def reversal(stored: Stored, correction: Row) -> Revision:
             events.append(Event(topic, "retired"))
         elif now.is_live or (topic in revived and topic in present):
             restored = _restored(stored, now, values, (correction["wording"] or {}).get(str(topic)))
-            records[topic] = replace(
-                restored,
-                is_live=True,
-                theme_id=restored.theme_id or stored.records[target].theme_id,
-            )
+            records[topic] = replace(restored, is_live=True, theme_id=restored.theme_id or theme_id)
             if not now.is_live:
                 events.append(Event(topic, "split", target))
             elif restored.label != now.label:

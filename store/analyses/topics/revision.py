@@ -122,8 +122,11 @@ def _described(stored: Stored, revision: Revision, centres: Centres) -> tuple[Re
         reshaped=set(),
         texts_were_removed=False,
     )
+    # Only a run makes themes, so a topic keeps the one that it has, or stays without.
     described = {
-        record.topic_id: record for record in description.topics if record.topic_id in reshaped
+        record.topic_id: replace(record, theme_id=records[record.topic_id].theme_id)
+        for record in description.topics
+        if record.topic_id in reshaped
     }
     own = Centres.fit(
         centres.space,
