@@ -290,3 +290,38 @@ def test_ids_or_a_prefix_that_come_later_double_nothing(store, write):
         store.ingest(path, id_prefix="a-")
     with pytest.raises(StoreError, match="under other ids"):
         store.ingest(write("a.csv", "id,text\n1,Lamp\n2,Desk\n"), id="id")
+
+
+def test_rows_from_a_program_get_the_same_columns_in_any_grouping(store):
+    sent = [
+        {"comment_id": "c1", "ticket_id": "T8", "text": "The lamp is broken"},
+        {"comment_id": "c2", "ticket_id": "T8", "text": "Where is my refund?"},
+        {"id": "e4", "text": "", "address": "12 Elm Street"},
+        {"id": "s1", "subject": "Refund", "body": "I paid twice", "created_at": "2026-03-01"},
+        {"id": "s2", "subject": "I want my money back", "text": "I paid twice", "comments": 5},
+        {"ID": "m1", "message": "The desk wobbles", "due": "2026-03-02"},
+    ]
+    for row in sent:
+        store.ingest([row])
+    together = store.for_collection("together")
+    together.ingest(sent)
+    assert store.documents() == together.documents()
+    assert [(d.text, bool(d.created_at)) for d in store.documents()] == [
+        ("The lamp is broken", False),
+        ("Where is my refund?", False),
+        ("", False),
+        ("Refund\nI paid twice", True),
+        ("I want my money back\nI paid twice", False),
+        ("The desk wobbles", False),
+    ]
+    assert [document.id for document in store.documents()][2:] == ["e4", "s1", "s2", "m1"]
+
+
+def test_a_program_is_asked_to_name_an_unclear_text(store):
+    unclear = [{"story": "The lamp is broken"}, {"question": "Why?", "comment": "Because"}]
+    result = store.ingest([*unclear, {"text": "Fine"}])
+    assert (result.added, result.set_aside) == (1, 2)
+    assert "could be question or comment" in result.first_rejects[1]
+    with pytest.raises(StoreError, match="name the text with --text"):
+        store.ingest(unclear[:1])
+    assert store.ingest(unclear[:1], text="story").added == 1

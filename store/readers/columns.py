@@ -1,11 +1,19 @@
 """Decides which column is the text, the id and the date."""
 
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any
 
 from store.errors import StoreError
 from store.readers import guessing
-from store.readers.column_names import find_column
+from store.readers.column_names import (
+    DATE_RANKS,
+    MAIN_BODIES,
+    find_column,
+    is_body,
+    is_title,
+    plain,
+)
 from store.readers.options import IngestOptions, listed
 from store.readers.table import Record, Table
 
@@ -27,6 +35,8 @@ class Columns:
     may_lack: Set[str | None]
     # Where there is no date column: those that hold dates, each with a value.
     date_candidates: tuple[str, ...]
+    # Whether the roles that are still empty are filled for each row, by `columns_of_row`.
+    is_by_row: bool = False
 
     def describe(self) -> str:
         roles = {"text": " + ".join(self.text), "id": self.id or "(made from the content)"}
@@ -65,6 +75,10 @@ def choose_columns(
     is_export = {name.partition(".")[0] for name in columns} - {"embedding"} == set(EXPORTED)
     if is_export:
         text, label = text or ("text",), label or "label"
+    elif table.is_from_program:
+        return Columns(
+            text, id_, date, label, vector, excluded, False, may_lack, (), is_by_row=True
+        )
     records = [record for record in table.peek(_ROWS_SAMPLED) if isinstance(record, Record)]
     taken = {*text, *excluded, id_, date, label, vector}
     unused = guessing.sample_columns([name for name in columns if name not in taken], records)
@@ -88,6 +102,46 @@ def choose_columns(
     return Columns(
         text, id_, date, label, vector, excluded, is_export, may_lack, tuple(map(str, others))
     )
+
+
+def columns_of_row(
+    given: Columns, options: IngestOptions, values: Mapping[str, Any], never_guessed: Set[str]
+) -> Columns:
+    """Fills the empty roles from the names of one row's fields. Raises ValueError if the text is unclear.
+
+    A program sends its rows in any grouping, so other rows must have no say. Only `id` is taken as
+    the id, because many rows may share a field such as `ticket_id`.
+    """
+    taken = {*given.text, *given.excluded, given.id, given.date, given.label, given.vector}
+    free = [name for name in values if name not in taken and name not in never_guessed]
+    ids, dates = (_best_named(free, ranks) for ranks in ([["id"]], DATE_RANKS))
+    text = given.text or _text_fields({name: values[name] for name in free})
+    if not text and not given.vector:
+        raise ValueError("it has no field such as 'text' or 'body'; name the text with --text")
+    return replace(
+        given,
+        text=text,
+        id=None if options.no_id else given.id or min(ids, default=None),
+        date=min(dates, default=None) if options.date is None else given.date,
+    )
+
+
+def _best_named(names: Sequence[str], ranks: Iterable[Container[str]]) -> list[str]:
+    """The names of the first rank that has any."""
+    return next(filter(None, ([n for n in names if plain(n) in rank] for rank in ranks)), [])
+
+
+def _text_fields(values: Mapping[str, Any]) -> tuple[str, ...]:
+    # A field such as "comments" may hold a count or a list.
+    names = [n for n, value in values.items() if isinstance(value, str | None) or n == "text"]
+    titles = [name for name in names if is_title(name)]
+    bodies = [
+        name for name in names if name not in titles and (is_body(name) or plain(name) == "text")
+    ]
+    bodies = _best_named(bodies, [["text"], MAIN_BODIES]) or bodies
+    if len(bodies) > 1:
+        raise ValueError(f"its text could be {' or '.join(bodies[:8])}; name it with --text")
+    return (*titles, *bodies) if len(titles) == 1 else tuple(bodies)
 
 
 def _no_text(source: str, columns: Sequence[str], worded: list[guessing.Column]) -> StoreError:

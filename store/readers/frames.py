@@ -1,6 +1,7 @@
 """Parquet files, data frames and other Python objects."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import IO, Any
 
 from store.readers.table import Table, table_of_objects
@@ -18,10 +19,13 @@ def read_parquet(file: IO[bytes]) -> Table:
 
 
 def read_objects(source: Any) -> Table:
-    return table_of_objects(enumerate(_objects(source), 1))
+    if (rows := _rows_of_frame(source)) is not None:
+        return table_of_objects(enumerate(rows, 1))
+    objects = [source] if isinstance(source, Mapping) else source
+    return replace(table_of_objects(enumerate(objects, 1)), is_from_program=True)
 
 
-def _objects(source: Any) -> Iterable[Any]:
+def _rows_of_frame(source: Any) -> Iterable[Any] | None:
     if hasattr(source, "iter_rows"):  # Polars
         return source.iter_rows(named=True)  # type: ignore[no-any-return]
     if hasattr(source, "itertuples"):  # pandas
@@ -35,7 +39,7 @@ def _objects(source: Any) -> Iterable[Any]:
         return _arrow_rows(source)
     if hasattr(source, "to_struct_array"):  # one such batch
         return _arrow_rows([source])
-    return [source] if isinstance(source, Mapping) else source
+    return None
 
 
 def _arrow_rows(chunks: Iterable[Any]) -> Iterator[dict[str, Any]]:

@@ -34,6 +34,8 @@ class Table:
     records: Iterator[Record | Reject]
     # False where later records may have more fields, as in JSON.
     has_fixed_columns: bool = True
+    # True for objects that a program passed, whose fields may differ from one to the next.
+    is_from_program: bool = False
     # A choice that the reader made, for the user to check.
     note: str | None = None
     # By column: the zone of its dates, where the file states one.

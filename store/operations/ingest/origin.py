@@ -13,11 +13,12 @@ from typing import Any
 from store.db.sources import StoredSource
 from store.errors import StoreError
 from store.readers.column_names import find_column, is_title, role_of
-from store.readers.columns import Columns, choose_columns
+from store.readers.columns import Columns, choose_columns, columns_of_row
 from store.readers.dates import DateColumn
 from store.readers.options import IngestOptions, listed
 from store.readers.table import Table
 
+_MOST_LAYOUTS = 1000  # that are kept, since every row may have fields of its own
 _ROLES = ("id", "date", "label", "vector")
 _REMEMBERED = (
     "text",
@@ -57,6 +58,23 @@ class Origin:
     earlier_copy: str | None = None
     # For documents that are whole files: the id of each path.
     file_ids: dict[str, str] = field(default_factory=dict)
+    # Where each row has its own columns: those found so far, by the names and types of its fields.
+    _by_fields: dict[object, Columns] = field(default_factory=dict)
+
+    def columns_of(self, values: Mapping[str, Any]) -> Columns:
+        if not self.columns.is_by_row:
+            return self.columns
+        fields = (*values, *map(type, values.values()))
+        found = self._by_fields.get(fields) or columns_of_row(
+            self.columns, self.options, values, self.never_guessed
+        )
+        if len(self._by_fields) < _MOST_LAYOUTS:
+            self._by_fields[fields] = found
+        return found
+
+    def describe_columns(self) -> str:
+        layouts = self._by_fields.values() or [self.columns]
+        return "; or ".join(list(dict.fromkeys(own.describe() for own in layouts))[:3])
 
     @property
     def id_prefix(self) -> str:
@@ -211,13 +229,13 @@ def describe_origin(
         columns=columns,
         header=table.columns,
         dates=DateColumn(
-            f"The column '{columns.date}' of {name}",
+            f"The column '{columns.date}' of {name}" if columns.date else f"The date in {name}",
             options.date_format,
             table.time_zones.get(columns.date or ""),
         ),
         earlier=earlier,
         never_guessed=never_guessed,
-        keeps_guesses=not (columns.is_export or table.roles),
+        keeps_guesses=not (columns.is_export or columns.is_by_row or table.roles),
         earlier_header=earlier_header,
         former_text=former if set(former) <= set(table.columns) else (),
     )

@@ -43,7 +43,7 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
     with closing(Spool(result, target.dimensions)) as spool:
         read_sources(context, target, sources, options, spool)
         result.columns = {
-            origin.name: origin.columns.describe()
+            origin.name: origin.describe_columns()
             for origin, rows in zip(spool.inputs, spool.ranges, strict=True)
             if rows
         }

@@ -37,7 +37,7 @@ def refuse_conflicting_ids(transaction: Transaction, spool: Spool) -> None:
         f"The id '{clash['id']}' has different contents on lines {clash['first_line']} and "
         f"{clash['line']} of {first.name}{'; a spreadsheet has rounded it' if is_rounded else ''}. "
         f"Nothing was stored.",
-        f"Ingest without the column '{first.columns.id}' as the id with "
+        f"Ingest without the column '{first.columns.id or 'id'}' as the id with "
         "--no-id, or choose another with --id.",
     )
 

@@ -169,7 +169,7 @@ class Spool:
 
     def _row(self, record: Record) -> tuple[Any, ...]:
         origin, values = self.inputs[-1], record.values
-        columns, cell = origin.columns, self._cell
+        columns, cell = origin.columns_of(values), self._cell
         text = _joined([cell(values, name) for name in columns.text])
         given_id, date = cell(values, columns.id).strip(), cell(values, columns.date).strip()
         label = cell(values, columns.label).strip()
@@ -201,7 +201,7 @@ class Spool:
         text_hash = _hash(text.encode())
         self._text_hashes += text_hash
         return (
-            len(self.inputs) - 1, record.line, source, given_id, text, text_hash, date,
+            len(self.inputs) - 1, record.line, source, given_id, text, text_hash, columns.date, date,
             label, metadata, wire, former, cells, record.path if columns.id else None,
         )  # fmt: skip
 
@@ -226,7 +226,7 @@ class Spool:
     def rows(self, positions: Iterable[int] | None = None) -> Iterator[Incoming]:
         for position, row in self._rows.read(range(len(self)) if positions is None else positions):
             (
-                number, line, source, id_, text, text_hash, date,
+                number, line, source, id_, text, text_hash, date_column, date,
                 label, metadata, vector, former, cells, path,
             ) = row  # fmt: skip
             origin = self.inputs[number]
@@ -234,8 +234,7 @@ class Spool:
             created_at = origin.dates.parse(date) if date else None
             # The document stays, undated, and so does what was typed.
             if date and created_at is None:
-                typed = {str(origin.columns.date): date}
-                metadata = JsonCleaner().encode(parse_json(metadata) | typed)
+                metadata = JsonCleaner().encode(parse_json(metadata) | {date_column: date})
             is_id_made, row_hash, other_ids = not id_, None, None
             if is_id_made:
                 row_hash = _hash(source.encode() + cells)
