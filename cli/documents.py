@@ -47,6 +47,9 @@ def ingest_options(
     exclude: Annotated[
         list[str] | None, _column("Keep it out of the metadata. Repeatable.")
     ] = None,
+    keep: Annotated[
+        list[str] | None, _column("Store it although it looks like a password or key. Repeatable.")
+    ] = None,
     source: Annotated[
         str | None, option("Default: the file's name.", metavar="NAME", panel="Identity")
     ] = None,

@@ -162,6 +162,7 @@ class Store:
         label: str | None = None,
         vector: str | None = None,
         exclude: str | Sequence[str] = (),
+        keep: str | Sequence[str] = (),
         source: str | None = None,
         id_prefix: str | None = None,
         replace: bool = False,
@@ -202,6 +203,7 @@ class Store:
         label: str | None = None,
         vector: str | None = None,
         exclude: str | Sequence[str] = (),
+        keep: str | Sequence[str] = (),
         source: str | None = None,
         id_prefix: str | None = None,
         replace: bool = False,
@@ -235,6 +237,7 @@ class Store:
             label: The column with labels for `classify` to learn from.
             vector: The column with your own vectors, in place of a model's.
             exclude: Columns to keep out of the metadata.
+            keep: Columns to store although their names suggest a password or a key.
             source: The source's name. By default, the file's.
             id_prefix: Put before every id.
             replace: Allow overwriting many stored texts with unrelated ones.
@@ -426,6 +429,7 @@ class Store:
         label: str | None = None,
         vector: str | None = None,
         exclude: str | Sequence[str] = (),
+        keep: str | Sequence[str] = (),
         source: str | None = None,
         id_prefix: str | None = None,
         replace: bool = False,

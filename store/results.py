@@ -51,6 +51,8 @@ class IngestResult:
     unreadable_dates: int = 0
     changed_anything: bool = False
     columns: dict[str, str] = field(default_factory=dict)
+    # Columns that were not stored because their names suggest a password or a key.
+    left_out: list[str] = field(default_factory=list)
     first_rejects: list[str] = field(default_factory=list)
     preview: list[str] = field(default_factory=list)
     estimated_seconds: float | None = None

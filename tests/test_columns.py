@@ -1,9 +1,10 @@
 """Which columns are taken for the text, the id and the date."""
 
 import pytest
-from helpers import CASES
+from helpers import CASES, tables_holding
 
 from store import StoreError
+from store.readers.column_names import is_secret
 from store.readers.columns import choose_columns
 from store.readers.options import IngestOptions
 from store.readers.table import table_of_objects
@@ -98,3 +99,21 @@ def test_an_undated_pile_is_told_its_candidates(cli, write):
 def test_tickets_that_differ_only_in_their_subject_are_no_copies(cli):
     assert "text = Subject + Description" in cli("ingest", CASES / "subject_body.csv").err
     assert len(cli("export", "--unique").out.splitlines()) == 6
+
+
+def test_names_that_suggest_a_secret():
+    secret = """password_hash encrypted_password Password passwd apiKey API-KEY stripe_secret_key
+                reset_token otp_secret user.password_digest credentials.user 비밀번호""".split()
+    harmless = """password_changed_at token_count tokens secretary issue_key key keywords
+                  passport_type hash compass""".split()
+    assert [name for name in secret + harmless if is_secret(name)] == secret
+
+
+def test_secrets_are_left_out_unless_named(cli, store, write):
+    path = write("a.csv", "text,password_hash,api_key\nLamp,hunter2,sk-1\nDesk,hunter3,sk-2,x,y\n")
+    assert "passwords or keys: password_hash, api_key" in cli("ingest", path, status=3).err
+    assert store.ingest([{"text": "Rug", "user": {"token": "hunter4"}}]).left_out == ["user.token"]
+    assert tables_holding(store, "hunter", "sk-") == []
+    assert store.ingest(path, keep="API key").updated == 1
+    assert store.ingest(path).unchanged == 1
+    assert store.documents()[0].metadata == {"api_key": "sk-1"}

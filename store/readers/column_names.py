@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from store.readers.options import IngestOptions, listed
 
@@ -37,6 +38,14 @@ DATE_RANKS = (
     "createdat created createdon createddate datecreated creationdate createdtime".split(),
     "date timestamp datetime 날짜 작성일 등록일 दिनांक तारीख".split(),
     "submittedat submitted openedat opened receivedat datereceived publishedat".split(),
+)
+# Matched against a name's words. "password_hash" is one, but "password_changed_at" is not.
+_SECRET = re.compile(
+    r"""(?:^|[ ])(?:pass[ ]?(?:word|wd|phrase|code)|pwd|secret|token|credentials?|salt|t?otp|cv[vc]
+        |(?:api|access|private|secret|signing|encryption|auth|session|license)[ ]?keys?
+        |(?:recovery|backup)[ ]codes?|authorization|cookie|비밀번호|पासवर्ड)
+        (?:[ ]?(?:hash|hashed|digest|encrypted|enc|ciphertext|salt|seed|value|confirmation|\d+))*$""",
+    re.X,
 )
 _LONGEST_NAME = 200  # a longer cell is data
 
@@ -79,6 +88,12 @@ def is_title(name: str) -> bool:
 
 def is_body(name: str) -> bool:
     return plain(name) in _BODIES or plain(name.rpartition(".")[2]) in (*_BODIES, "text")
+
+
+@lru_cache(4096)
+def is_secret(name: str) -> bool:
+    """Also for a field within one, such as "credentials.user"."""
+    return any(_SECRET.search(" ".join(_words(part[-_LONGEST_NAME:]))) for part in name.split("."))
 
 
 def is_rare_id(name: str) -> bool:

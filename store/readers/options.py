@@ -21,6 +21,7 @@ class IngestOptions:
     label: str | None = None
     vector: str | None = None
     exclude: str | Sequence[str] = ()
+    keep: str | Sequence[str] = ()
     source: str | None = None
     id_prefix: str | None = None
     replace: bool = False

@@ -68,6 +68,7 @@ class Columns(Strict):
     label: Name | None = None
     vector: Name | None = None
     exclude: FewNames = []
+    keep: FewNames = []
     source: Name = "api"
     id_prefix: Name | None = None
     date_format: Name | None = None

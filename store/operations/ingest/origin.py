@@ -5,14 +5,14 @@ A source remembers its options, so that the next ingest needs no flags and guess
 
 import os
 import unicodedata
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
 from store.db.sources import StoredSource
 from store.errors import StoreError
-from store.readers.column_names import find_column, is_title, role_of
+from store.readers.column_names import find_column, is_secret, is_title, plain, role_of
 from store.readers.columns import Columns, choose_columns, columns_of_row
 from store.readers.dates import DateColumn
 from store.readers.options import IngestOptions, listed
@@ -25,6 +25,7 @@ _REMEMBERED = (
     *_ROLES,
     "no_id",
     "exclude",
+    "keep",
     "id_prefix",
     "date_format",
     "sheet",
@@ -71,6 +72,17 @@ class Origin:
         if len(self._by_fields) < _MOST_LAYOUTS:
             self._by_fields[fields] = found
         return found
+
+    def secrets_among(self, names: Iterable[str]) -> list[str]:
+        """The columns that are left out because their names suggest a password or a key."""
+        if self.columns.is_export:
+            return []
+        kept = set(map(plain, listed(self.options.keep)))
+        return [
+            name
+            for name in filter(is_secret, names)
+            if kept.isdisjoint((plain(name), plain(name.partition(".")[0])))
+        ]
 
     def describe_columns(self) -> str:
         layouts = self._by_fields.values() or [self.columns]

@@ -49,6 +49,7 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
         }
         for name, columns in result.columns.items():
             context.progress.message(f"{name}: {columns}")
+        mention_secrets(context, result)
         if result.set_aside and not len(spool):
             raise StoreError("No row could be read.", f"The first: {result.first_rejects[0]}.")
         with context.database.write() as transaction:
@@ -67,6 +68,14 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
     if not options.no_index:
         registry.run_automatic(context)
     return result
+
+
+def mention_secrets(context: Context, result: IngestResult) -> None:
+    if result.left_out:
+        context.progress.message(
+            f"Left out, as passwords or keys: {', '.join(result.left_out)}. "
+            "To store one, name it with --keep."
+        )
 
 
 def prepare_target(

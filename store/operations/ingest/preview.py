@@ -9,6 +9,7 @@ from store.db import sources as stored_sources
 from store.errors import StoreError
 from store.operations.ingest.origin import describe_origin
 from store.operations.ingest.reading import require_rows
+from store.readers.column_names import is_secret
 from store.readers.options import IngestOptions
 from store.readers.sources import inputs_of, open_input
 from store.readers.table import Record
@@ -32,16 +33,15 @@ def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -
         first, names = inputs[0], table.columns[:_MOST_COLUMNS]
         require_rows(first.name, table, given)
         records = [record for record in table.peek(_ROWS) if isinstance(record, Record)]
-        chosen = None
+        origin = None
         # What the source had before comes first. If neither that nor a guess fits, a person chooses.
         for stored in (known.get(first.name), None):
             with suppress(StoreError):
-                chosen = (
-                    chosen
-                    or describe_origin(
-                        first.name, first.location, table, given, stored, frozenset()
-                    ).columns
+                origin = origin or describe_origin(
+                    first.name, first.location, table, given, stored, frozenset()
                 )
+        chosen = origin.columns if origin else None
+        secrets = origin.secrets_among(names) if origin else filter(is_secret, names)
         return Preview(
             [storable(name)[0] for name in names],
             [
@@ -51,7 +51,7 @@ def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -
             list(chosen.text) if chosen else [],
             chosen.id if chosen else None,
             chosen.date if chosen else None,
-            list(chosen.excluded) if chosen else [],
+            [*(chosen.excluded if chosen else ()), *secrets],
             has_choice=len(inputs) == 1 and first.files is None,
             note=table.note,
         )

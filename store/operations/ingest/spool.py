@@ -5,7 +5,7 @@ import marshal
 import tempfile
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from datetime import datetime
@@ -18,7 +18,8 @@ from store.db.vectors import to_wire
 from store.errors import StoreError
 from store.operations.ingest.origin import Origin
 from store.progress import Advance
-from store.readers.columns import Columns, unknown_column
+from store.readers.column_names import is_secret
+from store.readers.columns import unknown_column
 from store.readers.options import LONGEST_ID, LONGEST_TEXT, listed
 from store.readers.table import Record, Reject, Table, reject
 from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
@@ -140,15 +141,16 @@ class Spool:
         unseen = {columns.id, columns.date, columns.label, columns.vector} - {None, *table.columns}
         unseen |= {name for name in columns.excluded if not _covers(name, table.columns)}
         unseen -= columns.may_lack
+        has_secrets = bool(origin.secrets_among(table.columns))
         for record in table.records:
             if isinstance(record, Record):
                 unseen = unseen and {name for name in unseen if not _covers(name, record.values)}
                 try:
                     self._rows.add(self._row(record))
                 except ValueError as error:
-                    self._set_aside(name, reject(record.line, str(error), _raw(record, columns)))
-            elif columns.excluded:  # there is no telling where in it their values are
-                self._set_aside(name, record._replace(raw="(left out because of --exclude)"))
+                    self._set_aside(name, reject(record.line, str(error), _raw(record, origin)))
+            elif columns.excluded or has_secrets:  # there is no telling where their values are
+                self._set_aside(name, record._replace(raw="(left out with an excluded column)"))
             else:
                 self._set_aside(name, record)
             self._result.read += 1
@@ -193,7 +195,13 @@ class Spool:
         else:
             used = (*columns.text, columns.id, columns.date, columns.label, columns.vector)
             values = {key: value for key, value in values.items() if key not in used}
-        metadata = self._cleaner.encode(_without(values, columns.excluded))
+        values = _without(values, columns.excluded)
+        if any(map(is_secret, values)):
+            secrets = origin.secrets_among(values)
+            values = _without(values, secrets)
+            left_out = self._result.left_out
+            left_out += [name for name in secrets if name not in left_out][: 20 - len(left_out)]
+        metadata = self._cleaner.encode(values)
         if len(metadata) > LONGEST_TEXT:
             raise ValueError(f"its metadata is over the limit of {LONGEST_TEXT:,} characters")
         if date:
@@ -266,7 +274,7 @@ def _covers(name: str | None, columns: Any) -> bool:
     return any(column == name or column.startswith(f"{name}.") for column in columns)
 
 
-def _without(values: dict[str, Any], excluded: tuple[str, ...]) -> dict[str, Any]:
+def _without(values: dict[str, Any], excluded: Sequence[str]) -> dict[str, Any]:
     """Excluding `user` also excludes `user.email`."""
     if not excluded:
         return values
@@ -275,8 +283,8 @@ def _without(values: dict[str, Any], excluded: tuple[str, ...]) -> dict[str, Any
     }
 
 
-def _raw(record: Record, columns: Columns) -> str:
-    kept = _without(record.values, columns.excluded)
+def _raw(record: Record, origin: Origin) -> str:
+    kept = _without(record.values, (*origin.columns.excluded, *origin.secrets_among(record.values)))
     shown = {
         key: as_text(value)[:2000]
         for key, value in kept.items()

@@ -107,9 +107,9 @@ def load(view: Viewed, choices: Annotated[Choices, Form()]) -> Response:
 
 
 def _roles(names: list[str], choices: Choices) -> dict[str, Any]:
-    text, ids, dates, excluded = (
+    text, ids, dates, fields, excluded = (
         [name for name, own in zip(names, choices.role, strict=False) if own == role]
-        for role in ("text", "id", "date", "exclude")
+        for role in ("text", "id", "date", "keep", "exclude")
     )
     if not text:
         raise StoreError("Choose at least one column as the text.")
@@ -120,6 +120,7 @@ def _roles(names: list[str], choices: Choices) -> dict[str, Any]:
         "id": ids[0] if ids else None,
         "no_id": not ids,
         "date": dates[0] if dates else "",
+        "keep": fields,
         "exclude": excluded or [""],
     }
 
@@ -140,6 +141,8 @@ def _summary(result: IngestResult) -> list[str]:
             f"{counted(result.set_aside, 'row')} could not be read. Correct the file and add it again.",
             *result.first_rejects,
         ]
+    if result.left_out:
+        lines.append(f"Left out, as passwords or keys: {', '.join(result.left_out)}.")
     if result.unreadable_dates:
         lines.append(
             f"{counted(result.unreadable_dates, 'date')} could not be read, so those documents have none."
