@@ -277,6 +277,14 @@ class Store:
 
         return preview(self._context, path, options)
 
+    def sources(self) -> list[str]:
+        """The names of the sources that were ingested. A collection that does not exist has none."""
+        from store.db import collections, sources
+
+        with self._context.database.read() as transaction:
+            collection = collections.find(transaction, self.collection)
+            return sorted(sources.by_name(transaction, collection)) if collection else []
+
     def documents(
         self,
         k: int | None = None,

@@ -3,6 +3,7 @@ import html
 import io
 import re
 from contextlib import contextmanager
+from functools import partial
 from urllib.parse import urlencode
 
 import httpx2
@@ -184,19 +185,28 @@ def test_a_read_only_workbench_offers_no_change(tickets, url):
         assert "read-only" in client.post("/hide", data={"topic_id": 1}).text
 
 
+def load_file(client, name, content, **choices):
+    address = client.post("/upload", params={"name": name}, content=content).json()["next"]
+    assert name.rpartition("/")[2] in client.get(address).text
+    form = {"upload": address.rpartition("=")[2], "collection": "default"} | choices
+    page = client.post("/load", data=form).text
+    wait_for(lambda: not client.get("/job.json").json()["is_running"])
+    return page + client.get("/loading").text
+
+
+def test_a_copy_of_a_file_without_ids_is_not_added_unasked(store):
+    export = "text\n" + "".join(f"The parcel number {n} is late\n" for n in range(20))
+    with visitor(store) as client:
+        load_file(client, "export.csv", export, role=["text"])
+        copy = partial(load_file, client, "export (1).csv", f"{export}Lamp broken\n", role=["text"])
+        assert "20 of the 21 rows of export (1).csv are stored already" in copy()
+        assert "1 added, 20 already there" in copy(source="export.csv")
+        assert "21 added" in copy(source="export (1).csv")
+
+
 def test_a_files_name_is_no_path_and_a_failed_load_can_be_retried(store):
     with visitor(store) as client:
-
-        def load(content, **choices):
-            address = client.post(
-                "/upload", params={"name": "../../etc/x.csv"}, content=content
-            ).json()["next"]
-            assert "x.csv" in client.get(address).text
-            form = {"upload": address.rpartition("=")[2], "collection": "default"} | choices
-            page = client.post("/load", data=form).text
-            wait_for(lambda: not client.get("/job.json").json()["is_running"])
-            return page + client.get("/loading").text
-
+        load = partial(load_file, client, "../../etc/x.csv")
         assert "at least one column" in load("a,b\n1,Lamp", role=["id", "keep"])
         assert "Back to the columns" in load("a,b\n1,Lamp\n1,Sofa", role=["id", "text"])
         assert "1 added" in load("a,b,c\n1,Lamp,secret", role=["id", "text", "exclude"])

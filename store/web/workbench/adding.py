@@ -29,6 +29,8 @@ class Choices(Strict):
     dates: Literal["", "day-first", "month-first"] = ""
     id_prefix: Name = ""
     replace: bool = False
+    # The stored source that the file is a new export of, or the file's own name to add it beside that.
+    source: Name = ""
 
 
 @adding.get("/add")
@@ -56,6 +58,7 @@ def columns(view: Viewed, upload: Name, sheet: Name = "", encoding: Name = "") -
     return view.page(
         "columns.html",
         file_name=path.name,
+        sources=[name for name in view.store.sources() if name != path.name],
         preview=preview,
         problem=problem,
         upload=upload,
@@ -72,13 +75,18 @@ def load(view: Viewed, choices: Annotated[Choices, Form()]) -> Response:
     )
     path = uploads.path(choices.upload)
     # The same file comes again from another folder each time, so its name has to make it the same source.
+    source = choices.source or path.name
     options: dict[str, Any] = {
-        "source": path.name,
         "sheet": choices.sheet or None,
         "encoding": choices.encoding or None,
     }
     if choices.role:
-        options |= _roles(view.store.preview(path, **options).columns, choices)
+        options |= _roles(view.store.preview(path, source=source, **options).columns, choices)
+    options |= {
+        "date_format": choices.dates or None,
+        "id_prefix": choices.id_prefix or None,
+        "replace": choices.replace,
+    }
     retry = view.plain(
         "/columns", upload=choices.upload, sheet=choices.sheet, encoding=choices.encoding
     )
@@ -86,14 +94,11 @@ def load(view: Viewed, choices: Annotated[Choices, Form()]) -> Response:
 
     def work(store: Store) -> None:
         try:
-            result = store.ingest(
-                path,
-                **options,
-                date_format=choices.dates or None,
-                id_prefix=choices.id_prefix or None,
-                replace=choices.replace,
-                no_index=True,
-            )
+            known = store.sources()
+            # A named source is the user's word that the file is no copy, so first try without the name.
+            if known and source not in known and not choices.source:
+                store.ingest(path, **options, dry_run=True)
+            result = store.ingest(path, **options, source=source, no_index=True)
         except StoreError as error:
             raise StoreError(error.cause.replace(f"{path.parent}/", "")) from None
         uploads.discard(choices.upload)
