@@ -325,3 +325,55 @@ def test_a_program_is_asked_to_name_an_unclear_text(store):
     with pytest.raises(StoreError, match="name the text with --text"):
         store.ingest(unclear[:1])
     assert store.ingest(unclear[:1], text="story").added == 1
+
+
+def test_one_shared_id_never_overwrites_an_unrelated_document(cli, store, write):
+    texts = [row["text"].replace(",", "") for row in ticket_rows()]
+    store.ingest(write("a.csv", lines(enumerate(texts[:100], 1), "id,text")), model="lsa")
+    b = write("b.csv", lines(enumerate(["Lamp broken", *texts[101:130]], 100), "id,text"))
+    assert "unrelated document from a.csv" in cli("ingest", b, status=3).out
+    assert rows(store, "select source, line from store.rejects") == [("b.csv", 2)]
+    store.ingest(write("b.csv", lines([(101, texts[101])], "id,text")), prune=True, yes=True)
+    assert (store.get("100").text, store.get("100").source) == (texts[99], "a.csv")
+    assert store.ingest([{"id": "100", "text": ""}]).set_aside == 1
+    assert store.ingest([{"id": "100", "text": f"{texts[99]} Thanks."}]).updated == 1
+    assert store.ingest(b.with_name("a.csv"), replace=True).updated == 1
+    assert store.ingest([{"id": "100", "text": "Lamp broken"}], replace=True).updated == 1
+
+
+def test_a_guessed_id_of_piped_rows_overwrites_nothing_unrelated(cli, store):
+    header = "comment_id,ticket_id,text\n"
+    cli("ingest", "-", stdin=f"{header}c1,T8,The lamp is broken\n")
+    cli("ingest", "-", stdin=f"{header}c2,T8,Where is my refund?\n", status=3)
+    assert texts_by_id(store) == {"T8": "The lamp is broken"}
+
+
+@pytest.mark.parametrize("others", [0, 1, 30])
+@pytest.mark.parametrize("is_file", [True, False])
+def test_blocking_a_row_lets_in_another_customers_row_with_its_text(store, write, others, is_file):
+    def ingest(*customers):
+        cells = [("Cancel my subscription", name, "free") for name in customers]
+        cells += [(f"request {n}", f"user{n}", "free") for n in range(others)]
+        names = ("text", "customer", "plan")
+        return store.ingest(
+            write("a.csv", lines(cells, ",".join(names)))
+            if is_file
+            else [dict(zip(names, row, strict=True)) for row in cells]
+        )
+
+    ingest("ann")
+    exported = write("out.jsonl", "")
+    store.export(exported)
+    store.delete(store.documents()[0].id, block=True)
+    assert store.ingest(exported).blocked == 1
+    assert (ingest("bob").blocked, ingest("ann", "bob", "cy").blocked) == (0, 1)
+    assert values(store, "customer")[:2] == ["bob", "cy"]
+
+
+def test_blocking_a_bare_text_lets_in_a_customers_row(store):
+    store.ingest(["Cancel my subscription"])
+    store.delete(store.documents()[0].id, block=True)
+    result = store.ingest(
+        ["Cancel my subscription", {"text": "Cancel my subscription", "by": "bob"}]
+    )
+    assert (result.blocked, values(store, "by")) == (1, ["bob"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import BigInteger, Column, Text, func, select
 
-from store.db import changes, collections, leases, rejects, tables, vectors
+from store.db import blocking, changes, collections, leases, rejects, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.filters import Comparison
@@ -180,24 +180,22 @@ class Writer:
     ) -> None:
         """Also erases the rejected rows that belong to these documents."""
         transaction, collection = self.transaction, self.collection
+        if block:
+            blocking.block(
+                transaction, collection, blocking.marks_of_documents(transaction, collection, seqs)
+            )
         gone = transaction.rows(
             documents.delete()
             .where(collection.owns(documents), is_among(documents.c.seq, seqs))
             .returning(
-                *documents.c["seq", "id", "vector_id", "row_hash", "text_hash", "path"],
+                *documents.c["seq", "id", "vector_id"],
                 func.left(documents.c.text, rejects.OPENING).label("opening"),
             )
         )
         marks = rejects.marks_of_deletion(gone, chosen_by)
         rejects.erase(transaction, collection, gone, marks)
         if block:
-            # A whole file is blocked by its path and its text. Its id would also keep out its namesakes.
-            files = [row for row in gone if row["path"]]
-            hashes = [row["row_hash"] for row in gone] + [
-                row["text_hash"] for row in files if row["opening"]
-            ]
-            marks -= {row["id"] for row in files}
-            rejects.block(transaction, collection, [*marks, *filter(None, hashes)])
+            blocking.block(transaction, collection, marks)
         self._note(changes.DELETED, [row["seq"] for row in gone])
         self._released_vectors += [row["vector_id"] for row in gone]
 

@@ -5,7 +5,6 @@ a long value, and the row is erased if they share one. `--block` stores the hash
 """
 
 import csv
-import hashlib
 import json
 import re
 from collections import defaultdict
@@ -14,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlalchemy import select
 
 from store.db import sources, tables
+from store.db.blocking import hashed
 from store.db.collections import Collection
 from store.db.filters import Comparison
 from store.db.sources import StoredSource
@@ -27,19 +27,13 @@ _JSON_FIELD = re.compile(r'"((?:[^"\\]|\\.){1,200})"\s*:\s*(?:"((?:[^"\\]|\\.)*)
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
-def hashed(mark: str | bytes) -> bytes:
-    """An id may be an email address, so what is blocked is kept only as a hash."""
-    return hashlib.sha256(mark.encode(errors="replace") if isinstance(mark, str) else mark).digest()
-
-
 def _is_distinctive(value: str) -> bool:
     return len(value.encode(errors="replace")) >= _DISTINCTIVE_BYTES
 
 
 def marks_of_deletion(gone: Sequence[Row], chosen_by: Sequence[Comparison]) -> set[str]:
-    """`gone` has each document's id and opening."""
-    marks = {row["id"] for row in gone}
-    marks |= {f"\1{row['opening']}" for row in gone if _is_distinctive(row["opening"])}
+    """Beside the documents' ids. `gone` has each one's opening."""
+    marks = {f"\1{row['opening']}" for row in gone if _is_distinctive(row["opening"])}
     for test in chosen_by:
         if test.is_equal and test.value:
             marks.add(f"\0{test.field.name}\0{test.value}")
@@ -101,7 +95,7 @@ def erase(
     )
     if not stored:
         return
-    known = sources.by_name(transaction, collection)
+    known, marks = sources.by_name(transaction, collection), marks | {row["id"] for row in gone}
     # Looked up by their first characters, so that the time grows with the rows and not the pairs.
     start = _DISTINCTIVE_BYTES // 3
     openings = defaultdict(set)
@@ -132,14 +126,6 @@ def erase(
             .where(collection.owns(rejects), rejects.c.raw.in_(raws))
             .values(raw=ERASED)
         )
-
-
-def block(transaction: Transaction, collection: Collection, marks: Iterable[str | bytes]) -> None:
-    transaction.execute(
-        "insert into blocked_ids select %(c)s, unnest(%(hashes)b::bytea[]) on conflict do nothing",
-        c=collection.id,
-        hashes=list(map(hashed, marks)),
-    )
 
 
 def replace(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-_CHARACTERS_READ = 5000
+CHARACTERS_COMPARED = 5000
 _SHARE_KEPT = (
     0.4  # of the shorter text; unrelated texts share far less, and a fix or a reply far more
 )
@@ -15,7 +15,7 @@ def are_edits(pairs: list[tuple[str, str]]) -> Iterator[bool]:
     def shingles(text: str, size: int) -> set[str]:
         return {
             text[at : at + size]
-            for at in range(max(1, min(len(text), _CHARACTERS_READ) - size + 1))
+            for at in range(max(1, min(len(text), CHARACTERS_COMPARED) - size + 1))
         }
 
     # Long texts share most short shingles by chance.

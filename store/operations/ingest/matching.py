@@ -7,6 +7,7 @@ loosest. Where several share a key, the first row takes the oldest document.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from store.db import blocking
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.operations.ingest.origin import Origin
@@ -35,14 +36,17 @@ _PAIR = """
     using (key, place)
 """
 # A blocked row is paired with no id, so that it cannot take over a document with the same text.
-_SET_BLOCKED_ROWS_APART = """
+_SET_BLOCKED_ROWS_APART = f"""
     insert into matches
     select distinct position, null
-    from (select position, other_ids, row_number() over (partition by id order by position) as occurrence
+    from (select *, row_number() over (partition by id order by position) as occurrence
           from incoming where input = %(input)s and is_id_made) i,
-         unnest(other_ids) other
-    join blocked_ids b on b.collection_id = %(c)s
-    where b.id_hash = sha256(convert_to(other || '-' || occurrence, 'UTF8'))
+    lateral (select convert_to(kind || other || '-' || occurrence, 'UTF8')
+             from unnest(other_ids) other, unnest(%(kinds)s::text[]) kind
+             union all
+             select {blocking.CELL_MARK} from jsonb_each_text(metadata::jsonb) where %(is_whole)s) own (mark)
+    join blocked_ids b on (b.collection_id, b.id_hash) = (%(c)s, sha256(mark))
+    where exists (select from blocked_ids where collection_id = %(c)s)
       and not exists (select from matches m where m.position = i.position)
 """
 # Texts that occur once on each side, and so are no coincidence.
@@ -87,6 +91,9 @@ class _Matcher:
             "has_lost_ids": bool(origin.earlier.get("id")) and not origin.columns.id,
             "date": origin.columns.date or "",
             "moved": _moved_columns(origin),
+            "is_whole": origin.is_whole,
+            # Formats 1 and 2 blocked a made id as it is.
+            "kinds": ["", blocking.AS_MADE_ID] if origin.is_whole else [""],
         }
         self._rows, self._documents = (
             self._value(f"select count(*) {side}") for side in (_ROWS, _DOCUMENTS)

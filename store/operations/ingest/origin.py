@@ -59,6 +59,7 @@ class Origin:
     earlier_copy: str | None = None
     # For documents that are whole files: the id of each path.
     file_ids: dict[str, str] = field(default_factory=dict)
+    is_followed_table: bool = False
     # Where each row has its own columns: those found so far, by the names and types of its fields.
     _by_fields: dict[object, Columns] = field(default_factory=dict)
 
@@ -91,6 +92,12 @@ class Origin:
     @property
     def id_prefix(self) -> str:
         return self.options.id_prefix or ""
+
+    @property
+    def has_unsure_ids(self) -> bool:
+        """Whether the id is a guess such as `ticket_id`, from rows that are only a part of their source."""
+        guessed = None if self.is_whole or self.options.id else self.columns.id
+        return guessed is not None and plain(guessed) != "id"
 
     @property
     def has_new_text_columns(self) -> bool:

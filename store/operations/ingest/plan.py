@@ -19,11 +19,11 @@ from sqlalchemy import (
     text,
 )
 
-from store.db import tables
+from store.db import blocking, tables
 from store.db.collections import Collection
 from store.db.transaction import Transaction, staging_table
 from store.errors import ConfirmationRequired, StoreError
-from store.operations.ingest import refusals
+from store.operations.ingest import ownership, refusals
 from store.operations.ingest.matching import match_rows
 from store.operations.ingest.spool import Incoming, Spool
 from store.readers.options import IngestOptions
@@ -64,7 +64,7 @@ _COMPARE = """
            d.text_hash not in (i.text_hash, coalesce(former_text_hash, ''))
                and i.row_hash is null as is_replaced,
            case when d.seq is null
-                and (is_blocked or coalesce(by_id.id_hash, by_row.id_hash, by_text.id_hash) is not null)
+                and (is_blocked or coalesce(by_id.id_hash, by_own_id.id_hash, by_row.id_hash, by_text.id_hash) is not null)
                 then 'blocked'
                 when is_repeat then 'unchanged'
                 when d.seq is null then 'added'
@@ -77,6 +77,9 @@ _COMPARE = """
     left join document_rows d on (d.collection_id, d.id) = (%(c)s, i.full_id)
     left join blocked_ids by_id
       on (by_id.collection_id, by_id.id_hash) = (%(c)s, sha256(convert_to(full_id, 'UTF8')))
+    left join blocked_ids by_own_id on not is_id_made
+     and by_own_id.collection_id = %(c)s
+     and by_own_id.id_hash = sha256(convert_to(%(as_own_id)s || full_id, 'UTF8'))
     left join blocked_ids by_row on (by_row.collection_id, by_row.id_hash) = (%(c)s, sha256(i.row_hash))
     left join blocked_ids by_text on (by_text.collection_id, by_text.id_hash) = (%(c)s, sha256(i.text_hash))
 """
@@ -103,20 +106,21 @@ def make_plan(
     spool: Spool,
     options: IngestOptions,
     result: IngestResult,
+    *,
+    is_queued: bool = False,
 ) -> Plan:
+    """The one place that decides which document a row is, whatever the row came from."""
     transaction.stage(_INCOMING, _staged(spool, options, result))
     transaction.execute("analyze incoming")
     refusals.refuse_conflicting_ids(transaction, spool)
     match_rows(transaction, collection, spool.inputs)
-    transaction.execute(_COMPARE, c=collection.id, version=collection.version)
+    transaction.execute(
+        _COMPARE, c=collection.id, version=collection.version, as_own_id=blocking.AS_OWN_ID
+    )
     transaction.execute("analyze compared")
-    if not options.replace:
-        refusals.refuse_wholesale_replacement(transaction, collection, spool)
-    if not options.source:
-        refusals.refuse_copied_file(transaction, collection, spool)
-    if not options.prune:
-        refusals.refuse_new_ids(transaction, collection, spool)
-        refusals.refuse_unmatched_text_column(transaction, spool)
+    if not is_queued:  # nobody is there to answer, and the queue has to go on
+        refusals.refuse_mistaken_input(transaction, collection, spool, options)
+    ownership.set_aside_taken_ids(transaction, collection, spool, replace=options.replace)
     to_prune = _to_prune(transaction, collection, spool, options, result)
     if options.sample:
         result.not_sampled = transaction.execute(

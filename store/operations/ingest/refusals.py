@@ -6,8 +6,9 @@ from store.db import collections, tables
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.errors import StoreError
+from store.operations.ingest.ownership import unrelated_among
 from store.operations.ingest.spool import Spool
-from store.text.edits import are_edits
+from store.readers.options import IngestOptions
 
 _EDITS_SAMPLED = 200  # enough to estimate the share that are unrelated
 _TOO_MANY_FOR_CHANCE = 10  # different texts that two files share
@@ -42,7 +43,20 @@ def refuse_conflicting_ids(transaction: Transaction, spool: Spool) -> None:
     )
 
 
-def refuse_wholesale_replacement(
+def refuse_mistaken_input(
+    transaction: Transaction, collection: Collection, spool: Spool, options: IngestOptions
+) -> None:
+    """Each of these suggests the wrong file or options, rather than a few bad rows."""
+    if not options.replace:
+        _refuse_wholesale_replacement(transaction, collection, spool)
+    if not options.source:
+        _refuse_copied_file(transaction, collection, spool)
+    if not options.prune:
+        _refuse_new_ids(transaction, collection, spool)
+        _refuse_unmatched_text_column(transaction, spool)
+
+
+def _refuse_wholesale_replacement(
     transaction: Transaction, collection: Collection, spool: Spool
 ) -> None:
     for overlap in transaction.rows(
@@ -54,24 +68,13 @@ def refuse_wholesale_replacement(
         if overlap["edited"] < fewest:
             continue
         edits = transaction.rows(
-            """select position, full_id,
-                      (select text from document_rows d where (collection_id, seq) = (%(c)s, e.seq))
-               from (select * from compared where is_replaced and input = %(input)s
-                     order by md5(full_id) limit %(most)s) e order by position""",
-            c=collection.id,
+            """select position, full_id, seq from compared where is_replaced and input = %(input)s
+               order by md5(full_id) limit %(most)s""",
             input=overlap["input"],
             most=_EDITS_SAMPLED,
         )
-        prepare = collection.preparation.prepare
-        new_rows = spool.rows(edit["position"] for edit in edits)
-        pairs = [
-            (prepare(edit["text"]), prepare(new.text))
-            for edit, new in zip(edits, new_rows, strict=True)
-        ]
         unrelated = [
-            edit["full_id"]
-            for edit, is_edit in zip(edits, are_edits(pairs), strict=True)
-            if not is_edit
+            row["full_id"] for row in unrelated_among(transaction, collection, spool, edits)
         ]
         estimate = overlap["edited"] * len(unrelated) // len(edits)
         # The fewer there are, the more likely it is that people rewrote them.
@@ -86,7 +89,7 @@ def refuse_wholesale_replacement(
             )
 
 
-def refuse_copied_file(transaction: Transaction, collection: Collection, spool: Spool) -> None:
+def _refuse_copied_file(transaction: Transaction, collection: Collection, spool: Spool) -> None:
     """Without ids, only the user knows whether rows that another source has are meant twice."""
     for new in transaction.rows(
         """select input, min(source) as source, count(*) as rows, bool_or(path is not null) as has_files
@@ -129,7 +132,7 @@ def refuse_copied_file(transaction: Transaction, collection: Collection, spool: 
             )
 
 
-def refuse_new_ids(transaction: Transaction, collection: Collection, spool: Spool) -> None:
+def _refuse_new_ids(transaction: Transaction, collection: Collection, spool: Spool) -> None:
     """A document cannot change its id, so rows that now get another would be stored twice."""
     for number, origin in enumerate(spool.inputs):
         has_new_column = origin.options.id and origin.columns.id != origin.earlier.get("id")
@@ -160,7 +163,7 @@ def refuse_new_ids(transaction: Transaction, collection: Collection, spool: Spoo
             )
 
 
-def refuse_unmatched_text_column(transaction: Transaction, spool: Spool) -> None:
+def _refuse_unmatched_text_column(transaction: Transaction, spool: Spool) -> None:
     """Without ids or the former text column, nothing shows which stored document a row is."""
     for number, origin in enumerate(spool.inputs):
         if (

@@ -5,7 +5,7 @@ import marshal
 import tempfile
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from datetime import datetime
@@ -133,7 +133,7 @@ class Spool:
             raise
 
     def add(self, origin: Origin, table: Table, advance: Advance) -> None:
-        name, columns, first = origin.name, origin.columns, len(self)
+        number, columns, first = len(self.inputs), origin.columns, len(self)
         self.inputs.append(origin)
         if columns.vector and self.width is None:
             self.width = _usual_width(table.peek(_ROWS_TO_FIND_WIDTH), columns.vector)
@@ -148,25 +148,35 @@ class Spool:
                 try:
                     self._rows.add(self._row(record))
                 except ValueError as error:
-                    self._set_aside(name, reject(record.line, str(error), _raw(record, origin)))
+                    self._reject(number, reject(record.line, str(error), _raw(record, origin)))
             elif columns.excluded or has_secrets:  # there is no telling where their values are
-                self._set_aside(name, record._replace(raw="(left out with an excluded column)"))
+                self._reject(number, record._replace(raw="(left out with an excluded column)"))
             else:
-                self._set_aside(name, record)
+                self._reject(number, record)
             self._result.read += 1
             advance(1)
         if unseen:
-            raise unknown_column(name, min(map(str, unseen)), table.columns)
+            raise unknown_column(origin.name, min(map(str, unseen)), table.columns)
         origin.dates.decide()
         self.ranges.append(range(first, len(self)))
         self._result.replaced_characters = self._cleaner.replaced
 
-    def _set_aside(self, name: str, row: Reject) -> None:
-        self._rejects.add(
-            (len(self.inputs) - 1, row.line, storable(row.reason)[0], storable(row.raw)[0])
-        )
+    def set_aside(self, reasons: Mapping[int, str]) -> None:
+        """For rows that were read but are not to be stored, by position."""
+        for row in self.rows(sorted(reasons)):
+            origin = self.inputs[row.input]
+            cells = {
+                origin.columns.id or "id": row.id.removeprefix(origin.id_prefix),
+                "text": row.text,
+            }
+            raw = _raw(Record(row.line, cells), origin)
+            self._reject(row.input, reject(row.line, reasons[row.position], raw))
+
+    def _reject(self, number: int, row: Reject) -> None:
+        self._rejects.add((number, row.line, storable(row.reason)[0], storable(row.raw)[0]))
         self._result.set_aside += 1
         if len(self._result.first_rejects) < 3:
+            name = self.inputs[number].name
             self._result.first_rejects.append(f"{name}, line {row.line}: {row.reason}")
 
     def _row(self, record: Record) -> tuple[Any, ...]:
