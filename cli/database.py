@@ -12,7 +12,7 @@ from store.results import CollectionStatus
 from store.support.wording import counted
 
 from .command import Output, app, command, option, text_or_stdin
-from .live import follow_command, held_deletions
+from .live import follow_command, set_aside_from_queue
 from .rows import Format, print_records, print_rows
 from .terminal import TerminalProgress, note, show
 
@@ -78,19 +78,18 @@ def _print_live(entry: CollectionStatus) -> None:
             show(f"    {followed.problem}", "yellow")
             show(f"    To catch up, with any new names as --text, --id or --date: {again}")
             show(f"    To keep the documents as they are: {again.replace('follow', 'unfollow', 1)}")
-        if followed.held:
-            show(f"    {held_deletions(entry.collection, followed.table, followed.held)}", "yellow")
     backlog = entry.backlog
+    if backlog.compared_at:
+        show(f"  Last compared with the store at {backlog.compared_at:%Y-%m-%d %H:%M:%S} UTC.")
     if backlog.oldest_at:
         show(
             f"  {counted(backlog.pending, 'change')} queued since {backlog.oldest_at:%Y-%m-%d %H:%M:%S} UTC, "
             "for `store worker` to apply."
         )
+    elif backlog.pending:
+        show("  A followed table was altered, and `store worker` has to compare it.", "yellow")
     if backlog.failed:
-        show(
-            f"  {counted(backlog.failed, 'queued row')} set aside: store sql 'select * from store.rejects'",
-            "yellow",
-        )
+        show(f"  {set_aside_from_queue(backlog.failed)}", "yellow")
 
 
 @command("sql", "Database")

@@ -20,6 +20,10 @@ from .terminal import note, one_line, show
 Interval = Annotated[
     str, typer.Option(metavar="DURATION", help="How often to refresh topics and other analyses.")
 ]
+KeepNothing = Annotated[
+    bool,
+    option("Keep no vector or correction of deleted rows, not even for a week.", "--yes", "-y"),
+]
 
 
 def _options_of_ingest(method: Callable[..., Any], *, without: str = "") -> Callable[..., None]:
@@ -50,14 +54,16 @@ def follow(
     table: Annotated[
         str, typer.Argument(help="A table in the store's database, as NAME or SCHEMA.NAME.")
     ],
-    yes: Annotated[
-        bool, option("Confirm the deletions that are held back.", "--yes", "-y")
-    ] = False,
+    only: Annotated[
+        str | None,
+        option("Only the rows that pass this, such as 'deleted_at is null'.", metavar="CONDITION"),
+    ] = None,
+    yes: KeepNothing = False,
     format: Output = Format.table,
     **options: Any,
 ) -> None:
     """Load a table, and queue its changes from now on."""
-    result = store.follow(table, yes=yes, **options)
+    result = store.follow(table, only=only, yes=yes, **options)
     if format is Format.table:
         print_ingest(result, dry_run=options["dry_run"])
     else:
@@ -67,9 +73,7 @@ def follow(
     note(
         f"Following {table}. `store worker` or `store serve` applies its changes, and finds topics."
     )
-    if result.held:
-        note(held_deletions(store.collection, table, result.held), "yellow")
-    if result.set_aside or result.held:
+    if result.set_aside:
         raise typer.Exit(SOME_ROWS_SET_ASIDE)
 
 
@@ -77,11 +81,8 @@ def follow_command(collection: str, table: str) -> str:
     return shlex.join(["store", "follow", table, *(["-c", collection] * (collection != "default"))])
 
 
-def held_deletions(collection: str, table: str, count: int) -> str:
-    return (
-        f"{counted(count, 'row')} left {table} at once, so their documents are kept for now. "
-        f"To delete them: {follow_command(collection, table)} --yes"
-    )
+def set_aside_from_queue(count: int) -> str:
+    return f"{counted(count, 'queued row')} set aside: store sql 'select * from store.rejects'"
 
 
 @command("unfollow", "Live")
@@ -100,14 +101,18 @@ def worker(
     context: typer.Context,
     every: Interval = "15m",
     once: Annotated[bool, option("Do what is waiting, then stop.", "--once")] = False,
-    yes: Annotated[bool, option("Hold back no mass delete.", "--yes", "-y")] = False,
+    yes: KeepNothing = False,
 ) -> None:
     """Apply queued changes as they come, and keep the analyses current."""
     source = context.get_parameter_source("collection")
+    all_collections = source is None or source.name == "DEFAULT"
     with nullcontext() if once else until_stopped():
-        store.worker(
-            every, once=once, yes=yes, all_collections=source is None or source.name == "DEFAULT"
-        )
+        store.worker(every, once=once, yes=yes, all_collections=all_collections)
+    if once:
+        served = store.status().collections if all_collections else [store.describe()]
+        if failed := sum(entry.backlog.failed for entry in served):
+            note(set_aside_from_queue(failed), "yellow")
+            raise typer.Exit(SOME_ROWS_SET_ASIDE)
 
 
 @command("create", "Live", options=_options_of_ingest(Store.create))

@@ -438,6 +438,7 @@ class Store:
         vector: str | None = None,
         exclude: str | Sequence[str] = (),
         keep: str | Sequence[str] = (),
+        only: str | None = None,
         source: str | None = None,
         id_prefix: str | None = None,
         replace: bool = False,
@@ -452,7 +453,8 @@ class Store:
     ) -> IngestResult:
         """Loads a table of the same database, and installs triggers that queue its changes for `worker`.
 
-        The options are those of `ingest`, and are remembered. `yes` confirms deletions that are held.
+        The options are those of `ingest`, and are remembered. `only` is an SQL condition that a row has to
+        pass. `yes` erases what is kept of deleted rows in case they come back.
         """
         options = _ingest_options(locals())
         from store.operations.live.follow import follow
@@ -460,7 +462,10 @@ class Store:
         return follow(self._context, table, options)
 
     def unfollow(self, table: str) -> int:
-        """Removes the triggers and keeps the documents. Returns how many changes were never applied."""
+        """Applies deletions and edits, removes the triggers, and keeps the documents.
+
+        Returns how many changes were never applied, such as new rows.
+        """
         from store.operations.live.follow import unfollow
 
         return unfollow(self._context, table)
@@ -477,7 +482,7 @@ class Store:
         """Applies queued changes as they come, and refreshes the analyses at intervals, until `stop` is set.
 
         It works on this collection, or on `all_collections`. `once` does one round and returns.
-        With `yes`, no mass delete is held back. The log goes to `progress`.
+        With `yes`, nothing is kept of deleted rows. The log goes to `progress`.
         """
         from store.operations.live.worker import Worker
         from store.support.periodic import seconds

@@ -56,8 +56,6 @@ class IngestResult:
     first_rejects: list[str] = field(default_factory=list)
     preview: list[str] = field(default_factory=list)
     estimated_seconds: float | None = None
-    # For `follow`: documents whose rows are gone, and which are too many to delete unasked.
-    held: int = 0
 
 
 @dataclass
@@ -693,7 +691,7 @@ class FollowedTable:
     """A table that a collection follows."""
 
     table: str
-    # Deletions that wait for confirmation.
+    # Changes that wait because it is paused.
     held: int
     # What is wrong, such as a dropped column, and whether changes have to wait because of it.
     problem: str | None
@@ -708,6 +706,8 @@ class Backlog:
     failed: int
     oldest_at: datetime | None
     held: int
+    problem: str | None
+    compared_at: datetime | None
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 import psycopg
 import pytest
-from helpers import TICKETS, Result, with_database
+from following import TABLE
+from helpers import TICKETS, Result, ticket_rows, with_database
 from typer.testing import CliRunner
 
 from store import Progress, Store
-from store.cli.main import app
+from store.cli import main
 from store.server.account import server_account
 from store.server.embedded import EmbeddedServer
 
@@ -92,10 +93,28 @@ def tickets(store):
 
 
 @pytest.fixture
+def app(url):
+    """The application's own connection, with a table of 40 tickets."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(TABLE)
+        connection.cursor().executemany(
+            "insert into tickets (body, created_at) values (%(text)s, %(created_at)s)",
+            ticket_rows()[:40],
+        )
+        yield connection
+
+
+@pytest.fixture
+def followed(store, app):
+    store.follow("tickets", text=["subject", "body"])
+    return store
+
+
+@pytest.fixture
 def cli(url):
     def invoke(*arguments, stdin=None, status=0):
         done = CliRunner().invoke(
-            app, list(map(str, arguments)), input=stdin, env={"STORE_DATABASE_URL": url}
+            main.app, list(map(str, arguments)), input=stdin, env={"STORE_DATABASE_URL": url}
         )
         assert done.exit_code == status, done.output or done.exception
         return Result(done.stdout, done.stderr)

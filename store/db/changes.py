@@ -57,8 +57,9 @@ class Changes:
         return np.unique(np.concatenate([np.empty(0, np.int64), *parts]))
 
     def of_earlier(self, *aspects: str) -> Array:
-        """As `of`, without the documents that these changes also added."""
-        return np.setdiff1d(self.of(*aspects), self.of(ADDED), assume_unique=True)
+        """As `of`, without the new documents. One that was deleted and has come back is not new."""
+        new = np.setdiff1d(self.of(ADDED), self.of(DELETED), assume_unique=True)
+        return np.setdiff1d(self.of(*aspects), new, assume_unique=True)
 
 
 def record(transaction: Transaction, collection: Collection, changed: Changes) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import psycopg
-from sqlalchemy import create_engine
+from sqlalchemy import Connection, create_engine
 
 from store.db import dashboard, setup
 from store.db.leases import Leases
@@ -119,6 +119,10 @@ class Database:
                 # Closing rolls back too, and unlike a rollback it cannot fail and hide the cause.
                 connection.invalidate()
                 raise
+
+    def autocommitting(self) -> Connection:
+        """For single statements that need none of the usual settings. The caller closes it."""
+        return self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
 
     def close(self) -> None:
         self._engine.dispose()

@@ -1,7 +1,7 @@
 """The one door for writes: whatever adds, edits or deletes a document goes through `Writer`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
@@ -29,6 +29,10 @@ class DocumentRow(NamedTuple):
     content_hash: bytes
     row_hash: bytes | None
     path: str | None
+    # Of a followed table's row.
+    row_digest: int | None
+    # That of a deleted document which has come back.
+    seq: int | None
     text: str
     metadata: str
     # From `search_terms`, joined by spaces.
@@ -72,10 +76,11 @@ _EDITS = """
              order by id limit 1) d
 """
 _INSERT = """
-    insert into document_rows as d (collection_id, version, id, vector_id, created_at, source, label,
-                                    text_hash, content_hash, row_hash, path, metadata, text, terms)
-    select %(c)s, %(version)s, id, vector_id, created_at, source, label, text_hash, content_hash,
-           row_hash, path, metadata::jsonb, text, array_to_tsvector(string_to_array(terms, ' '))
+    insert into document_rows as d (collection_id, seq, version, id, vector_id, created_at, source, label,
+                                    text_hash, content_hash, row_hash, path, row_digest, metadata, text, terms)
+    select %(c)s, coalesce(seq, nextval((select pg_get_serial_sequence('document_rows', 'seq')::regclass))),
+           %(version)s, id, vector_id, created_at, source, label, text_hash, content_hash,
+           row_hash, path, row_digest, metadata::jsonb, text, array_to_tsvector(string_to_array(terms, ' '))
     from batch order by position
 """
 _OR_UPDATE = """
@@ -83,7 +88,7 @@ _OR_UPDATE = """
     set version = %(version)s, vector_id = excluded.vector_id, created_at = excluded.created_at,
         source = excluded.source, label = coalesce(excluded.label, d.label),
         text_hash = excluded.text_hash, content_hash = excluded.content_hash,
-        row_hash = excluded.row_hash, path = excluded.path,
+        row_hash = excluded.row_hash, path = excluded.path, row_digest = excluded.row_digest,
         metadata = excluded.metadata, text = excluded.text, terms = excluded.terms
 """
 _WRITTEN = """
@@ -113,6 +118,23 @@ def require(transaction: Transaction, collection: Collection, document_id: str) 
     return row
 
 
+def seqs_of(
+    transaction: Transaction, collection: Collection, ids: Iterable[str], source: str | None
+) -> Array:
+    """Of the documents that have these ids, and this source if one is given."""
+    # A look-up per id: while a load runs, the planner still believes the collection is empty.
+    found = transaction.column(
+        """select seq from unnest(%(ids)s::text[]) wanted, lateral (
+               select seq, source from document_rows
+               where collection_id = %(c)s and id between wanted and wanted order by id limit 1) d
+           where source = coalesce(%(source)s, source)""",
+        c=collection.id,
+        ids=list(ids),
+        source=source,
+    )
+    return np.array(found, np.int64)
+
+
 class Writer:
     """Changes documents under the collection's lock, and notes what changed.
 
@@ -135,8 +157,8 @@ class Writer:
         self._changes.vector_moves += [(move.old, move.new) for move in moves]
         self._released_vectors += [move.old for move in moves]
 
-    def put(self, rows: Iterable[DocumentRow], vector_ids: Iterable[int | None]) -> None:
-        """Adds the rows, or updates the documents that have their ids."""
+    def put(self, rows: Iterable[DocumentRow], vector_ids: Iterable[int | None]) -> int:
+        """Adds the rows, or updates the documents that have their ids. Returns how many it added."""
         transaction, collection = self.transaction, self.collection
         transaction.stage(
             _BATCH,
@@ -165,6 +187,22 @@ class Writer:
                 by_key[key].append(seq)
         for key, seqs in by_key.items():
             self._note(changes.metadata_aspect(key), seqs)
+        return len(written["seqs"]) - len(edits)
+
+    def set_digests(self, by_id: Mapping[str, int]) -> None:
+        """For rows of a followed table that were read again. No result depends on a digest."""
+        self.transaction.execute(
+            """update document_rows d set row_digest = digest
+               from (select found.ctid, digest from unnest(%(ids)s::text[], %(digests)s::bigint[]) given (id, digest),
+                     lateral (select ctid, row_digest from document_rows
+                              where collection_id = %(c)s and id between given.id and given.id
+                              order by id limit 1) found
+                     where row_digest is distinct from digest) stale
+               where d.ctid = stale.ctid""",
+            c=self.collection.id,
+            ids=list(by_id),
+            digests=list(by_id.values()),
+        )
 
     def set_label(self, seq: int, label: str | None) -> None:
         edit = documents.update().where(

@@ -1,7 +1,6 @@
 """The queue of changes, which triggers, `store.add` and `store.remove` fill and workers empty."""
 
-from collections.abc import Collection as Ids
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -11,21 +10,33 @@ from sqlalchemy import ColumnElement, Table, func, select
 
 from store.db import tables
 from store.db.collections import Collection
-from store.db.transaction import Row, Transaction, array, is_among
-from store.support.arrays import Array, positions_by_value
+from store.db.transaction import Row, Transaction, array, is_among, staging_table
+from store.support.arrays import Array
 
 FROM_SQL = 0  # in place of a link's id
 SQL_SOURCE = "sql"
-PUT, REMOVE, DELETE, COMPARE = "put", "remove", "delete", "compare"
-_QUEUED, _STALLED = tables.queue.c, tables.stalled.c
+PUT = "put"
+# What triggers and SQL calls queue. For a table, each only says that the row has to be read again.
+CHANGES = (PUT, "delete", "remove")
+# Rows that were there when the table was last looked at. They wait until the changes are done.
+LOADS = ("load",)
+COMPARE = "compare"
+_QUEUED = tables.queue.c
+_ADDED = staging_table("added", *_QUEUED["position", "id"])
 _OWN = "(collection_id, link_id) = (%(c)s, %(link)s)"
 _CLAIM = f"""
     update queue set holder = %(holder)s
-    where {_OWN} and position = any(array(
-        select position from queue
-        where {_OWN} and (holder is null or holder not in (select holder from live_leases))
-        order by position limit %(most)s for update skip locked))
-    returning position, action, id
+    where ctid = any(array(
+        select ctid from queue
+        where {_OWN} and action = any(%(actions)s)
+          and (holder is null or holder not in (select holder from live_leases))
+        {{order}} limit %(most)s for update skip locked))
+    returning position, action, id, holder
+"""
+# Entries may share a position, which is the time at which they were queued.
+_THESE = f"""
+    {_OWN} and action = any(%(actions)s) and position = any(%(positions)s::bigint[])
+    and holder = %(holder)s and id = any(%(ids)s::text[])
 """
 
 
@@ -33,10 +44,17 @@ class Entry(NamedTuple):
     position: int
     action: str
     id: str
+    holder: UUID
 
 
-def positions_of(entries: Sequence[Entry]) -> Array:
-    return np.array([entry.position for entry in entries], np.int64)
+def _these(entries: Sequence[Entry]) -> dict[str, Any]:
+    """The parameters of `_THESE`."""
+    return {
+        "actions": list({entry.action for entry in entries}),
+        "positions": array(np.array([entry.position for entry in entries], np.int64)),
+        "holder": entries[0].holder if entries else None,
+        "ids": [entry.id for entry in entries],
+    }
 
 
 @dataclass(frozen=True)
@@ -64,130 +82,142 @@ class Queue:
             statement, c=self.collection_id, link=self.link_id, **parameters
         )
 
-    def extent(self) -> tuple[int, int] | None:
-        """The first and the last position that is pending."""
-        ends = select(func.min(_QUEUED.position), func.max(_QUEUED.position)).where(
-            self._owns(tables.queue)
-        )
-        first, last = self.transaction.rows(ends)[0].values()
-        return None if first is None else (first, last)
+    def last_position(self) -> int:
+        last = select(func.max(_QUEUED.position)).where(self._owns(tables.queue))
+        return int(self.transaction.value(last) or 0)
 
-    def claim(self, holder: UUID, most: int) -> list[Entry]:
+    def has(self, actions: Sequence[str], *, more_than: int = 0, up_to: int | None = None) -> bool:
+        """Whether such entries are pending. `up_to` is a position."""
+        found = select(_QUEUED.position).where(
+            self._owns(tables.queue), _QUEUED.action.in_(actions)
+        )
+        found = found if up_to is None else found.where(_QUEUED.position <= up_to)
+        # In the order of the index, so that the dead rows of an earlier load are not scanned.
+        found = found.order_by(_QUEUED.action, _QUEUED.position).offset(more_than).limit(1)
+        return self.transaction.value(found) is not None
+
+    def claim(self, holder: UUID, actions: Sequence[str], most: int) -> list[Entry]:
         """The oldest entries that no living worker has."""
-        return sorted(Entry(**row) for row in self._rows(_CLAIM, holder=holder, most=most))
+        order = "order by position" if self.link_id == FROM_SQL else "order by action, position"
+        claimed = self._rows(
+            _CLAIM.format(order=order), holder=holder, actions=list(actions), most=most
+        )
+        return sorted(Entry(**row) for row in claimed)
 
     def remaining(self, entries: Sequence[Entry]) -> list[Entry]:
         """Those that no other worker has applied or overtaken meanwhile."""
-        query = select(_QUEUED.position).where(
-            self._owns(tables.queue), is_among(_QUEUED.position, positions_of(entries))
+        left = self._rows(
+            f"select position, action, id, holder from queue where {_THESE}", **_these(entries)
         )
-        left = set(self.transaction.column(query))
-        return [entry for entry in entries if entry.position in left]
+        return sorted(Entry(**row) for row in left)
 
     def payloads(self, entries: Sequence[Entry]) -> list[Row]:
         return self._rows(
-            f"""select id, text, metadata::text, created_at::text from queue
-                where {_OWN} and position = any(%(positions)s::bigint[]) order by position""",
-            positions=array(positions_of(entries)),
+            f"select id, text, metadata::text, created_at::text from queue where {_THESE} order by position",
+            **_these(entries),
         )
 
-    def finish(
-        self, entries: Sequence[Entry], settled: Ids[str], failed: Mapping[str, str]
-    ) -> None:
-        """Takes the entries out. `settled` are the ids that now match, and `failed` has the reasons for others."""
-        last = {entry.id: entry.position for entry in entries}
+    def finish(self, entries: Sequence[Entry], failed: Mapping[str, str]) -> None:
+        """Takes the entries out. `failed` has the reason for each id that could not be stored."""
+        last = {entry.id: entry for entry in entries}
         self._execute(
-            f"""delete from stalled_changes where {_OWN} and id = any(%(ids)s::text[])
-                and (reason is not null or id = any(%(settled)s::text[]))""",
+            f"delete from stalled_changes where {_OWN} and id = any(%(ids)s::text[])",
             ids=list(last),
-            settled=[*settled, *failed],
         )
-        if failed:
+        if failures := [entry for id_, entry in last.items() if id_ in failed]:
             self._execute(
                 f"""insert into stalled_changes
                     select collection_id, link_id, position, id, reason, text, metadata, created_at
-                    from queue join unnest(%(positions)s::bigint[], %(reasons)s::text[]) failed (position, reason)
-                    using (position) where {_OWN}""",
-                positions=[last[id_] for id_ in failed],
-                reasons=list(failed.values()),
+                    from queue join unnest(%(ids)s::text[], %(reasons)s::text[]) failed (id, reason)
+                    using (id) where {_THESE}""",
+                reasons=[failed[entry.id] for entry in failures],
+                **_these(failures),
             )
-        self.take_out(positions_of(entries))
+        self._execute(f"delete from queue where {_THESE}", **_these(entries))
         if self.link_id == FROM_SQL:  # a slower worker must not apply an older text after this one
             self._execute(
                 """delete from queue q using unnest(%(ids)s::text[], %(positions)s::bigint[]) done (id, position)
                    where (collection_id, link_id, q.id) = (%(c)s, 0, done.id) and q.position < done.position""",
                 ids=list(last),
-                positions=list(last.values()),
+                positions=[entry.position for entry in last.values()],
             )
 
-    def take_out(self, positions: Array) -> None:
-        self.transaction.execute(
-            tables.queue.delete().where(
-                self._owns(tables.queue), is_among(_QUEUED.position, positions)
-            )
+    def defer(self, entries: Sequence[Entry]) -> None:
+        """Turns changes into loads."""
+        self._execute(
+            f"update queue set action = 'load', holder = null where {_THESE}", **_these(entries)
         )
 
-    def positions_with(self, action: str) -> Array:
-        query = select(_QUEUED.position).where(self._owns(tables.queue), _QUEUED.action == action)
+    def add(self, action: str, ids: Iterable[str]) -> int:
+        """Queues the ids in this order, unless they are blocked or wait already. Returns how many are blocked."""
+        self.transaction.stage(_ADDED, enumerate(ids))
+        blocked = self._execute(
+            """delete from added using blocked_ids
+               where (collection_id, id_hash) = (%(c)s, sha256(convert_to(id, 'UTF8')))"""
+        )
+        self._execute(
+            f"""insert into queue (collection_id, link_id, position, action, id)
+                select %(c)s, %(link)s, (date_part('epoch', now()) * 1e6)::bigint + position, %(action)s, id
+                from (select min(position) as position, id
+                      from (select position, id, false from added
+                            union all
+                            select 0, id, true from queue where {_OWN} and action = any(%(as_good)s)
+                      ) both_ (position, id, is_queued)
+                      group by id having not bool_or(is_queued)) new
+                order by position""",
+            action=action,
+            as_good=[action, *CHANGES],
+        )
+        return blocked
+
+    def requests_to_compare(self) -> Array:
+        query = select(_QUEUED.position).where(self._owns(tables.queue), _QUEUED.action == COMPARE)
         return self.transaction.integers(query)[0]
 
-    def deletions(self) -> list[Array]:
-        """The positions of those that await review, by the transaction that made them."""
-        positions, transactions = self.transaction.integers(
-            select(*_QUEUED["position", "transaction_id"]).where(
-                self._owns(tables.queue), _QUEUED.action == DELETE
+    def ask_for_comparison(self) -> None:
+        if not self.has([COMPARE]):
+            self._execute(
+                "insert into queue (collection_id, link_id, action) values (%(c)s, %(link)s, 'compare')"
+            )
+
+    def finish_requests(self, positions: Array) -> None:
+        self.transaction.execute(
+            tables.queue.delete().where(
+                self._owns(tables.queue),
+                _QUEUED.action == COMPARE,
+                is_among(_QUEUED.position, positions),
             )
         )
-        return [positions[rows] for rows in positions_by_value(transactions).values()]
 
     def failures(self) -> list[Row]:
         """The id and reason of each row that is set aside."""
-        return self._rows(
-            f"select id, reason from stalled_changes where {_OWN} and reason is not null order by position"
-        )
+        return self._rows(f"select id, reason from stalled_changes where {_OWN} order by position")
 
-    def set_action(self, positions: Array, action: str) -> None:
-        chosen = tables.queue.update().where(
-            self._owns(tables.queue), is_among(_QUEUED.position, positions)
-        )
-        self.transaction.execute(chosen.values(action=action, holder=None))
-
-    def ask_for_comparison(self) -> None:
+    def retry_failures(self) -> None:
+        """They keep their positions, so a later change of the same id still wins."""
         self._execute(
-            "insert into queue (collection_id, link_id, action) values (%(c)s, %(link)s, 'compare')"
+            f"""with failed as (delete from stalled_changes where {_OWN} returning *)
+                insert into queue (collection_id, link_id, position, action, id, text, metadata, created_at)
+                select collection_id, link_id, position, 'put', id, text, metadata, created_at from failed"""
         )
 
-    def hold(self, positions: Array) -> None:
-        """Copies these deletions to where they wait for confirmation."""
-        self._execute(
-            f"""insert into stalled_changes (collection_id, link_id, position, id)
-                select collection_id, link_id, min(position), id from queue q
-                where {_OWN} and position = any(%(positions)s::bigint[])
-                  and not exists (select from stalled_changes s where {_OWN} and s.id = q.id and reason is null)
-                group by 1, 2, 4""",
-            positions=array(positions),
+    def count_changes(self) -> int:
+        pending = select(func.count()).where(self._owns(tables.queue), _QUEUED.action != COMPARE)
+        return int(self.transaction.value(pending))
+
+    def drop_loads_of_new_rows(self) -> int:
+        """Returns how many entries those were."""
+        return self._execute(
+            f"""delete from queue q where {_OWN} and action = 'load' and not exists (
+                    select from document_rows d where (d.collection_id, d.id) = (%(c)s, q.id))"""
         )
-
-    def release_held(self) -> None:
-        self._execute(
-            f"""with held as (delete from stalled_changes where {_OWN} and reason is null returning id)
-                insert into queue (collection_id, link_id, action, id) select %(c)s, %(link)s, 'remove', id from held"""
-        )
-
-    def count_held(self) -> int:
-        held = select(func.count()).where(self._owns(tables.stalled), _STALLED.reason.is_(None))
-        return int(self.transaction.value(held))
-
-    def forget_failures(self) -> None:
-        self._execute(f"delete from stalled_changes where {_OWN} and reason is not null")
 
     def discard(self) -> int:
-        """Empties it, and returns how many changes were pending or held."""
-        self.forget_failures()
-        return sum(
+        """Empties it, and returns how many changes were pending."""
+        pending = self.count_changes()
+        for table in (tables.queue, tables.stalled):
             self.transaction.execute(table.delete().where(self._owns(table)))
-            for table in (tables.queue, tables.stalled)
-        )
+        return pending
 
 
 def withdraw_added(transaction: Transaction, collection: Collection, seqs: Array) -> None:
@@ -201,28 +231,6 @@ def withdraw_added(transaction: Transaction, collection: Collection, seqs: Array
                 collection.owns(table), table.c.link_id == FROM_SQL, table.c.id.in_(ids)
             )
         )
-
-
-def retry_failures(transaction: Transaction, collection: Collection) -> None:
-    """They keep their positions, so a later change of the same id still wins."""
-    transaction.execute(
-        """with failed as (delete from stalled_changes where collection_id = %(c)s and reason is not null returning *)
-           insert into queue (collection_id, link_id, position, action, id, text, metadata, created_at)
-           select collection_id, link_id, position, 'put', id, text, metadata, created_at from failed""",
-        c=collection.id,
-    )
-
-
-def is_long(
-    transaction: Transaction, collection: Collection, link_ids: list[int], most: int
-) -> bool:
-    """Whether these links have more than `most` entries pending."""
-    beyond = (
-        select(_QUEUED.position)
-        .where(collection.owns(tables.queue), _QUEUED.link_id.in_(link_ids))
-        .offset(most)
-    )
-    return bool(transaction.value(select(beyond.exists())))
 
 
 def sweep(transaction: Transaction) -> None:

@@ -119,10 +119,10 @@ def remove_empty_schema(transaction: Transaction) -> None:
     """Drops store's own objects. Nothing cascades, so anything of the user's that needs one stops it."""
     statements = transaction.column(
         """select format('drop %%s %%s', kind, string_agg(name, ', '))
-           from (select 1, 'function', oid::regprocedure::text from pg_proc
+           from (select 2, 'function', oid::regprocedure::text from pg_proc
                  where pronamespace = 'store'::regnamespace and obj_description(oid, 'pg_proc') is not null
                  union all
-                 select 2, 'view', oid::regclass::text from pg_class
+                 select 1, 'view', oid::regclass::text from pg_class
                  where relnamespace = 'store'::regnamespace and relkind = 'v'
                    and obj_description(oid, 'pg_class') is not null
                  union all

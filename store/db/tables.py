@@ -60,7 +60,7 @@ collections = Table(
     metadata,
     Column("collection_id", Integer, Identity(), primary_key=True),
     *required(name=Text, model=Text, fingerprint=Text, preparation=JSONB, version=BigInteger),
-    *required(model_options=JSONB),
+    *required(model_options=JSONB, instance=Uuid),
     *optional(dimensions=Integer, model_state=LargeBinary, indexed_up_to=BigInteger, namer=Text),
     UniqueConstraint("name"),
 )
@@ -83,7 +83,7 @@ documents = _table(
     *required(version=BigInteger, id=Text, source=Text, text=Text, metadata=JSONB),
     *required(text_hash=LargeBinary, content_hash=LargeBinary, terms=TSVECTOR),
     *optional(vector_id=BigInteger, created_at=Timestamp, label=Text),
-    *optional(row_hash=LargeBinary, path=Text),
+    *optional(row_hash=LargeBinary, path=Text, row_digest=BigInteger),
     UniqueConstraint("collection_id", "id"),
     Index("document_rows_by_vector", "collection_id", "vector_id"),
     Index("document_rows_with_label", "collection_id", postgresql_where=text("label is not null")),
@@ -113,28 +113,50 @@ links = _table(
     ["link_id"],
     Column("link_id", Integer, Identity()),
     *required(source=Text, options=JSONB, columns=ARRAY(Text)),
-    *optional(shape=Text),
+    *optional(shape=Text, schema_name=Text, table_name=Text, compared_at=Timestamp, problem=Text),
+    *required(is_paused=Boolean),
     UniqueConstraint("collection_id", "source"),
     _belongs_to(collections),
 )
 queue = _table(
     "queue",
-    ["link_id", "position"],
-    *required(link_id=Integer),
-    Column("position", BigInteger, Identity()),
-    *required(action=Text),
+    None,
+    *required(link_id=Integer, position=BigInteger, action=Text),
     *optional(id=Text, text=Text, metadata=JSONB, created_at=Timestamp),
-    *required(queued_at=Timestamp, transaction_id=BigInteger),
+    *required(queued_at=Timestamp),
     *optional(holder=Uuid),
+    Index("queue_by_action", "collection_id", "link_id", "action", "position"),
+    Index("queue_from_sql", "collection_id", "position", postgresql_where=text("link_id = 0")),
     Index("queue_by_id", "collection_id", "id", postgresql_where=text("link_id = 0")),
 )
 stalled = _table(
     "stalled_changes",
-    ["link_id", "position"],
+    None,
     *required(link_id=Integer, position=BigInteger, id=Text),
     *optional(reason=Text, text=Text, metadata=JSONB, created_at=Timestamp),
     Index("stalled_changes_by_id", "id", postgresql_using="hash"),
     _belongs_to(collections),
+)
+retained_documents = _table(
+    "retained_documents",
+    ["key"],
+    *required(key=LargeBinary, seq=BigInteger),
+    *optional(label=Text, answers=JSONB),
+    *required(deleted_at=Timestamp),
+)
+retained_vectors = _table(
+    "retained_vectors",
+    ["input_hash"],
+    *required(input_hash=LargeBinary),
+    *optional(embedding=VECTOR, passages=ARRAY(VECTOR)),
+    *optional(topic_id=Integer, score=REAL, is_settled=Boolean),
+    *required(deleted_at=Timestamp),
+)
+retained_decisions = _table(
+    "retained_decisions",
+    ["seq", "other_seq"],
+    *required(seq=BigInteger, other_seq=BigInteger, same=Boolean, at=Timestamp),
+    *required(deleted_at=Timestamp),
 )
 blocked = _table("blocked_ids", ["id_hash"], *required(id_hash=LargeBinary))
 leases = _table(

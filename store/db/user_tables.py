@@ -10,9 +10,6 @@ from store.db.transaction import Transaction
 from store.errors import NotFound, StoreError, UsageError
 
 _DESCRIBE = """
-    with recursive parts (oid) as (
-        select %(oid)s::oid union select inhrelid from pg_inherits join parts on inhparent = parts.oid
-    )
     select nspname as schema, relname as name, relkind as kind,
            pg_has_role(relowner, 'usage') as is_owned,
            (select json_object_agg(attname, (
@@ -24,7 +21,7 @@ _DESCRIBE = """
                  where indrelid = c.oid and indisprimary and attnum = any(indkey[:indnkeyatts - 1])) as primary_key,
            array(select attname::text from pg_index join pg_attribute on attrelid = indrelid
                  where indrelid = c.oid and attnum = indkey[0]) as indexed,
-           array(select relfilenode::bigint from parts join pg_class using (oid) order by 1) as files
+           relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid) as has_children
     from pg_class c join pg_namespace n on n.oid = relnamespace
     where c.oid = %(oid)s
 """
@@ -61,8 +58,8 @@ class UserTable:
     primary_key: list[str]
     # The columns that an index starts with.
     indexed: list[str]
-    # These change when it is truncated or rewritten, or gains or loses a partition.
-    files: list[int]
+    # Whether tables inherit from it that are not partitions.
+    has_children: bool
 
     def __str__(self) -> str:
         return self.name if self.schema == "public" else f"{self.schema}.{self.name}"
@@ -74,9 +71,12 @@ class UserTable:
     def can_be_id(self, column: str) -> bool:
         return self.types[column] in _KEY_TYPES
 
-    def key(self, column: str, record: str) -> sql.Composed:
+    def is_number(self, column: str) -> bool:
+        return _KEY_TYPES[self.types[column]][0] in ("bigint", "numeric")
+
+    def key(self, column: str, *record: str) -> sql.Composed:
         """An id as text. It uses no cast, which could run another role's code with our rights."""
-        spelled = sql.SQL("concat({}.{})").format(sql.SQL(record), sql.Identifier(column))
+        spelled = sql.SQL("concat({})").format(sql.Identifier(*record, column))
         return sql.SQL("rtrim({})").format(spelled) if self.types[column] == "bpchar" else spelled
 
     def has_key(self, column: str, keys: Iterable[str]) -> sql.Composed:
@@ -94,6 +94,17 @@ class UserTable:
 def describe(transaction: Transaction, oid: int) -> UserTable | None:
     row = transaction.row(_DESCRIBE, oid=oid)
     return UserTable(oid, types=row.pop("types") or {}, **row) if row else None
+
+
+def count_blocks(transaction: Transaction, table: UserTable) -> int:
+    """Of the table itself or its largest partition."""
+    ((blocks,),) = transaction.driver.execute(
+        """with recursive parts (oid) as (
+               select %s::oid union select inhrelid from pg_inherits join parts on inhparent = parts.oid)
+           select coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int from parts""",
+        [table.oid],
+    )
+    return int(blocks)
 
 
 def require(transaction: Transaction, name: str) -> UserTable:
@@ -119,7 +130,7 @@ def require(transaction: Transaction, name: str) -> UserTable:
         )
     if table.schema in ("store", "pg_catalog", "information_schema"):
         raise UsageError(f"{table} is not a table of your own.")
-    if table.kind not in ("r", "p") or (table.kind == "r" and len(table.files) > 1):
+    if table.kind not in ("r", "p") or table.has_children:
         what = (
             "has tables that inherit from it"
             if table.kind == "r"

@@ -12,13 +12,13 @@ from sqlalchemy.dialects.postgresql import REGCLASS
 from store.db import tables
 from store.db.collections import Collection
 from store.db.connection import Database
-from store.db.transaction import Transaction, array, is_among
-from store.encoders.documents import Passage, embed_documents
+from store.db.transaction import Row, Transaction, array, is_among
+from store.encoders.documents import embed_documents
 from store.encoders.models import Encoder
 from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
 from store.support.workers import Threads
-from store.text.passages import PASSAGE, is_long
+from store.text.passages import PASSAGE, is_long, split_passages
 from store.text.personal import without_emails_in_links
 
 T = TypeVar("T")
@@ -63,36 +63,66 @@ def stored_ids(
 class VectorBatch:
     """The vectors of some documents: embedded outside any transaction, then saved under the lock."""
 
-    def __init__(self, collection: Collection, inputs: Sequence[str | bytes]) -> None:
-        """An input is a prepared text, empty if blank, or a supplied vector from `to_wire`."""
-        self._collection = collection
+    def __init__(
+        self,
+        collection: Collection,
+        inputs: Sequence[str | bytes],
+        earlier: "VectorBatch | None" = None,
+    ) -> None:
+        """An input is a prepared text, empty if blank, or a supplied vector from `to_wire`.
+
+        What an `earlier` batch has embedded is not embedded again.
+        """
+        self.collection = collection
         self._hashes = [input_hash(collection, item) if item else None for item in inputs]
         self._inputs = {key: item for key, item in zip(self._hashes, inputs, strict=True) if key}
-        self._passages: dict[bytes, list[Passage]] = {}
+        # Each passage's vector, from `to_wire`, and its text.
+        self._passages: dict[bytes, list[tuple[bytes, str]]] = earlier._passages if earlier else {}
         # None where the model could say nothing of the text.
         self._ready: dict[bytes, bytes | None] = {
             key: item for key, item in self._inputs.items() if isinstance(item, bytes)
         }
+        self._ready |= earlier._ready if earlier else {}
+
+    @property
+    def hashes(self) -> Iterable[bytes]:
+        return self._inputs
+
+    def take(self, retained: Iterable[Row]) -> None:
+        """Uses vectors that were kept without their texts, from `retention.vectors_of`."""
+        for row in retained:
+            text = str(self._inputs[row["input_hash"]])
+            parts = split_passages(text) if row["passages"] else []
+            if len(parts) == len(row["passages"]):  # or else one of them had no vector
+                self._ready[row["input_hash"]] = row["embedding"]
+                self._passages[row["input_hash"]] = list(zip(row["passages"], parts, strict=True))
+
+    def lacking(self, transaction: Transaction) -> set[int]:
+        """The places of the inputs that still have to be embedded."""
+        missing = self._inputs.keys() - self._ready.keys()
+        missing -= stored_ids(transaction, self.collection, missing).keys() if missing else set()
+        return {place for place, key in enumerate(self._hashes) if key in missing}
 
     def embed(self, database: Database, load: Callable[[], Encoder]) -> int:
         """Embeds what is not stored, loading the model only if there is any. Returns how many."""
         missing = [key for key in self._inputs if key not in self._ready]
         if missing:
             with database.read() as transaction:
-                stored = stored_ids(transaction, self._collection, missing)
+                stored = stored_ids(transaction, self.collection, missing)
             missing = [key for key in missing if key not in stored]
         if not missing:
             return 0
         embedded, passages = embed_documents(load(), [str(self._inputs[key]) for key in missing])
-        if embedded.shape[1] != self._collection.dimensions:
+        if embedded.shape[1] != self.collection.dimensions:
             raise StoreError(
-                f"{self._collection.model} now gives vectors of width {embedded.shape[1]}, not "
-                f"{self._collection.dimensions}.",
+                f"{self.collection.model} now gives vectors of width {embedded.shape[1]}, not "
+                f"{self.collection.dimensions}.",
                 "Run `store reembed`.",
             )
         for key, vector in zip(missing, embedded, strict=True):
             self._ready[key] = to_wire(vector) if vector.any() else None
-        self._passages |= {key: own for key, own in zip(missing, passages, strict=True) if own}
+        for key, own in zip(missing, passages, strict=True):
+            self._passages[key] = [(to_wire(passage.vector), passage.text) for passage in own]
         return int(embedded.any(axis=1).sum())
 
     def keep_only(self, places: Sequence[int]) -> None:
@@ -105,7 +135,7 @@ class VectorBatch:
 
         Returns None if a stored vector was deleted since `embed`, which must then be called again.
         """
-        ids = stored_ids(transaction, self._collection, self._inputs)
+        ids = stored_ids(transaction, self.collection, self._inputs)
         if self._inputs.keys() - ids.keys() - self._ready.keys():
             return None
         new = {
@@ -113,9 +143,9 @@ class VectorBatch:
             for key, wire in self._ready.items()
             if wire and key in self._inputs and key not in ids
         }
-        ids |= _insert(transaction, self._collection, new)
+        ids |= _insert(transaction, self.collection, new)
         if passages := [
-            (self._collection.id, ids[key], number, to_wire(passage.vector), passage.text)
+            (self.collection.id, ids[key], number, *passage)
             for key in new
             for number, passage in enumerate(self._passages.get(key, ()))
         ]:

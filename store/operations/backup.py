@@ -22,11 +22,12 @@ from store.support.files import replacing
 
 _COPY = re.compile(rb'COPY store\.(\w+) \([\w", ]+\) FROM stdin;\n')
 _SEQUENCE = re.compile(rb"SELECT pg_catalog\.setval\('(store\.\w+)', (\d+), (true|false)\);\n")
-_REBUILT = (
+_LEFT_OUT = (
     "--exclude-table=store.search_index_*",
     "--exclude-table-data=store.*sketches",
     "--exclude-table-data=store.search_planes",
     "--exclude-table-data=store.leases",
+    "--exclude-table-data=store.retained_*",  # a backup would outlast the time that they are kept for
 )
 
 
@@ -48,7 +49,7 @@ def backup(context: Context, path: Path) -> None:
             "--schema=store",
             "--no-password",
             f"--file={partial}",
-            *_REBUILT,
+            *_LEFT_OUT,
         ]
         done = subprocess.run(
             [program, *options, target],
@@ -99,6 +100,9 @@ def restore(context: Context, path: Path) -> None:
         # A table with checks pending cannot be altered.
         transaction.execute("set constraints all immediate")
         setup.migrate(transaction, revisions[-1])
+        transaction.execute("update collections set instance = gen_random_uuid()")
+        # A table of the same name in this database may be another, or not be filled yet.
+        transaction.execute("update links set schema_name = null, table_name = null")
         if context.database.embedded and context.database.embedded.listener:
             dashboard.grant(transaction)
         transaction.execute(f"analyze {', '.join(metadata.tables)}")

@@ -3,8 +3,9 @@
 from store.analyses import registry
 from store.analyses.map import POSITIONS
 from store.context import Context
-from store.db import collections, links, stored_results
+from store.db import collections, links, stored_results, triggers
 from store.db.collections import Collection
+from store.db.links import LinkedTable
 from store.db.queue import Queue
 from store.db.transaction import Transaction
 from store.results import Backlog, CollectionStatus, FollowedTable, RunRecord, Status
@@ -31,7 +32,8 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
         f"""select count(*) as documents, count(distinct vector_id) as vectors, count(label) as labelled,
                    (select count(*) from reject_rows {own}) as rejects,
                    (select count(*) from duplicate_rows {own} and seq <> keeper_seq) as duplicates,
-                   (select count(*) from topic_rows {own} and is_live and not is_hidden) as topics
+                   (select count(*) from topic_rows {own} and not is_hidden
+                    and topic_id in (select topic_id from assignment_rows {own})) as topics
             from document_rows {own}""",
         c=collection.id,
     )
@@ -57,7 +59,7 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
         name=collection.name,
     )
     (backlog,) = transaction.rows(
-        "select pending, failed, oldest_at, held from backlog where collection = %(name)s",
+        "select pending, failed, oldest_at, held, problem, compared_at from backlog where collection = %(name)s",
         name=collection.name,
     )
     return CollectionStatus(
@@ -75,12 +77,19 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
 
 
 def followed_tables(transaction: Transaction, collection: Collection) -> list[FollowedTable]:
-    return [
-        FollowedTable(
-            str(linked.table or linked.link.source),
-            Queue(transaction, collection.id, linked.link.id).count_held(),
-            linked.problem,
-            linked.is_paused,
-        )
-        for linked in links.inspect_all(transaction, collection)
-    ]
+    found = links.inspect_all(transaction, collection)
+    return [_followed(transaction, collection, linked) for linked in found]
+
+
+def _followed(
+    transaction: Transaction, collection: Collection, linked: LinkedTable
+) -> FollowedTable:
+    """The last comparison's verdict holds until the table's shape changes."""
+    link = linked.link
+    is_verdict_current = link.shape == linked.shape
+    is_paused = linked.is_paused or (link.is_paused and is_verdict_current)
+    problem = (link.problem if is_verdict_current else None) or (
+        linked.lost if linked.is_paused else triggers.problem(transaction, linked) or linked.lost
+    )
+    held = Queue(transaction, collection.id, link.id).count_changes() if is_paused else 0
+    return FollowedTable(str(linked.table or link.source), held, problem, is_paused)

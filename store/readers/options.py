@@ -22,6 +22,7 @@ class IngestOptions:
     vector: str | None = None
     exclude: str | Sequence[str] = ()
     keep: str | Sequence[str] = ()
+    only: str | None = None
     source: str | None = None
     id_prefix: str | None = None
     replace: bool = False

@@ -15,7 +15,7 @@ from store.analyses.topics import placement, storage
 from store.analyses.topics.placement import Texts
 from store.analyses.topics.reading import read_documents, read_phrasebook
 from store.analyses.topics.small_change import Kept, keep_topics
-from store.db import changes, tables, vectors
+from store.db import changes, retention, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.stored_results import StoredResult
@@ -111,9 +111,9 @@ class Topics(Analysis[Settings, storage.Found | Kept]):
             storage.forget_quotes(
                 transaction, collection, changed.of(changes.DELETED, changes.TEXT)
             )
-        vectors.delete_rows(
-            transaction, collection, tables.assignments, changed.of(changes.UNUSED_VECTOR)
-        )
+        if len(unused := changed.of(changes.UNUSED_VECTOR)):
+            storage.forget_wording(transaction, collection, unused)
+            vectors.delete_rows(transaction, collection, tables.assignments, unused)
 
 
 TOPICS = Topics()
@@ -123,7 +123,11 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found | Kept]:
     snapshot, collection = job.snapshot, job.collection
     stored = placement.read_texts(snapshot, collection)
     known = storage.read_records(snapshot, collection)
-    live = {topic: record for topic, record in known.items() if record.is_live}
+    # A topic whose rows have all left a followed table is left as it is, while they may come back.
+    waiting = retention.topics(snapshot, collection).difference(np.unique(stored.topics).tolist())
+    live = {
+        topic: record for topic, record in known.items() if record.is_live and topic not in waiting
+    }
     if not len(stored.ids):
         events, nothing = identity.events(stored.topics, stored.topics, live), stored.ids
         found = storage.Found(

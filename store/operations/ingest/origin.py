@@ -26,6 +26,7 @@ _REMEMBERED = (
     "no_id",
     "exclude",
     "keep",
+    "only",
     "id_prefix",
     "date_format",
     "sheet",

@@ -22,7 +22,7 @@ from sqlalchemy import (
 from store.db import blocking, tables
 from store.db.collections import Collection
 from store.db.transaction import Transaction, staging_table
-from store.errors import ConfirmationRequired, StoreError
+from store.errors import ConfirmationRequired
 from store.operations.ingest import ownership, refusals
 from store.operations.ingest.matching import match_rows
 from store.operations.ingest.spool import Incoming, Spool
@@ -64,7 +64,8 @@ _COMPARE = """
            d.text_hash not in (i.text_hash, coalesce(former_text_hash, ''))
                and i.row_hash is null as is_replaced,
            case when d.seq is null
-                and (is_blocked or coalesce(by_id.id_hash, by_own_id.id_hash, by_row.id_hash, by_text.id_hash) is not null)
+                and (is_blocked or 0 < num_nonnulls(by_id.id_hash, by_own_id.id_hash,
+                                                    by_row.id_hash, by_text.id_hash))
                 then 'blocked'
                 when is_repeat then 'unchanged'
                 when d.seq is null then 'added'
@@ -110,7 +111,7 @@ def make_plan(
     is_queued: bool = False,
 ) -> Plan:
     """The one place that decides which document a row is, whatever the row came from."""
-    transaction.stage(_INCOMING, _staged(spool, options, result))
+    transaction.stage(_INCOMING, _staged(spool, result))
     transaction.execute("analyze incoming")
     refusals.refuse_conflicting_ids(transaction, spool)
     match_rows(transaction, collection, spool.inputs)
@@ -154,27 +155,17 @@ def _count_outcomes(transaction: Transaction, result: IngestResult) -> None:
         result.emptied += row["emptied"]
 
 
-def _staged(
-    spool: Spool, options: IngestOptions, result: IngestResult
-) -> Iterator[tuple[object, ...]]:
-    dated = 0
+def _staged(spool: Spool, result: IngestResult) -> Iterator[tuple[object, ...]]:
     for row in spool.rows():
-        dated += row.created_at is not None
         result.unreadable_dates += bool(row.typed_date) and row.created_at is None
         yield (
             *(row.position, row.input, row.line, row.source, row.id, row.is_id_made),
             is_blank(row.text) and not row.vector,
-            *(
-                (row.typed_date, row.metadata) if row.is_id_made else (None, None)
-            ),  # only matching needs them
+            row.typed_date,
+            row.metadata if row.is_id_made else None,  # only matching needs it
             *(row.label, row.created_at, row.text_hash, row.content_hash, row.row_hash, row.path),
             row.former_text_hash,
             row.other_ids,
-        )
-    if result.unreadable_dates and not dated and (options.date or options.date_format):
-        raise StoreError(
-            "No value in the date column reads as a date.",
-            "Check --date, and give their spelling with --date-format, such as '%d/%m/%Y %H:%M'.",
         )
 
 

@@ -47,6 +47,13 @@ def refuse_mistaken_input(
     transaction: Transaction, collection: Collection, spool: Spool, options: IngestOptions
 ) -> None:
     """Each of these suggests the wrong file or options, rather than a few bad rows."""
+    if (options.date or options.date_format) and transaction.value(
+        "select bool_or(typed_date <> '') and count(created_at) = 0 from incoming"
+    ):
+        raise StoreError(
+            "No value in the date column reads as a date.",
+            "Check --date, and give their spelling with --date-format, such as '%d/%m/%Y %H:%M'.",
+        )
     if not options.replace:
         _refuse_wholesale_replacement(transaction, collection, spool)
     if not options.source:

@@ -75,6 +75,8 @@ def as_document(row: Incoming) -> DocumentRow:
         row.content_hash,
         row.row_hash,
         row.path,
+        None,
+        None,
         row.text,
         row.metadata,
         " ".join(search_terms(row.text)),

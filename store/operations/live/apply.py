@@ -1,38 +1,43 @@
 """Applies queued changes, a batch at a time."""
 
+from collections.abc import Collection as Ids
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from uuid import uuid4
 
-import numpy as np
-from sqlalchemy import func, select
-
 from store.analyses.registry import writing
 from store.context import Context
-from store.db import collections, links, runs, statistics, tables, vectors
+from store.db import documents, links, retention, runs, statistics
 from store.db.collections import SUPPLIED, Collection
-from store.db.documents import Writer
+from store.db.documents import DocumentRow, Writer
 from store.db.links import LinkedTable
-from store.db.queue import COMPARE, DELETE, FROM_SQL, REMOVE, Entry, Queue
-from store.db.transaction import Row, Transaction
+from store.db.queue import CHANGES, FROM_SQL, LOADS, Entry, Queue
+from store.db.transaction import Transaction
+from store.db.vectors import VectorBatch
 from store.errors import NotAllowed, NotFound, Unavailable
-from store.operations.ingest.spool import Incoming
+from store.operations.ingest.plan import make_plan
+from store.operations.ingest.spool import Spool
 from store.operations.ingest.writer import as_document
-from store.operations.live import review, rows
+from store.operations.live import rows
 from store.operations.live.rows import Rows
 from store.results import IngestResult
-from store.text.edits import are_edits
 
 BATCH = 500  # entries: about a second of embedding, if the texts are short
-_COMPARED = 5000  # characters that show whether two texts are one document
-_DOCUMENT = tables.documents.c
+_SCREENED = 50_000  # entries whose rows are only looked up
 
 
 class Applier:
-    """Works on the changes of one followed table, or on those from SQL. `result` adds up what it did."""
+    """Works on the changes of one followed table, or on those from SQL. `result` adds up what it did.
 
-    def __init__(self, context: Context, link_id: int, result: IngestResult) -> None:
+    With `retain`, it keeps what brings a deleted row back.
+    """
+
+    def __init__(
+        self, context: Context, link_id: int, result: IngestResult, *, retain: bool = True
+    ) -> None:
         self._context, self._link_id, self._result = context, link_id, result
+        self._retains = retain and link_id != FROM_SQL
 
     def _open(
         self, transaction: Transaction, collection: Collection
@@ -40,46 +45,41 @@ class Applier:
         queue = Queue(transaction, collection.id, self._link_id)
         if self._link_id == FROM_SQL:
             return queue, None
-        link = next(
-            (link for link in links.of(transaction, collection) if link.id == self._link_id), None
-        )
-        if link is None:
-            raise NotFound("The table is no longer followed.")
-        linked = links.inspect(transaction, link)
-        if linked.is_paused:
-            raise Unavailable(
-                f"Changes to {link.source} are paused. {linked.problem}",
-                "Run `store follow` again.",
-            )
+        linked = links.inspect(transaction, collection, self._link_id)
+        if not linked.has_ids:
+            raise _paused(linked)
         return queue, linked
 
-    def apply_next(self) -> int:
+    def apply_next(self, *, only_deletions: bool = False) -> int:
         """Returns how many entries it dealt with: none if the rest is in other workers' hands."""
         context = self._context
         collection = context.current()
         with context.database.leases.hold(collection.id, f"queue {uuid4()}") as lease:
             with context.database.write() as transaction:
-                entries = self._open(transaction, collection)[0].claim(lease.holder, BATCH)
-            if any(entry.action in (COMPARE, DELETE) for entry in entries):
-                self.review()
+                queue, linked = self._open(transaction, collection)
+                only_deletions |= bool(
+                    linked and (linked.is_paused or queue.has(CHANGES, more_than=BATCH))
+                )
+                entries = queue.claim(lease.holder, CHANGES, _SCREENED if only_deletions else BATCH)
+                if not entries and not only_deletions:
+                    entries = queue.claim(lease.holder, LOADS, BATCH)
+            if entries and only_deletions:
+                self._apply_deletions(entries)
             elif entries:
                 self._apply_or_set_aside(entries)
         return len(entries)
 
-    def review(self, *, release_held: bool = False) -> None:
-        """Does what needs the whole table. `release_held` confirms every deletion."""
-        with self._context.database.write() as transaction:
-            collection = collections.require(transaction, self._context.collection, lock=True)
-            queue, linked = self._open(transaction, collection)
+    def _apply_deletions(self, entries: Sequence[Entry]) -> None:
+        """Deletions need no model and few columns, so they never wait behind rows that do."""
+        with writing(self._context) as writer:
+            queue, linked = self._open(writer.transaction, writer.collection)
             assert linked
-            if len(queue.positions_with(COMPARE)):
-                review.compare(queue, linked)
-                statistics.refresh(transaction, collection.id, tables.queue)
-            if release_held:
-                queue.set_action(queue.positions_with(DELETE), REMOVE)
-                queue.release_held()
-            else:
-                self._result.held += review.review_deletions(queue, collection, linked)
+            present = rows.ids_in_table(writer.transaction, linked, entries)
+            gone = [entry for entry in entries if entry.id not in present]
+            deleted = self._delete(writer, linked, {entry.id for entry in gone})
+            queue.finish(gone, {})
+            queue.defer([entry for entry in entries if entry.id in present])
+        self._result.pruned += deleted
 
     def _apply_or_set_aside(self, entries: Sequence[Entry]) -> None:
         """A batch that fails is halved until the row at fault is found. That one gets a second try."""
@@ -94,9 +94,12 @@ class Applier:
             self._apply_or_set_aside(entries[len(entries) // 2 :])
         elif reason := self._try(entries):
             with writing(self._context) as writer:
-                queue = Queue(writer.transaction, collection.id, self._link_id)
+                queue, linked = self._open(writer.transaction, writer.collection)
                 left = queue.remaining(entries)
-                self._finish(queue, left, [], {entry.id: reason for entry in left})
+                failed = {entry.id: reason for entry in left}
+                self._result.pruned += self._delete(writer, linked, failed) if linked else 0
+                queue.finish(left, failed)
+            self._result.set_aside += len(failed)
 
     def _try(self, entries: Sequence[Entry]) -> str | None:
         """Returns why it failed, in words that quote no document."""
@@ -108,163 +111,105 @@ class Applier:
             return runs.without_documents(error)
         return None
 
-    def _read(
-        self,
-        queue: Queue,
-        collection: Collection,
-        linked: LinkedTable | None,
-        entries: Sequence[Entry],
-    ) -> Rows:
-        if linked:
-            return rows.from_table(queue.transaction, collection, linked, entries)
-        return rows.from_sql(queue, collection, entries)
-
     def _apply(self, entries: Sequence[Entry]) -> None:
+        """Rows are read under the lock, so that a slow worker never writes an older row over a newer one."""
         context = self._context
-        with context.reading() as (transaction, seen):
-            queue, linked = self._open(transaction, seen)
-            first = self._read(queue, seen, linked, entries).found
-        batch = vectors.VectorBatch(
-            seen, [row.vector or seen.preparation.prepare(row.text) for row in first.values()]
-        )
-        self._result.embedded += batch.embed(context.database, partial(context.encoder_of, seen))
+        if batch := self._write(entries, None):
+            load = partial(context.encoder_of, batch.collection)
+            self._result.embedded += batch.embed(context.database, load)
+            self._write(entries, batch)
 
-        with writing(context, seen) as writer:
+    def _write(self, entries: Sequence[Entry], embedded: VectorBatch | None) -> VectorBatch | None:
+        """Applies what it can. Without `embedded`, it returns the texts that have to be embedded first."""
+        with (
+            writing(self._context) as writer,
+            closing(Spool(IngestResult(""), writer.collection.dimensions)) as spool,
+        ):
             transaction, collection = writer.transaction, writer.collection
             queue, linked = self._open(transaction, collection)
             entries = queue.remaining(entries)
-            # Read again under the lock, so that a slow worker never writes an older row over a newer one.
-            now = self._read(queue, collection, linked, entries)
-            stored = _stored(transaction, collection, [entry.id for entry in entries])
-            if linked:
-                now.failed |= _taken_ids(transaction, collection, linked, now, stored)
-            else:
-                followed = {link.source for link in links.of(transaction, collection)}
-                now.failed |= {
-                    id_: f"its id belongs to a row of the followed table {stored[id_]['source']}"
-                    for id_ in now.found.keys() & stored.keys()
-                    if stored[id_]["source"] in followed
-                }
-            usable = {id_: row for id_, row in now.found.items() if id_ not in now.failed}
-            # A text that has changed since it was embedded stays in the queue.
-            late = {
-                id_
-                for id_, row in usable.items()
-                if id_ not in first
-                or (row.text_hash, row.vector) != (first[id_].text_hash, first[id_].vector)
-            }
-            ids = [
-                id_
-                for id_ in dict.fromkeys(entry.id for entry in entries)
-                if id_ in usable and id_ not in late
+            read = _read(queue, linked, entries, spool)
+            options = linked.link.options if linked else rows.ADDED
+            plan = make_plan(
+                transaction, collection, spool, options, IngestResult(""), is_queued=True
+            )
+            failed = read.unusable | {read.ids[line]: why for _, line, why, _ in spool.rejects()}
+            gone = {entry.id for entry in entries}.difference(read.ids.values())
+            # The earlier text of a table's row that cannot be stored may be one that was erased.
+            deleted = self._delete(writer, linked, gone.union(failed if linked else ()))
+            changed = [
+                (row, as_document(row)._replace(row_digest=read.digests.get(row.id)))
+                for row in plan.rows(spool)
             ]
-            changed = [usable[id_] for id_ in ids if not _is_stored(usable[id_], stored.get(id_))]
-            place_of = {id_: place for place, id_ in enumerate(first)}
-            batch.keep_only([place_of[row.id] for row in changed])
-            vector_ids = (
-                batch.save(transaction) if collection.preparation == seen.preparation else None
+            inputs = [row.vector or collection.preparation.prepare(row.text) for row, _ in changed]
+            batch = VectorBatch(collection, inputs, embedded)
+            added, waiting = _put(
+                writer, [own for _, own in changed], batch, linked, embedded is None
             )
-            if vector_ids is None:
-                return
-            if changed:
-                writer.put(map(as_document, changed), vector_ids)
-            removed = self._remove(writer, linked, entries, now, stored)
-            self._finish(
-                queue,
-                [entry for entry in entries if entry.id not in late],
-                [*ids, *removed],
-                now.failed,
-            )
-            if len(changed) > BATCH / 10:
-                statistics.refresh_loaded(transaction, collection.id)
-            written = _stored(
-                transaction, collection, [row.id for row in changed if row.id not in stored]
-            )
-        updated = sum(row.id in stored for row in changed)
-        self._result.added += len(written)
-        self._result.updated += updated
-        self._result.blocked += len(changed) - updated - len(written)
-        self._result.unchanged += len(ids) - len(changed)
+            if linked:
+                settled = read.digests.keys() - waiting - failed.keys()
+                writer.set_digests({id_: read.digests[id_] for id_ in settled})
+            queue.finish([entry for entry in entries if entry.id not in waiting], failed)
+        self._result.added += added
+        self._result.updated += len(changed) - len(waiting) - added
+        self._result.pruned += deleted
+        self._result.set_aside += len(failed)
+        return batch if waiting and embedded is None else None
 
-    def _remove(
-        self,
-        writer: Writer,
-        linked: LinkedTable | None,
-        entries: Sequence[Entry],
-        now: Rows,
-        stored: dict[str, Row],
-    ) -> list[str]:
-        """A row that is gone loses its document only through its own entry, which has been reviewed."""
-        ids = (
-            {entry.id for entry in entries if entry.action == REMOVE}
-            - now.found.keys()
-            - now.failed.keys()
+    def _delete(self, writer: Writer, linked: LinkedTable | None, ids: Ids[str]) -> int:
+        """A table deletes only its own documents. Returns how many there were."""
+        transaction, collection = writer.transaction, writer.collection
+        seqs = documents.seqs_of(
+            transaction, collection, ids, linked.link.source if linked else None
         )
-        seqs = [
-            document["seq"]
-            for id_, document in stored.items()
-            if id_ in ids and (not linked or document["source"] == linked.link.source)
-        ]
-        if seqs:
-            writer.delete(np.array(seqs))
-            self._result.pruned += len(seqs)
-        return list(ids)
-
-    def _finish(
-        self, queue: Queue, entries: Sequence[Entry], settled: list[str], failed: dict[str, str]
-    ) -> None:
-        queue.finish(entries, settled, failed)
-        result = self._result
-        result.set_aside += len(failed)
-        result.first_rejects = [
-            *result.first_rejects,
-            *(f"id '{id_}': {why}" for id_, why in failed.items()),
-        ][:3]
+        if len(seqs):
+            if self._retains:
+                retention.retain(transaction, collection, seqs)
+            writer.delete(seqs)
+        return len(seqs)
 
 
-def _stored(transaction: Transaction, collection: Collection, ids: list[str]) -> dict[str, Row]:
-    # A look-up per id: while a load runs, the planner still believes the collection is empty.
-    found = transaction.rows(
-        """select d.* from unnest(%(ids)s::text[]) wanted, lateral (
-               select id, seq, source, content_hash, label from document_rows
-               where (collection_id, id) = (%(c)s, wanted) limit 1) d""",
-        c=collection.id,
-        ids=ids,
+def _read(queue: Queue, linked: LinkedTable | None, entries: Sequence[Entry], spool: Spool) -> Rows:
+    if linked is None:
+        return rows.from_sql(queue, entries, spool)
+    if linked.is_paused:
+        raise _paused(linked)
+    return rows.from_table(queue.transaction, linked, entries, spool)
+
+
+def _put(
+    writer: Writer,
+    changed: list[DocumentRow],
+    batch: VectorBatch,
+    linked: LinkedTable | None,
+    all_or_none: bool,
+) -> tuple[int, set[str]]:
+    """Writes the rows that have a vector. Returns how many are new, and the ids of those that have to wait.
+
+    `all_or_none` keeps a batch in its order.
+    """
+    transaction, collection = writer.transaction, writer.collection
+    may_be_back = bool(linked and changed and retention.has_any(transaction, collection))
+    if may_be_back:
+        batch.take(retention.vectors_of(transaction, collection, batch.hashes))
+    lacking = batch.lacking(transaction)
+    places = [at for at in range(len(changed)) if at not in lacking]
+    if not places or (lacking and all_or_none):
+        return 0, {row.id for row in changed}
+    batch.keep_only(places)
+    ready, vector_ids = [changed[at] for at in places], batch.save(transaction)
+    assert vector_ids is not None  # the lock has been held since `lacking`
+    if may_be_back:
+        ready = retention.as_they_were(transaction, collection, ready)
+    added = writer.put(ready, vector_ids)
+    if may_be_back:
+        retention.restore(transaction, collection, ready, vector_ids)
+    if len(ready) > BATCH / 10:
+        statistics.refresh_loaded(transaction, collection.id)
+    return added, {changed[at].id for at in lacking}
+
+
+def _paused(linked: LinkedTable) -> Unavailable:
+    return Unavailable(
+        f"Changes to {linked.link.source} are paused. {linked.lost}", "Run `store follow` again."
     )
-    return {row["id"]: row for row in found}
-
-
-def _is_stored(row: Incoming, document: Row | None) -> bool:
-    return (
-        document is not None
-        and (document["source"], document["content_hash"]) == (row.source, row.content_hash)
-        and row.label in (None, document["label"])
-    )
-
-
-def _taken_ids(
-    transaction: Transaction,
-    collection: Collection,
-    linked: LinkedTable,
-    now: Rows,
-    stored: dict[str, Row],
-) -> dict[str, str]:
-    """Rows whose id belongs to another followed table, or to an unrelated document of another source."""
-    link = linked.link
-    others = [id_ for id_ in now.found if id_ in stored and stored[id_]["source"] != link.source]
-    if not others:
-        return {}
-    followed = {other.source for other in links.of(transaction, collection)}
-    documents = transaction.rows(
-        select(
-            *_DOCUMENT["id", "source"], func.left(_DOCUMENT.text, _COMPARED).label("text")
-        ).where(collection.owns(tables.documents), _DOCUMENT.id.in_(others))
-    )
-    pairs = [
-        (row["text"].lower(), now.found[row["id"]].text[:_COMPARED].lower()) for row in documents
-    ]
-    return {
-        row["id"]: f"its id belongs to another document, from {row['source']}"
-        for row, is_edit in zip(documents, are_edits(pairs), strict=True)
-        if row["source"] in followed or not (is_edit or link.options.replace)
-    }

@@ -1,31 +1,35 @@
 """`follow` and `unfollow`."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
+from datetime import timedelta
+from functools import partial
 
 import numpy as np
 from psycopg import sql
 from sqlalchemy import Integer, cast, select
 
 from store.context import Context
-from store.db import collections, links, runs, tables, user_tables
+from store.db import collections, links, retention, runs, tables, triggers, user_tables
 from store.db.collections import SUPPLIED, Collection
 from store.db.links import Link, LinkedTable
-from store.db.queue import Queue
+from store.db.queue import CHANGES, LOADS, Queue
 from store.db.sources import StoredSource
 from store.db.transaction import Transaction
 from store.db.user_tables import UserTable
 from store.errors import NotFound, StoreError
 from store.operations.ingest import pipeline
 from store.operations.ingest import target as targets
-from store.operations.ingest.origin import Origin, describe_origin
+from store.operations.ingest.origin import Origin, describe_origin, with_remembered
 from store.operations.ingest.plan import make_plan
 from store.operations.ingest.spool import Spool
 from store.operations.live.apply import Applier
-from store.operations.live.rows import reading_table
+from store.operations.live.compare import compare
+from store.operations.live.rows import condition, reading_table
 from store.operations.reembed import upgrade_rules
+from store.progress import Advance
 from store.readers.column_names import find_column
 from store.readers.grid import column_names
 from store.readers.options import IngestOptions, listed
@@ -58,7 +62,7 @@ def follow(context: Context, name: str, given: IngestOptions) -> IngestResult:
                     f"'{target.name}' holds your own vectors.",
                     "Name their column with --vector. A new collection needs a row that has one.",
                 )
-            # The sample meets an ingest's refusals. What is to be deleted is reviewed in the queue.
+            # The sample meets an ingest's refusals. What it lacks is not deleted.
             plan = make_plan(
                 transaction, target, spool, replace(origin.options, prune=True, yes=True), result
             )
@@ -66,6 +70,7 @@ def follow(context: Context, name: str, given: IngestOptions) -> IngestResult:
             str(table): f"{origin.columns.describe()}, metadata = {_metadata(origin, columns)}"
         }
         context.progress.message(f"{table}: {described[str(table)]}")
+        pipeline.mention_secrets(context, result)
         collection = pipeline.prepare_target(context, target, spool, plan, given.dry_run, result)
     if given.dry_run:
         seconds = result.estimated_seconds and result.estimated_seconds * count / result.read
@@ -82,11 +87,13 @@ def follow(context: Context, name: str, given: IngestOptions) -> IngestResult:
             select(_DOCUMENT.seq).where(before.owns(tables.documents))
         )
     link = _connect(context, collection, table, origin, columns)
-    result = IngestResult(collection.name, collection.model, read=count, columns=described)
+    result = IngestResult(
+        collection.name, collection.model, read=count, columns=described, left_out=result.left_out
+    )
     with runs.logged(
         context.database, collection, "follow", {"sources": [link.source], "rows": count}
     ):
-        _load(context, link, result, yes=given.yes)
+        _load(context, link, result, retain=not given.yes)
     _count(context, link, before, earlier_seqs, result)
     result.changed_anything = bool(result.added or result.updated or result.pruned)
     return result
@@ -177,14 +184,17 @@ def _read_sample(
         if table.types[column] not in _NO_METADATA or name in named
     }
     given = replace(given, source=source)
-    query = sql.SQL("select {} from {} order by md5(ctid::text) limit {}").format(
-        sql.SQL(", ").join(map(sql.Identifier, read.values())), table.identifier, BOILERPLATE_SAMPLE
+    chosen = sql.SQL("from {} where {}").format(
+        table.identifier, condition(with_remembered(given, (stored and stored.options) or {}))
+    )
+    query = sql.SQL("select {} {} order by md5(ctid::text) limit {}").format(
+        sql.SQL(", ").join(map(sql.Identifier, read.values())), chosen, BOILERPLATE_SAMPLE
     )
     with reading_table(transaction), read_rows(transaction.driver, query) as rows:
         rows.columns = list(dict.fromkeys([*own, *rows.columns]))
         rows.has_fixed_columns = True
         origin = describe_origin(source, None, rows, given, stored, frozenset())
-        id_ = origin.columns.id
+        origin.is_followed_table, id_ = True, origin.columns.id
         if id_ not in own or not table.can_be_id(own[id_]):
             raise StoreError(
                 f"{table} needs one column that identifies a row: a number, a text or a uuid.",
@@ -192,11 +202,12 @@ def _read_sample(
             )
         rows.records = _with_distinct_ids(rows.records, id_)
         spool.add(origin, rows, lambda _: None)
-        ((count,),) = transaction.driver.execute(
-            sql.SQL("select count(*) from {}").format(table.identifier)
-        )
+        ((count,),) = transaction.driver.execute(sql.SQL("select count(*) {}").format(chosen))
     spool.source_names = [source]
-    return origin, [name for name in read if name not in origin.columns.excluded], count
+    columns = origin.columns
+    in_roles = {*columns.text, columns.id, columns.date, columns.label, columns.vector}
+    left_out = {*columns.excluded, *origin.secrets_among(read.keys() - in_roles)}
+    return origin, [name for name in read if name not in left_out], count
 
 
 def _refuse_lost_exclusion(
@@ -238,58 +249,89 @@ def _connect(
         exclude=[
             name for name in own.excluded if name in column_names(list(table.types)) or "." in name
         ],
+        keep=listed(origin.options.keep),
+        only=origin.options.only or None,
         id_prefix=origin.id_prefix,
         date_format=origin.dates.settled_format,
         replace=origin.options.replace,
     )
     with context.database.write() as transaction:
         collections.lock_unchanged(transaction, collection)
-        link = links.save(transaction, collection, origin.name, options, columns)
-        linked = LinkedTable(link, table, has_triggers_on=True)
-        links.write_function(transaction, linked)
-        Queue(transaction, collection.id, link.id).ask_for_comparison()
-        found = links.inspect(transaction, link)
-        if not (found.table and found.has_triggers_on):
-            links.install_triggers(transaction, link, table)
+        link_id = links.save(transaction, collection, origin.name, table, options, columns)
+        linked = links.inspect(transaction, collection, link_id)
+        triggers.renew(transaction, linked, enable=True, seconds=triggers.SECONDS_TO_GET_LOCK)
     if linked.id_column not in table.indexed:
         context.progress.message(
             f"{table} has no index on {linked.id_column}, so every change reads the whole table."
         )
-    return link
+    return linked.link
 
 
-def _load(context: Context, link: Link, result: IngestResult, *, yes: bool) -> None:
-    """Ends once all that the comparison queued is applied, however busy the table stays."""
-    applier = Applier(context, link.id, result)
-    applier.review(release_held=yes)
-    with context.database.read() as transaction:
-        _, last = Queue(transaction, link.collection_id, link.id).extent() or (0, 0)
+def _load(context: Context, link: Link, result: IngestResult, *, retain: bool) -> None:
+    compared = compare(context, link.id)
+    if compared.problem:
+        raise StoreError(compared.problem)
+    result.blocked = compared.blocked
     with context.progress.task("Loading", result.read) as advance:
-        while True:
-            with context.database.read() as transaction:
-                queue = Queue(transaction, link.collection_id, link.id)
-                extent = queue.extent()
-                if not extent or extent[0] > last:
-                    result.held = queue.count_held()
-                    return
-            done = applier.apply_next()
-            advance(done)
-            time.sleep(0 if done else _POLL_SECONDS)
+        _drain(context, link, Applier(context, link.id, result, retain=retain).apply_next, advance)
+    if not retain:
+        with context.database.write() as transaction:
+            collection = collections.require(transaction, context.collection, lock=True)
+            retention.erase(transaction, collection, timedelta())
+
+
+def _drain(
+    context: Context,
+    link: Link,
+    apply_next: Callable[[], int],
+    advance: Advance = lambda _: None,
+    actions: Sequence[str] = CHANGES + LOADS,
+) -> None:
+    """Ends once all that is queued now has been applied, however busy the table stays."""
+    with context.database.read() as transaction:
+        last = Queue(transaction, link.collection_id, link.id).last_position()
+    while True:
+        with context.database.read() as transaction:
+            if not Queue(transaction, link.collection_id, link.id).has(actions, up_to=last):
+                return
+        done = apply_next()
+        advance(done)
+        time.sleep(0 if done else _POLL_SECONDS)
 
 
 def unfollow(context: Context, name: str) -> int:
+    """Returns how many changes were never applied."""
+    with context.reading() as (transaction, collection):
+        linked = _followed_as(name, collection, links.inspect_all(transaction, collection))
+    never_loaded = 0
+    # Deleted and edited texts must not stay for good. But a table that is in trouble can still be left.
+    with suppress(StoreError):
+        applier = Applier(context, linked.link.id, IngestResult(""), retain=False)
+        compare(context, linked.link.id)
+        _drain(
+            context, linked.link, partial(applier.apply_next, only_deletions=True), actions=CHANGES
+        )
+        if not linked.is_paused:
+            with context.database.write() as transaction:
+                collections.lock_unchanged(transaction, collection)
+                queue = Queue(transaction, collection.id, linked.link.id)
+                never_loaded = queue.drop_loads_of_new_rows()
+            _drain(context, linked.link, applier.apply_next)
     with context.database.write() as transaction:
-        collection = collections.require(transaction, context.collection, lock=True)
-        found = links.inspect_all(transaction, collection)
-        spelled = name.replace('"', "").removeprefix("public.")
-        for wanted in (spelled, spelled.lower()):
-            for linked in found:
-                if wanted in (
-                    linked.link.source,
-                    str(linked.table),
-                    linked.table and linked.table.name,
-                ):
-                    return end_link(transaction, collection, linked.link)
+        now = collections.require(transaction, collection.name, lock=True)
+        return never_loaded + end_link(transaction, now, linked.link)
+
+
+def _followed_as(name: str, collection: Collection, found: list[LinkedTable]) -> LinkedTable:
+    spelled = name.replace('"', "").removeprefix("public.")
+    for wanted in (spelled, spelled.lower()):
+        for linked in found:
+            if wanted in (
+                linked.link.source,
+                str(linked.table),
+                linked.table and linked.table.name,
+            ):
+                return linked
     followed = ", ".join(str(linked.table or linked.link.source) for linked in found)
     raise NotFound(
         f"'{collection.name}' does not follow {name}.", f"It follows: {followed}." if found else ""
@@ -297,10 +339,12 @@ def unfollow(context: Context, name: str) -> int:
 
 
 def end_link(transaction: Transaction, collection: Collection, link: Link) -> int:
-    """Returns how many changes were never applied."""
+    """Returns how many changes were pending."""
     queue = Queue(transaction, collection.id, link.id)
     transaction.execute(tables.links.delete().where(tables.links.c.link_id == link.id))
     runs.record(transaction, collection, "unfollow", {"sources": [link.source]})
-    discarded = queue.discard()
-    links.remove_triggers(transaction, link)
-    return discarded + queue.discard()  # what was committed while the table was awaited
+    if not links.of(transaction, collection):  # nothing can come back, and no worker would erase it
+        retention.erase(transaction, collection, timedelta())
+    pending = queue.discard()
+    triggers.remove(transaction, link)
+    return pending + queue.discard()  # what was committed while the table was awaited

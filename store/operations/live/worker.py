@@ -1,42 +1,32 @@
-"""`worker`: applies queued changes, keeps duplicate groups in step, and refreshes the other analyses.
+"""`worker`: applies queued changes, compares followed tables, and keeps the analyses current.
 
-Each of the three has a thread of its own, so that a long clustering never holds up a new row.
+Each job has a thread of its own, so that a long clustering never holds up a new row. One statement
+asks the database what is new, and while nothing is, no job sends any other.
 """
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from store.analyses import runner
-from store.analyses.duplicates.analysis import DUPLICATES
-from store.analyses.topics.analysis import TOPICS
 from store.context import Context
-from store.db import collections, links, queue, runs, stored_results, tables
-from store.db.collections import Collection
-from store.db.queue import FROM_SQL, SQL_SOURCE, Queue
-from store.errors import EmptyError, NotFound
-from store.operations.ingest import target as targets
-from store.operations.ingest.spool import Spool
-from store.operations.live.apply import BATCH, Applier
-from store.operations.run import run
+from store.db import collections, queue, retention, runs
+from store.db.link_states import LinkState, Watcher
+from store.db.queue import FROM_SQL, Queue
+from store.errors import EmptyError, NotFound, Unavailable
+from store.operations.live.apply import Applier
+from store.operations.live.compare import compare
+from store.operations.live.refresh import Refresher
 from store.progress import Progress
-from store.readers.options import IngestOptions
 from store.results import IngestResult
 
 # Polling needs no NOTIFY, which would make the users' commits take turns and does not pass a pooler.
-_POLL_SECONDS = 0.1
-_LOOK_SECONDS = 1  # between looks at the tables' shapes, and at what is due for a refresh
-_LONGEST_PAUSE = 30  # seconds, after a job has failed again and again
-_WITH_CHANGES = """
-    select name, link_id from collections c,
-    lateral (select 0 as link_id union all select link_id from links where collection_id = c.collection_id) l,
-    lateral (select from queue q where (q.collection_id, q.link_id) = (c.collection_id, l.link_id)
-             order by position limit 1) first
-"""
+# It slows down while nothing happens, to the longest wait that still shows a change within two seconds.
+_SHORTEST_POLL, _LONGEST_POLL = 0.1, 1.25
+_LONGEST_PAUSE = 60  # seconds, after a job has failed again and again
 
 
 @dataclass
@@ -44,6 +34,8 @@ class _Failure:
     message: str
     pause: float
     until: float
+    # What the job saw. Once that changes, it is tried again at once.
+    circumstances: object
 
 
 class Worker:
@@ -56,44 +48,47 @@ class Worker:
         all_collections: bool,
         stop: threading.Event,
     ) -> None:
-        """`yes` holds back no mass delete."""
-        self._only = None if all_collections else context.current().name
+        """With `yes`, nothing is kept of deleted rows."""
+        self._watcher = Watcher(
+            context.database, None if all_collections else context.current().name
+        )
         self._context, self._interval, self._yes, self._stop = context, interval, yes, stop
-        self._failures: dict[object, _Failure] = {}
-        self._has_written = threading.Event()
-        self._looked_at = 0.0
-        self._started: set[int] = set()
-        # By collection: the version whose duplicates were checked, and the time and size of the last refresh.
-        self._grouped: dict[int, int] = {}
-        self._refreshed: dict[int, tuple[float, int]] = {}
-        self._counted: dict[int, tuple[int, int]] = {}
+        self._states: list[LinkState] = []
+        self._failures: dict[Hashable, _Failure] = {}
+        self._wake_helpers: list[threading.Event] = []
+        self._poll_seconds = _SHORTEST_POLL
+        # By the instance of a collection, which a restore changes.
+        self._refreshers: dict[str, Refresher] = {}
+        self._compared_at: dict[tuple[str, int], float] = {}
         self._is_single_pass = False
         self._errors: list[Exception] = []
 
     def run_once(self) -> None:
-        """Applies what is queued and brings the analyses up to date. Raises the first error."""
+        """Compares, applies what is queued and brings the analyses up to date. Raises the first error."""
         self._is_single_pass = True
-        while self._apply() or self._apply(look=True):
-            pass
+        with closing(self._watcher):
+            while self._apply() | self._compare():
+                pass
         self._refresh()
         if self._errors:
             raise self._errors[0]
 
     def run(self) -> None:
         self._log("Waiting for changes.")
+        jobs = (self._compare, self._group, self._refresh)
+        self._wake_helpers = [threading.Event() for _ in jobs]
         helpers = [
-            threading.Thread(target=self._repeat, args=job, daemon=True)
-            for job in (
-                (self._group, self._await_write),
-                (self._refresh, lambda: self._stop.wait(_LOOK_SECONDS)),
-            )
+            threading.Thread(target=self._repeat, args=(job, partial(_await, wake)), daemon=True)
+            for job, wake in zip(jobs, self._wake_helpers, strict=True)
         ]
         for helper in helpers:
             helper.start()
         try:
-            self._repeat(self._apply, lambda: self._stop.wait(_POLL_SECONDS))
+            self._repeat(self._apply, self._await_next_poll)
         finally:
             self._stop.set()
+            self._wake()
+            self._watcher.close()
         for helper in helpers:
             helper.join()
 
@@ -102,17 +97,23 @@ class Worker:
             if not self._attempt("The database", job, job):
                 rest()
 
-    def _await_write(self) -> None:
-        self._has_written.wait(2 * _POLL_SECONDS)
-        self._has_written.clear()
+    def _await_next_poll(self) -> None:
+        self._stop.wait(self._poll_seconds)
+        self._poll_seconds = min(_LONGEST_POLL, 1.5 * self._poll_seconds)
+
+    def _wake(self) -> None:
+        for event in self._wake_helpers:
+            event.set()
 
     def _log(self, line: str) -> None:
         self._context.progress.message(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {line}")
 
-    def _attempt(self, name: str, key: object, job: Callable[[], object]) -> bool:
+    def _attempt(
+        self, name: str, key: Hashable, job: Callable[[], object], circumstances: object = None
+    ) -> bool:
         """Whether the job ran and did anything. One that fails is logged once, and tried ever less often."""
         last = self._failures.get(key)
-        if last and time.monotonic() < last.until:
+        if last and time.monotonic() < last.until and last.circumstances == circumstances:
             return False
         try:
             has_worked = bool(job())
@@ -124,25 +125,13 @@ class Worker:
                 self._errors.append(error)
             elif not last or last.message != message:
                 self._log(f"{name}: {message} Trying again.")
-            pause = min(_LONGEST_PAUSE, 2 * last.pause if last else _POLL_SECONDS)
-            self._failures[key] = _Failure(
-                message, pause, time.monotonic() + (1e9 if self._is_single_pass else pause)
-            )
+            pause = min(_LONGEST_PAUSE, 2 * last.pause if last else _SHORTEST_POLL)
+            until = time.monotonic() + (float("inf") if self._is_single_pass else pause)
+            self._failures[key] = _Failure(message, pause, until, circumstances)
             return False
         if self._failures.pop(key, None):
             self._log(f"{name}: working again.")
         return has_worked
-
-    def _is_own(self, name: str) -> bool:
-        return self._only in (None, name)
-
-    def _collections(self) -> list[Collection]:
-        with self._context.database.read() as transaction:
-            return [
-                found
-                for found in collections.all_collections(transaction)
-                if self._is_own(found.name)
-            ]
 
     def _inside(self, name: str) -> Context:
         """Its messages may quote a document, so they stay out of the log."""
@@ -150,152 +139,94 @@ class Worker:
 
     # Queued changes
 
-    def _apply(self, *, look: bool = False) -> bool:
-        if look or time.monotonic() - self._looked_at > _LOOK_SECONDS:
-            for collection in self._collections():
-                self._attempt(
-                    collection.name,
-                    ("look", collection.id),
-                    partial(self._look_at_tables, collection),
-                )
-            self._looked_at = time.monotonic()
-        with self._context.database.read() as transaction:
-            waiting = [
-                row.values() for row in transaction.rows(_WITH_CHANGES) if self._is_own(row["name"])
-            ]
+    def _apply(self) -> bool:
+        if (states := self._watcher.if_changed()) is not None:
+            self._states, self._poll_seconds = states, _SHORTEST_POLL
+            self._wake()
         done = [
-            self._attempt(name, (name, link), partial(self._apply_next, name, link))
-            for name, link in waiting
+            self._attempt(
+                state.name, ("apply", state.key), partial(self._apply_next, state), state.shape
+            )
+            for state in self._states
+            if state.has_changes
         ]
         return any(done)
 
-    def _look_at_tables(self, collection: Collection) -> None:
-        """Notices what no trigger reports, such as a dropped partition."""
-        with self._context.database.write() as transaction:
-            if collection.id not in self._started:
-                queue.retry_failures(
-                    transaction, collections.lock_unchanged(transaction, collection)
-                )
-                queue.sweep(transaction)
-            found = links.inspect_all(transaction, collection)
-            usable = [
-                (linked, Queue(transaction, collection.id, linked.link.id))
-                for linked in found
-                if not linked.is_paused
-            ]
-            for linked, own in usable:
-                if linked.link.shape not in (None, linked.shape) and not len(
-                    own.positions_with(queue.COMPARE)
-                ):
-                    own.ask_for_comparison()
-            to_release = [own.link_id for _, own in usable if self._yes and own.count_held()]
-        self._started.add(collection.id)
-        for link_id in to_release:
-            Applier(self._inside(collection.name), link_id, IngestResult("")).review(
-                release_held=True
-            )
-
-    def _apply_next(self, name: str, link_id: int) -> int:
-        result = IngestResult(name)
-        done = Applier(self._inside(name), link_id, result).apply_next()
+    def _apply_next(self, state: LinkState) -> int:
+        result = IngestResult(state.name)
+        applier = Applier(self._inside(state.name), state.link_id, result, retain=not self._yes)
+        done = applier.apply_next()
         counts = {
             "added": result.added,
             "updated": result.updated,
             "deleted": result.pruned,
             "set aside": result.set_aside,
         }
-        if any(counts.values()):
-            self._has_written.set()
-            self._log(
-                f"{name}: {', '.join(f'{count:,} {what}' for what, count in counts.items() if count)}."
-            )
-        if result.held and not self._yes:
-            self._log(
-                f"{name}: holding back {result.held:,} deletions. `store status` says how to confirm them."
-            )
+        if listed := [f"{count:,} {what}" for what, count in counts.items() if count]:
+            self._log(f"{state.name}: {', '.join(listed)}.")
         return done
+
+    # Comparisons
+
+    def _compare(self) -> bool:
+        """Returns true only in a single pass, which then has to apply what was found."""
+        due = [state for state in self._states if self._is_comparison_due(state)]
+        for state in due:
+            job = partial(self._compare_one, state)
+            self._attempt(state.name, ("compare", state.key), job, state.shape)
+            if self._is_single_pass:
+                self._compared_at[state.key] = time.monotonic()
+        return self._is_single_pass and bool(due)
+
+    def _is_comparison_due(self, state: LinkState) -> bool:
+        last = self._compared_at.get(state.key)
+        if last is None or self._is_single_pass or state.link_id == FROM_SQL:
+            return last is None
+        # What was read before the last comparison ended may ask for the one that has been made.
+        is_asked_for = state.needs_comparison and self._watcher.asked_at > last
+        return is_asked_for or time.monotonic() - last >= self._interval
+
+    def _compare_one(self, state: LinkState) -> None:
+        if state.link_id == FROM_SQL:
+            self._start(state)
+        compared = state.link_id != FROM_SQL and compare(self._inside(state.name), state.link_id)
+        self._compared_at[state.key] = time.monotonic()
+        if compared and compared.problem:
+            raise Unavailable(compared.problem, "`store status` says what to do.")
+
+    def _start(self, state: LinkState) -> None:
+        """What a worker does once for each collection."""
+        with self._context.database.write() as transaction:
+            collection = collections.require(transaction, state.name, lock=True)
+            Queue(transaction, collection.id, FROM_SQL).retry_failures()
+            queue.sweep(transaction)
+            if self._yes:
+                retention.erase(transaction, collection, timedelta())
 
     # Analyses
 
-    def _is_loading(self, collection: Collection) -> bool:
-        """Analysing half of a load would be wasted, and its topics would shape the later ones."""
-        with self._context.database.read() as transaction:
-            moving = [
-                linked.link.id
-                for linked in links.inspect_all(transaction, collection)
-                if not linked.is_paused
-            ]
-            return queue.is_long(
-                transaction, collection, [FROM_SQL, *moving], 2 * BATCH
-            ) or runs.is_any_running(transaction, collection, ["ingest", "follow", "reembed"])
+    def _collections(self) -> Iterator[tuple[LinkState, Refresher]]:
+        for state in self._states:
+            if state.link_id == FROM_SQL:
+                new = Refresher(self._inside(state.name), self._interval)
+                yield state, self._refreshers.setdefault(state.instance, new)
 
     def _group(self) -> bool:
-        done = [
-            self._attempt(
-                collection.name, ("group", collection.id), partial(self._group_one, collection)
-            )
-            for collection in self._collections()
-            if self._grouped.get(collection.id) != collection.version
-        ]
-        return any(done)
-
-    def _group_one(self, collection: Collection) -> bool:
-        if self._is_loading(collection):
-            return False
-        with self._context.database.read() as transaction:
-            has_groups = stored_results.find(transaction, collection, DUPLICATES.kind)
-        if has_groups:  # a first run may be long, and is left to the refresh
-            runner.run(
-                self._inside(collection.name), DUPLICATES, None, lambda *_: None, is_logged=False
-            )
-        self._grouped[collection.id] = collection.version
-        return True
-
-    def _refresh(self) -> bool:
-        for collection in self._collections():
-            self._attempt(
-                collection.name,
-                ("refresh", collection.id),
-                partial(self._refresh_if_due, collection),
-            )
+        for state, refresher in self._collections():
+            self._attempt(state.name, ("group", state.key), partial(refresher.group, state))
         return False
 
-    def _refresh_if_due(self, collection: Collection) -> None:
-        """At every interval, and sooner if the collection has doubled."""
-        last, size = self._refreshed.setdefault(collection.id, (time.monotonic(), 0))
-        if self._counted.get(collection.id, (None,))[0] != collection.version:
-            with self._context.database.read() as transaction:
-                self._counted[collection.id] = (
-                    collection.version,
-                    collections.count(transaction, collection, tables.documents),
-                )
-        documents = self._counted[collection.id][1]
-        is_due = self._is_single_pass or time.monotonic() - last >= self._interval
-        if not is_due and (documents < max(1, 2 * size) or self._is_loading(collection)):
-            return
-        started, context = time.monotonic(), self._inside(collection.name)
-        self._refreshed[collection.id] = started, documents
-        _learn_boilerplate(context)
-        result = run(context, [], IngestOptions(), None, None)
-        if result.clustering and result.clustering.ran:
-            self._log(
-                f"{collection.name}: {len(result.clustering.topics):,} topics among {documents:,} documents, "
-                f"refreshed in {time.monotonic() - started:.0f} s."
-            )
+    def _refresh(self) -> bool:
+        for state, refresher in self._collections():
+            job = partial(self._refresh_one, state, refresher)
+            self._attempt(state.name, ("refresh", state.key), job)
+        return False
+
+    def _refresh_one(self, state: LinkState, refresher: Refresher) -> None:
+        if summary := refresher.refresh_if_due(state, is_forced=self._is_single_pass):
+            self._log(f"{state.name}: {summary}")
 
 
-def _learn_boilerplate(context: Context) -> None:
-    """An ingest learns from what it reads. Queued rows come too few at a time, so it is done here."""
-    with context.reading() as (transaction, collection):
-        stored = stored_results.find(transaction, collection, TOPICS.kind)
-        if TOPICS.is_current(transaction, collection, stored):
-            return
-        sources = [SQL_SOURCE, *(link.source for link in links.of(transaction, collection))]
-        if not collections.count(
-            transaction, collection, tables.documents, tables.documents.c.source.in_(sources)
-        ):
-            return
-    with closing(Spool(IngestResult(collection.name), None)) as nothing:
-        targets.adopt_boilerplate(
-            context, collection, targets.with_new_boilerplate(context, collection, nothing)
-        )
+def _await(wake: threading.Event) -> None:
+    wake.wait(0.5)  # then something may be due
+    wake.clear()
