@@ -113,7 +113,8 @@ class SearchIndex(Analysis[NoSettings, Codes]):
             f"create table {table} (vector_id bigint, length double precision, code bit({BITS}))"
         )
         transaction.copy_arrays(table, result.vector_ids, result.lengths, result.bits)
-        transaction.execute(f"create index on {table} (vector_id)")
+        # Without a key, a table that is published for replication refuses deletes.
+        transaction.execute(f"alter table {table} add primary key (vector_id)")
         transaction.execute(f"analyze {table} (vector_id)")
 
     def publish(
