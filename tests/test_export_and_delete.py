@@ -5,7 +5,7 @@ import pty
 import subprocess
 
 import pytest
-from helpers import CASES, STORE, column, rows, tables_holding, texts_by_id, ticket_rows
+from helpers import CASES, STORE, column, rows, tables_holding, texts_by_id, ticket_rows, topic_with
 
 from store import Store
 
@@ -179,3 +179,13 @@ def test_an_export_to_a_terminal_is_inert(store, url, kind):
     for descriptor in (screen, terminal):
         os.close(descriptor)
     assert "배송 \\u001b[2J \\u009b31m" in shown
+
+
+def test_a_topics_words_go_with_its_last_documents(tickets):
+    topic = topic_with(tickets, "assword")
+    words = [word for word in topic.keywords if "password" in word]
+    ids = {d.id for d in tickets.documents() if d.topic_id == topic.topic_id or "assword" in d.text}
+    tickets.delete(*ids)
+    assert words and tables_holding(tickets, "password") == []
+    assert topic.topic_id not in [own.topic_id for own in tickets.topics()]
+    assert topic.topic_id not in tickets.outline().topics

@@ -1,11 +1,12 @@
 """Reads the stored topics."""
 
 from store.analyses.topics.placement import KIND
+from store.analyses.topics.storage import read_records
 from store.db import collections, stored_results, tables
 from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
-from store.errors import EmptyError, StoreError
+from store.errors import EmptyError, NotFound, StoreError
 from store.results import Clustering, Example, HistoryEntry, Topic, TopicDetail
 
 
@@ -50,6 +51,10 @@ def count_hidden(transaction: Transaction, collection: Collection) -> int:
 def read_detail(transaction: Transaction, collection: Collection, topic_id: int) -> TopicDetail:
     require_topic(transaction, collection, topic_id)
     shown = {topic.topic_id: topic for topic in read_topics(transaction, collection)}
+    if topic_id not in shown and not read_records(transaction, collection)[topic_id].is_hidden:
+        raise NotFound(
+            f"Topic {topic_id} has no documents now.", "`store topics` lists the others."
+        )
     if topic_id not in shown:
         raise StoreError(
             f"Topic {topic_id} is hidden.", f"Show it with `store hide-topic {topic_id} --undo`."
