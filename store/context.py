@@ -67,9 +67,10 @@ class Context:
         other.collection, other.progress = name, progress or self.progress
         return other
 
-    def keep(self, name: str, key: object, make: Callable[[], T]) -> T:
-        """What `make` returns, which stays in memory for this collection until the key changes."""
-        kept = self._shared.kept.setdefault((self.collection, name), _Kept())
+    def keep(self, collection: Collection, name: str, key: object, make: Callable[[], T]) -> T:
+        """What `make` returns, which stays in memory until the key changes or the collection is replaced."""
+        kept = self._shared.kept.setdefault((collection.name, name), _Kept())
+        key = collection.instance, key
         with kept.lock:
             if kept.key != key:
                 kept.value, kept.key = make(), key

@@ -156,7 +156,7 @@ def tags_of(
             _load(transaction.packed(states.where(_TAG.tag_id == tag["tag_id"]))) for tag in fitted
         ]
 
-    taggers = context.keep("taggers", fitted, load)
+    taggers = context.keep(collection, "taggers", fitted, load)
     return [
         tag["name"]
         for tag, tagger in zip(fitted, taggers, strict=True)
@@ -203,8 +203,8 @@ def _prepare(job: Job[NoSettings], ids: Array) -> _Prepared:
     from store.algorithms.tagger import Pool
 
     snapshot, collection = job.snapshot, job.collection
-    key = collection.id, collection.preparation, hash(ids.tobytes())
-    kept: list[_Prepared] = job.context.keep(Tags.kind, key, list)
+    key = collection.preparation, hash(ids.tobytes())
+    kept: list[_Prepared] = job.context.keep(collection, Tags.kind, key, list)
     answered = snapshot.column(_answers(job))
     if not (kept and np.isin(answered, kept[0].ids).all()):
         order = ids[vectors.hash_order(snapshot, collection, ids)]

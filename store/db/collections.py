@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 
-from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy import ColumnElement, Table, func, literal_column, select
 from sqlalchemy.dialects.postgresql import insert
 
 from store.db import tables
@@ -27,6 +27,8 @@ class Collection:
     # Counts the writes. `changes` has what each one changed.
     version: int = 0
     indexed_up_to: int | None = None
+    # Differs for a restored copy, which has the same id but may have other contents.
+    instance: str = ""
 
     @property
     def space(self) -> int:
@@ -42,9 +44,10 @@ class Collection:
         return table.c.collection_id == self.id
 
     def require_same_model(self, now: "Collection") -> None:
-        if (now.id, now.fingerprint) != (self.id, self.fingerprint):
+        if (now.instance, now.fingerprint) != (self.instance, self.fingerprint):
             raise StoreError(
-                f"The collection '{self.name}' changed its model meanwhile.", "Run this again."
+                f"The collection '{self.name}' was replaced or changed its model meanwhile.",
+                "Run this again.",
             )
 
 
@@ -52,6 +55,7 @@ _ALL = select(
     _ROW.collection_id.label("id"),
     *_ROW["name", "model", "fingerprint", "dimensions", "preparation", "version", "indexed_up_to"],
     _ROW.model_options,
+    func.concat(_ROW.instance, literal_column("tableoid")).label("instance"),
 )
 
 

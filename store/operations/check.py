@@ -66,7 +66,7 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
         topic_id, topic = _topic(context, transaction, collection, vector, text)
         names = tags.tags_of(context, transaction, collection, vector, cleaned)
         labels = _state_of_labels(transaction, collection)
-    labeller = context.keep("labeller", (seen.id, seen.fingerprint), lambda: Labeller(context))
+    labeller = context.keep(seen, "labeller", seen.fingerprint, lambda: Labeller(context))
     label = labeller.label(labels, vector, cleaned) if labels else None
     return Check(topic_id, topic, names, label, duplicates, likely)
 
@@ -88,7 +88,7 @@ def _topic(
     """A text that is stored already has its topic, which a person may have chosen."""
     version = stored_results.row_version(transaction, collection, placement.KIND)
     centres = context.keep(
-        "centres", (collection.id, version), lambda: placement.load_centres(transaction, collection)
+        collection, "centres", version, lambda: placement.load_centres(transaction, collection)
     )
     if centres is None:
         return None, None
@@ -167,5 +167,5 @@ def _usual(context: Context, transaction: Transaction, collection: Collection) -
         )
         return int(transaction.value(select(func.count()).select_from(few.subquery()))).bit_length()
 
-    size = context.keep("size", (collection.id, collection.version), magnitude)
-    return context.keep("usual", (collection.id, collection.fingerprint, size), sample)
+    size = context.keep(collection, "size", collection.version, magnitude)
+    return context.keep(collection, "usual", (collection.fingerprint, size), sample)

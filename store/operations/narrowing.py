@@ -62,7 +62,7 @@ def possible_vectors(
     """By topic, metadata and date. None if the filter asks for none of these."""
 
     def between(name: str, number: ColumnElement[float], low: float, high: float) -> Array:
-        column = context.keep(f"column {name}", collection.id, partial(_ResidentColumn, number))
+        column = context.keep(collection, f"column {name}", None, partial(_ResidentColumn, number))
         return column.between(transaction, collection, low, high)
 
     found = []

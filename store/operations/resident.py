@@ -54,7 +54,7 @@ class ResidentVectors:
 
     @classmethod
     def of(cls, context: Context, collection: Collection) -> "ResidentVectors":
-        return context.keep("vectors", (collection.id, collection.fingerprint), cls)
+        return context.keep(collection, "vectors", collection.fingerprint, cls)
 
     def candidates(
         self,

@@ -90,15 +90,16 @@ def fields_of(
     state = (
         (width // _SAMPLE, time.monotonic() // 60) if width > 10 * _SAMPLE else collection.version
     )
-    return context.keep("fields", (collection.id, state), read)
+    return context.keep(collection, "fields", state, read)
 
 
 def outline(context: Context) -> Outline:
     with context.reading() as (transaction, collection):
+        has_documents = storage.unnamed_topics(transaction, collection)
         live = [
             record
             for record in storage.read_records(transaction, collection).values()
-            if record.is_live
+            if record.is_live and has_documents.get(record.topic_id, True)
         ]
         live.sort(key=lambda record: record.label.casefold())
         stored = stored_results.by_kind(transaction, collection)
