@@ -121,7 +121,9 @@ def test_changes_during_clustering_are_followed(tickets, monkeypatch):
 
 def test_changes_are_kept_only_until_each_analysis_has_seen_them(tickets):
     for status in "abc":
-        tickets.ingest([ticket_rows()[0] | {"status": status, "text": f"Lamp {status}"}])
+        tickets.ingest(
+            [ticket_rows()[0] | {"status": status, "text": f"Lamp {status}"}], replace=True
+        )
     assert column(tickets, "select count(*) from store.changes where aspect = 'text'") == [3]
     tickets.run()
     tickets.label("T-1001", "x")
