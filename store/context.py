@@ -58,6 +58,7 @@ class Context:
         self.url, self.collection, self.progress = url, collection, progress
         self._scheduler, self._custom_model = scheduler, custom_model
         self.is_read_only = read_only
+        self._may_lack_vectors = False
         self._shared = _Shared()
         self._encoders = self._shared.encoders
 
@@ -65,6 +66,12 @@ class Context:
         """With the same connections and loaded models."""
         other = copy(self)
         other.collection, other.progress = name, progress or self.progress
+        return other
+
+    def for_reembedding(self) -> "Context":
+        """It also reads a collection whose vectors were lost."""
+        other = copy(self)
+        other._may_lack_vectors = True
         return other
 
     def keep(self, collection: Collection, name: str, key: object, make: Callable[[], T]) -> T:
@@ -104,13 +111,19 @@ class Context:
     @contextmanager
     def reading(self) -> Iterator[tuple[Transaction, Collection]]:
         with self.database.read() as transaction:
-            yield transaction, collections.require(transaction, self.collection)
+            yield transaction, self._require(transaction)
 
     @contextmanager
     def snapshot(self) -> Iterator[tuple[Transaction, Collection]]:
         """As `reading`, for work that computes for a long time between its statements."""
         with self.database.snapshot() as transaction:
-            yield transaction, collections.require(transaction, self.collection)
+            yield transaction, self._require(transaction)
+
+    def _require(self, transaction: Transaction) -> Collection:
+        collection = collections.require(transaction, self.collection)
+        if not self._may_lack_vectors:
+            collection.require_vectors()
+        return collection
 
     def current(self) -> Collection:
         with self.reading() as (_, collection):

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from helpers import ROOT, column, command, rows, texts_by_id
+from helpers import ROOT, column, command, groups, rows, texts_by_id, topic_of
 
 from store import Store, StoreError
 from store.db.setup import known_revisions
@@ -166,3 +166,42 @@ def test_a_backup_carries_everything_and_never_overwrites(cli, tickets, bare_url
         )
         assert (result.ingested.added, result.ingested.blocked) == (1, 1)
         assert restored.topic(1).topic.label == "Mine and \\. yours"
+
+
+def test_dropping_pgvector_is_named_and_reembed_repairs_it(cli, tickets, url, write):
+    def definitions():
+        return rows(
+            tickets,
+            """select pg_get_functiondef(oid), obj_description(oid, 'pg_proc') from pg_proc
+               where pronamespace = 'store'::regnamespace
+               union all
+               select relname || attname || pg_get_viewdef(c.oid, true), col_description(c.oid, attnum)
+               from pg_class c join pg_attribute on attrelid = c.oid
+               where relnamespace = 'store'::regnamespace and relkind = 'v' order by 1""",
+        )
+
+    own, supplied = tickets.for_collection("own"), [{"id": "a", "text": "Lamp", "v": [1, 0]}]
+    own.ingest(supplied, vector="v")
+    tickets.rename_topic(1, "Mine")
+    tickets.tag("refunds", like="money back", include="T-1001")
+    before = definitions(), topic_of(tickets), groups(tickets), tickets.neighbours("T-1001")
+    with psycopg.connect(url) as connection:
+        connection.execute("drop schema public cascade; create schema public")
+    for arguments in (["status"], ["db", "upgrade"], ["search", "refund"]):
+        assert "pgvector extension was dropped" in cli(*arguments, status=1).err
+    assert "default, own" in cli("reembed").err
+    tickets.run()
+    assert (
+        definitions(),
+        topic_of(tickets),
+        groups(tickets),
+        tickets.neighbours("T-1001"),
+    ) == before
+    assert (tickets.topic(1).topic.label, tickets.tags()[0].answers) == ("Mine", 1)
+
+    assert "Out of date: reembed" in cli("status").out
+    with pytest.raises(StoreError, match="vectors of 'own' were lost"):
+        own.ingest(supplied, vector="v")
+    assert "Ingest them again" in cli("reembed", "-c", "own").err
+    assert own.ingest(supplied, vector="v").updated == 1
+    assert column(own, "select embedding::text from store.documents where id = 'a'") == ["[1,0]"]

@@ -1,5 +1,7 @@
 """A collection's own row."""
 
+import hashlib
+import shlex
 from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import ColumnElement, Table, func, literal_column, select
@@ -12,6 +14,8 @@ from store.errors import NoCollection, StoreError
 from store.text.preparation import Preparation
 
 SUPPLIED = "supplied vectors"
+SUPPLIED_FINGERPRINT = hashlib.sha256(SUPPLIED.encode()).hexdigest()
+LOST = "0" * 64  # the fingerprint of a collection whose vectors were dropped with pgvector
 _ROW = tables.collections.c
 
 
@@ -42,6 +46,13 @@ class Collection:
     def owns(self, table: Table) -> ColumnElement[bool]:
         """The condition for this collection's rows of a table."""
         return table.c.collection_id == self.id
+
+    def require_vectors(self) -> None:
+        if self.fingerprint == LOST:
+            raise StoreError(
+                f"The vectors of '{self.name}' were lost when the pgvector extension was dropped.",
+                f"Run `{shlex.join(['store', 'reembed', '-c', self.name])}`.",
+            )
 
     def require_same_model(self, now: "Collection") -> None:
         if (now.instance, now.fingerprint) != (self.instance, self.fingerprint):

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import psycopg
 from sqlalchemy import Connection, create_engine
+from sqlalchemy.exc import ProgrammingError
 
-from store.db import dashboard, setup
+from store.db import dashboard, repair, setup
 from store.db.leases import Leases
 from store.db.transaction import Transaction, translated_errors
 from store.progress import Progress
@@ -66,15 +67,19 @@ class Database:
     def prepare(self, *, upgrade: bool = False) -> None:
         if upgrade or not self._is_ready:
             # The embedded database is set up and upgraded by whatever opens it.
-            with self._transaction(
-                "read committed", self.is_read_only and not self.embedded
-            ) as transaction:
-                has_changed = setup.prepare(
-                    transaction, may_upgrade=upgrade or self.embedded is not None
-                )
-                if has_changed and self.embedded and self.embedded.listener:
-                    dashboard.grant(transaction)
+            is_read_only = self.is_read_only and not self.embedded
+            with self._transaction("read committed", is_read_only) as transaction:
+                if setup.prepare(transaction, may_upgrade=upgrade or self.embedded is not None):
+                    self.renew_grants(transaction)
+                is_whole = repair.is_whole(transaction)
+            if not is_whole:  # only now, so that an upgrade is committed
+                raise repair.damage()
             self._is_ready = True
+
+    def renew_grants(self, transaction: Transaction) -> None:
+        """After a change to the schema, for the role that dashboards connect as."""
+        if self.embedded and self.embedded.listener:
+            dashboard.grant(transaction)
 
     @contextmanager
     def write(self, *, commit: bool = True) -> Iterator[Transaction]:
@@ -115,7 +120,9 @@ class Database:
                 self._idle_limit = float(transaction.value(_SETTINGS))
                 yield transaction
                 connection.commit()
-            except BaseException:
+            except BaseException as error:
+                # Something may have been dropped, which the next transaction then names.
+                self._is_ready &= not isinstance(error, ProgrammingError | psycopg.ProgrammingError)
                 # Closing rolls back too, and unlike a rollback it cannot fail and hide the cause.
                 connection.invalidate()
                 raise

@@ -57,14 +57,24 @@ def migrate(transaction: Transaction, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    transaction.execute("select pg_advisory_xact_lock(%(key)s)", key=_SETUP_LOCK)
+    lock(transaction)
     _check_server(transaction)
-    transaction.set("search_path", f"store, {_pgvector_schema(transaction)}")
+    use_pgvector(transaction)
     if not transaction.value("select count(*) from pg_namespace where nspname = 'store'"):
         transaction.execute("create schema store")
     config = Config(attributes={"connection": transaction.connection})
     config.set_main_option("script_location", "store.migrations:.")
     command.upgrade(config, revision)
+
+
+def lock(transaction: Transaction) -> None:
+    """Lets one process at a time change the schema."""
+    transaction.execute("select pg_advisory_xact_lock(%(key)s)", key=_SETUP_LOCK)
+
+
+def use_pgvector(transaction: Transaction) -> None:
+    """Creates the extension if need be, and puts it on the transaction's search path."""
+    transaction.set("search_path", f"store, {_pgvector_schema(transaction)}")
 
 
 def _check_server(transaction: Transaction) -> None:
@@ -97,6 +107,8 @@ def _pgvector_schema(transaction: Transaction) -> str:
         )
     if not found["installed_version"]:
         try:
+            if not transaction.value("select to_regnamespace('public')"):
+                transaction.driver.execute("create schema public")
             transaction.driver.execute("create extension if not exists vector schema public")
         except errors.InsufficientPrivilege:
             raise StoreError(

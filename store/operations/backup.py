@@ -12,7 +12,7 @@ from pathlib import Path
 
 from store.analyses import registry
 from store.context import Context
-from store.db import dashboard, setup
+from store.db import setup
 from store.db.tables import metadata
 from store.db.transaction import Transaction
 from store.errors import StoreError
@@ -103,8 +103,7 @@ def restore(context: Context, path: Path) -> None:
         transaction.execute("update collections set instance = gen_random_uuid()")
         # A table of the same name in this database may be another, or not be filled yet.
         transaction.execute("update links set schema_name = null, table_name = null")
-        if context.database.embedded and context.database.embedded.listener:
-            dashboard.grant(transaction)
+        context.database.renew_grants(transaction)
         transaction.execute(f"analyze {', '.join(metadata.tables)}")
         names = transaction.column("select name from collections")
         followed = _followed_tables(transaction)

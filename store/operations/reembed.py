@@ -9,8 +9,8 @@ from sqlalchemy import func, select
 from store.analyses import registry, runner
 from store.analyses.tags import TAGS
 from store.context import Context
-from store.db import collections, leases, runs, stored_results, tables, vectors
-from store.db.collections import SUPPLIED, Collection
+from store.db import collections, leases, repair, runs, stored_results, tables, vectors
+from store.db.collections import LOST, SUPPLIED, SUPPLIED_FINGERPRINT, Collection
 from store.db.documents import Move
 from store.db.transaction import Transaction, is_among
 from store.encoders import models
@@ -33,14 +33,18 @@ def reembed(
     document_prefix: str | None,
     yes: bool,
 ) -> ReembedResult:
+    context = context.for_reembedding()
+    _repair_schema(context)
     with context.exclusive(context.current(), leases.VECTORS):
         old = context.current()
         name = models.full_name(model) if model else old.model
+        if name == SUPPLIED and old.fingerprint == LOST:
+            return _await_own_vectors(context, old)
         if name == SUPPLIED:
             raise UsageError(
                 "This collection holds your own vectors.", "Name a model with --model."
             )
-        if old.model == SUPPLIED and not yes:
+        if old.fingerprint == SUPPLIED_FINGERPRINT and not yes:
             raise ConfirmationRequired(
                 f"This discards your own vectors in '{old.name}' for good, "
                 "and a document without text then has none."
@@ -75,6 +79,30 @@ def reembed(
     if has_tags:  # or documents that arrive next could not be tagged
         runner.run(context, TAGS, None, lambda *_: None)
     return result
+
+
+def _repair_schema(context: Context) -> None:
+    with context.database.unprepared() as transaction:
+        if not repair.restore_vector_objects(transaction):
+            return
+        context.database.renew_grants(transaction)
+        names = [own.name for own in collections.all_collections(transaction)]
+    context.progress.message(
+        f"Created pgvector and the views again. Each of these needs `store reembed -c NAME`: {', '.join(names)}."
+    )
+
+
+def _await_own_vectors(context: Context, lost: Collection) -> ReembedResult:
+    """Only the user has them, so the documents go without until their rows are read again."""
+    row = tables.documents.c
+    with registry.writing(context, lost) as writer:
+        own = lost.owns(tables.documents)
+        unread = tables.documents.update().where(own).values(content_hash=b"", row_digest=None)
+        found = writer.transaction.rows(unread.returning(row.seq, row.vector_id))
+        moves = [Move(document["seq"], document["vector_id"], None) for document in found]
+        writer.switch_model(replace(lost, fingerprint=SUPPLIED_FINGERPRINT), None, moves)
+    context.progress.message(f"'{lost.name}' held your own vectors. Ingest them again.")
+    return ReembedResult(SUPPLIED, len(found), 0, len(found))
 
 
 def change_rules(context: Context, change: Callable[[Preparation], Preparation]) -> Collection:

@@ -4,7 +4,7 @@ from store.analyses import registry
 from store.analyses.map import POSITIONS
 from store.context import Context
 from store.db import collections, links, stored_results, triggers
-from store.db.collections import Collection
+from store.db.collections import LOST, Collection
 from store.db.links import LinkedTable
 from store.db.queue import Queue
 from store.db.transaction import Transaction
@@ -38,7 +38,7 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
         c=collection.id,
     )
     stored = stored_results.by_kind(transaction, collection)
-    settings, out_of_date = {}, []
+    settings, out_of_date = {}, ["reembed"] if collection.fingerprint == LOST else []
     for analysis in (*registry.STANDARD, *registry.ON_REQUEST):
         last = stored.get(analysis.kind)
         if last:

@@ -1,6 +1,5 @@
 """The collection that an ingest writes to: checked against the options, or created."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ from sqlalchemy import select
 
 from store.context import Context
 from store.db import collections, tables
-from store.db.collections import SUPPLIED, Collection
+from store.db.collections import SUPPLIED, SUPPLIED_FINGERPRINT, Collection
 from store.encoders import models
 from store.encoders.options import ModelOptions
 from store.errors import StoreError, UsageError
@@ -33,6 +32,7 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
         model = model or context.default_model
         prefixes = ModelOptions.for_new_model(model, options.query_prefix, options.document_prefix)
         return Collection(UNSAVED, context.collection, model, "", None, rules, prefixes)
+    found.require_vectors()
     if context.default_model == models.CUSTOM:
         model = model or models.CUSTOM
     if model and model != found.model:
@@ -59,8 +59,7 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
 def with_model(context: Context, target: Collection, spool: Spool) -> Collection:
     """A new collection's fingerprint and width. An unknown model fails here, before any change."""
     if target.model == SUPPLIED:
-        fingerprint = hashlib.sha256(SUPPLIED.encode()).hexdigest()
-        return replace(target, fingerprint=fingerprint, dimensions=spool.width)
+        return replace(target, fingerprint=SUPPLIED_FINGERPRINT, dimensions=spool.width)
 
     def corpus() -> Iterator[str]:
         from store.encoders.lsa import FIT_TEXTS
