@@ -246,6 +246,19 @@ def test_a_refill_is_free_and_brings_the_corrections_back(
     assert followed.undo().kind == "move" and topic_of(followed)[moved] == first.topic_id
 
 
+def test_what_is_undone_while_a_row_is_away_does_not_come_back(followed, app):
+    followed.tag("mine", include="1")
+    followed.tag("mine", include="3")
+    followed.mark("3", "4", same=True)
+    app.execute("create table copy as select * from tickets; delete from tickets where id = 3")
+    drain(followed)
+    assert [followed.undo().kind for _ in range(2)] == ["mark", "tag"]
+    app.execute("insert into tickets select * from copy where id = 3")
+    drain(followed)
+    assert followed.tags()[0].answers == 1
+    assert rows(followed, "select from store.duplicate_decisions") == []
+
+
 def test_another_row_under_a_deleted_id_gets_none_of_its_corrections(followed, app):
     followed.label("3", "mine")
     app.execute("delete from tickets where id = 3")

@@ -134,6 +134,28 @@ def restore(
         transaction.execute(statement, c=collection.id, keys=keys, vector_ids=list(vector_ids))
 
 
+def forget_answers(
+    transaction: Transaction, collection: Collection, tag_id: int, seqs: Iterable[int]
+) -> None:
+    """An answer that is undone while its row is away must not come back with it."""
+    transaction.execute(
+        """update retained_documents
+           set answers = (select jsonb_agg(own) from jsonb_array_elements(answers) own
+                          where own -> 'tag_id' <> to_jsonb(%(tag)s::int))
+           where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])""",
+        c=collection.id,
+        tag=tag_id,
+        seqs=list(seqs),
+    )
+
+
+def forget_mark(transaction: Transaction, collection: Collection, seq: int, other_seq: int) -> None:
+    """As `forget_answers`."""
+    table = tables.retained_decisions
+    is_pair = (table.c.seq == seq) & (table.c.other_seq == other_seq)
+    transaction.execute(table.delete().where(collection.owns(table), is_pair))
+
+
 def topics(transaction: Transaction, collection: Collection) -> set[int]:
     """The topics that rows would return to."""
     row = tables.retained_vectors.c

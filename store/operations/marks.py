@@ -6,7 +6,7 @@ from store.algorithms.duplicates.regroup import Pair, components
 from store.analyses.duplicates import decisions, likely
 from store.analyses.duplicates.documents import column_of
 from store.context import Context
-from store.db import changes, collections, corrections, documents, runs, tables
+from store.db import changes, collections, corrections, documents, retention, runs, tables
 from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
@@ -43,6 +43,7 @@ def undo(context: Context, correction: Row) -> Correction:
     ):
         first, second = correction["earlier"]["pair"]
         _decide(transaction, collection, (first, second), correction["earlier"]["same"])
+        retention.forget_mark(transaction, collection, first, second)
         ids = column_of(transaction, collection, "id", np.array([first, second]))
     return Correction(
         KIND,

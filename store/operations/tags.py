@@ -8,7 +8,16 @@ from sqlalchemy.dialects.postgresql import insert
 from store.analyses import runner
 from store.analyses.tags import TAGS
 from store.context import Context
-from store.db import changes, collections, corrections, documents, runs, stored_results, tables
+from store.db import (
+    changes,
+    collections,
+    corrections,
+    documents,
+    retention,
+    runs,
+    stored_results,
+    tables,
+)
 from store.db.changes import Changes
 from store.db.collections import SUPPLIED, Collection
 from store.db.filters import require_tag
@@ -153,6 +162,7 @@ def undo(context: Context, correction: Row) -> Correction:
         )
         transaction.execute(row.on_conflict_do_update(tables.tags.primary_key, set_=values))
         _answer(transaction, collection, tag_id, dict(earlier["answers"]))
+        retention.forget_answers(transaction, collection, tag_id, dict(earlier["answers"]))
     runner.run(context, TAGS, None, lambda *_: None)
     what = (
         f"{len(earlier['answers'])} of the answers to"
