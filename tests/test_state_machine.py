@@ -3,10 +3,12 @@
 import csv
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from datetime import date
 from itertools import count
 
+import psycopg
+from following import backlog, catch_up
 from helpers import column, groups, rows, tables_holding
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -36,6 +38,17 @@ DAYS = st.none() | st.sampled_from([date(2026, 3, day) for day in (1, 2, 20)])
 TEAMS = st.sampled_from(["red", "blue"])
 PICK = st.integers(0, 50)
 
+TABLE = "create table {} (id serial primary key, body text, day date, team text, is_gone boolean default false)"
+# None of these fires a trigger for the rows that it changes.
+MIGRATIONS = [
+    """alter table cases add body2 text; update cases set body2 = body;
+       alter table cases drop body; alter table cases rename body2 to body""",
+    "alter table cases alter team type varchar using 'red'",
+    """create table new (like cases including defaults including indexes);
+       insert into new select * from cases where id % 3 > 0; alter sequence cases_id_seq owned by new.id;
+       drop table cases; alter table new rename to cases""",
+]
+
 
 @dataclass(frozen=True)
 class Row:
@@ -51,12 +64,14 @@ has_documents = precondition(lambda machine: machine.file)
 class Machine(RuleBasedStateMachine):
     """`file` is what export.csv holds, and `stored` what the store should hold of it.
 
-    `notes` are rows without ids from a second file, whose date column may be read or not.
+    `notes` are rows without ids from a second file, whose date column may be read or not. `app`
+    writes to the followed table `cases`. `history` has the answers and marks before each correction.
     """
 
-    def __init__(self, store, folder):
+    def __init__(self, store, folder, app):
         super().__init__()
-        self.store, self.folder = store, folder
+        self.store, self.folder, self.app = store, folder, app
+        self.answers, self.marks, self.history = {}, {}, []
         self.file, self.stored, self.labels, self.names = {}, {}, {}, {}
         self.notes, self.note_ids, self.notes_are_dated = [], set(), False
         self.ids = map(str, count())
@@ -64,6 +79,17 @@ class Machine(RuleBasedStateMachine):
     def teardown(self):
         if self.store.status().collections:
             self.store.drop("default", yes=True)
+        self.app.execute("drop table if exists cases, copy")
+
+    def table(self):
+        found = self.app.execute(
+            "select id, body, day, team from cases where not is_gone order by id"
+        )
+        return {f"t{id_}": Row(*row) for id_, *row in found}
+
+    def pick_ids(self, *picks):
+        ids = self.with_vectors()
+        return [ids[pick % len(ids)] for pick in picks] if ids else []
 
     def write(self, name, header, lines):
         with (self.folder / name).open("w", newline="") as file:
@@ -92,8 +118,69 @@ class Machine(RuleBasedStateMachine):
         self.ingest(first)
         for pick, label in enumerate(["money", "access"]):
             self.label(pick, label)
+        self.app.execute(TABLE.format("cases"))
+        self.store.follow("cases", text="body", date="day", id_prefix="t", only="not is_gone")
+        self.insert(first[:3])
         self.run()
         self.classify("nearest")
+
+    @rule(new=st.lists(ROWS, min_size=1, max_size=3))
+    def insert(self, new):
+        insert = "insert into cases (body, day, team) values (%s, %s, %s)"
+        self.app.cursor().executemany(insert, map(astuple, new))
+        catch_up(self.store)
+
+    @rule(
+        pick=PICK,
+        row=ROWS,
+        is_seen=st.booleans(),
+        change=st.sampled_from(
+            [
+                "update cases set (body, day, team) = (%(text)s, %(day)s, %(team)s)",
+                "update cases set id = default",
+                "update cases set is_gone = true",
+                "delete from cases",
+            ]
+        ),
+    )
+    def write_to_table(self, pick, row, is_seen, change):
+        ids = [int(id_[1:]) for id_ in self.table()] or [0]
+        with self.app.transaction():
+            self.app.execute("" if is_seen else "alter table cases disable trigger all")
+            self.app.execute(f"{change} where id = {ids[pick % len(ids)]}", vars(row))
+            self.app.execute("" if is_seen else "alter table cases enable trigger all")
+        catch_up(self.store)
+
+    @rule(migration=st.sampled_from(MIGRATIONS))
+    def migrate(self, migration):
+        self.app.execute(migration)
+        catch_up(self.store)
+
+    @rule(is_refreshed=st.booleans())
+    def empty_and_refill(self, is_refreshed):
+        self.app.execute("create table copy as select * from cases; truncate cases")
+        self.store.worker(once=True) if is_refreshed else catch_up(self.store)
+        assert self.store.documents(where="source=cases") == []
+        self.app.execute("insert into cases select * from copy; drop table copy")
+        catch_up(self.store)
+
+    @rule(pick=PICK, said=st.booleans())
+    def answer(self, pick, said):
+        for id_ in self.pick_ids(pick):
+            self.store.tag("mine", like="Refund my lamp", **{"include" if said else "exclude": id_})
+            self.history.append((self.answers, self.marks))
+            self.answers = self.answers | {id_: said}
+
+    @rule(first=PICK, second=PICK, same=st.booleans())
+    def mark(self, first, second, same):
+        if len(pair := frozenset(self.pick_ids(first, second))) == 2:
+            try:
+                self.store.mark(*pair, same=same)
+            except StoreError as error:
+                assert "through other documents" in error.cause
+            else:
+                self.history.append((self.answers, self.marks))
+                self.marks = self.marks | {pair: same}
 
     @rule(new=st.lists(ROWS, min_size=1, max_size=3))
     def ingest(self, new):
@@ -175,6 +262,8 @@ class Machine(RuleBasedStateMachine):
     def undo(self):
         with suppress(EmptyError):
             undone = self.store.undo()
+            if undone.kind in ("tag", "mark"):
+                self.answers, self.marks = self.history.pop()
             if undone.kind == "rename-topic":
                 self.names = dict(
                     rows(self.store, "select topic_id, label from store.topic_rows where is_named")
@@ -230,6 +319,8 @@ class Machine(RuleBasedStateMachine):
         assert {d.id: (row(d), d.label) for d in documents if d.source == "export.csv"} == {
             id_: (stored, self.labels.get(id_)) for id_, stored in self.stored.items()
         }
+        assert {d.id: row(d) for d in documents if d.source == "cases"} == self.table()
+        assert backlog(self.store) == (0, 0, 0)
         notes = (
             self.notes if self.notes_are_dated else [replace(note, day=None) for note in self.notes]
         )
@@ -238,9 +329,30 @@ class Machine(RuleBasedStateMachine):
         )
 
     @invariant()
+    def answers_and_marks_last_as_long_as_their_documents(self):
+        ids = {document.id for document in self.store.documents()}
+        answers = """select id, answer from store.tag_members join store.document_rows using (seq)
+                     where answer is not null"""
+        assert dict(rows(self.store, answers)) == {
+            id_: said for id_, said in self.answers.items() if id_ in ids
+        }
+        marks = rows(
+            self.store, "select document_id, other_id, same from store.duplicate_decisions"
+        )
+        assert {frozenset(pair): same for *pair, same in marks} == {
+            pair: same for pair, same in self.marks.items() if pair <= ids
+        }
+
+    @invariant()
     def nothing_refers_to_what_is_gone(self):
         by_key = {
-            "seq": ["duplicate_rows", "example_rows", "prediction_rows"],
+            "seq": [
+                "duplicate_rows",
+                "example_rows",
+                "prediction_rows",
+                "tag_members",
+                "decision_rows",
+            ],
             "vector_id": ["vectors", "assignment_rows", "outlier_rows"],
         }
         orphans = " union all ".join(
@@ -262,6 +374,7 @@ class Machine(RuleBasedStateMachine):
             "cluster": self.check_topics,
             "outliers": self.check_outliers,
             "classify": self.check_predictions,
+            "tags": self.check_tags,
         }
         for command, stored_settings in status.settings.items():
             if command not in status.out_of_date:
@@ -280,6 +393,12 @@ class Machine(RuleBasedStateMachine):
         )
 
     def check_groups(self, threshold, within=None):
+        keeper_of, embedded = groups(self.store), set(self.with_vectors())
+        marks = {pair: same for pair, same in self.marks.items() if pair <= embedded}
+        for pair, same in marks.items():
+            assert (len({keeper_of.get(id_, id_) for id_ in pair}) == 1) == same
+        if marks:  # they overrule the threshold
+            return
         order = column(
             self.store, "select id from store.document_rows order by created_at nulls last, seq"
         )
@@ -299,7 +418,7 @@ class Machine(RuleBasedStateMachine):
                 members[id_] = max(near, key=lambda keeper: scores[keeper, id_])
             else:
                 keepers.append(id_)
-        assert groups(self.store) == members
+        assert keeper_of == members
 
     def check_topics(self, method, topics=None):
         shown = self.store.topics()
@@ -317,8 +436,15 @@ class Machine(RuleBasedStateMachine):
             "select from store.topic_rows where is_live and (is_named or is_shaped or is_hidden)",
         ):
             assert len(shown) == min(topics, self.store.status().collections[0].vectors)
-        texts = " ".join(row.text for row in (*self.stored.values(), *self.notes))
+        texts = " ".join(
+            row.text for row in (*self.stored.values(), *self.notes, *self.table().values())
+        )
         assert tables_holding(self.store, *(word for word in RARE_WORDS if word not in texts)) == []
+
+    def check_tags(self):
+        tagged = set(column(self.store, "select document_id from store.document_tags"))
+        for id_ in self.answers.keys() & self.with_vectors():
+            assert (id_ in tagged) == self.answers[id_]
 
     def check_outliers(self):
         assert (
@@ -334,12 +460,12 @@ class Machine(RuleBasedStateMachine):
 
 def test_any_sequence_of_commands(url, tmp_path):
     """STORE_TEST_EXAMPLES=200 searches further, from a random seed."""
-    with Store(url) as store:
+    with Store(url) as store, psycopg.connect(url, autocommit=True) as app:
         run_state_machine_as_test(
-            lambda: Machine(store, tmp_path),
+            lambda: Machine(store, tmp_path, app),
             settings=settings(
                 max_examples=int(EXAMPLES or 8),
-                stateful_step_count=20,
+                stateful_step_count=25,
                 derandomize=not EXAMPLES,
                 database=None,
                 deadline=None,
