@@ -68,6 +68,10 @@ from store.results import (
     Trending,
     WordCount,
 )
+from store.support.telemetry import switch_off_telemetry
+
+# Here, because the command, a program and a Dask worker all import this before they load a model.
+switch_off_telemetry()
 
 __all__ = [
     "Backlog",

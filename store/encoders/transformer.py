@@ -140,6 +140,7 @@ class _Network:
     def __init__(self, model: _Compiled) -> None:
         import onnxruntime
 
+        # For a program that imported the runtime before `store` could switch its telemetry off.
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
