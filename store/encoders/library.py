@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ from store.encoders.whole_text import combine_by_text
 from store.errors import StoreError, missing_extra
 from store.progress import Progress
 from store.support.arrays import Array, unit
+from store.support.paths import cache_home
 
 _LONGEST_WINDOW = 2048  # tokens; attention over more takes gigabytes for one batch
 
@@ -34,7 +36,7 @@ class SentenceTransformersEncoder:
         logging.disable_progress_bar()
         try:
             with progress.task(f"Loading {name}"):
-                self._model: Any = SentenceTransformer(name)
+                self._model: Any = _load(SentenceTransformer, name)
         except Exception as error:  # its loader passes on the errors of several libraries
             reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
             raise StoreError(
@@ -68,6 +70,20 @@ class SentenceTransformersEncoder:
         count = -(-len(starts) // room)
         cuts = [0, *(starts[len(starts) * part // count] for part in range(1, count)), len(text)]
         return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def _load(model_class: Any, name: str) -> Any:
+    """The library asks the hub about a model at every load, unless it is told to use its cache."""
+    # Part of a download can load too, with the wrong pooling, so only a finished one is trusted.
+    finished = cache_home() / "models" / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.loaded"
+    if finished.exists():
+        with suppress(Exception):  # the hub's cache may have been cleared since
+            return model_class(name, local_files_only=True)
+    model = model_class(name)
+    with suppress(OSError):  # the cache may be read-only
+        finished.parent.mkdir(parents=True, exist_ok=True)
+        finished.touch()
+    return model
 
 
 class CustomEncoder:
