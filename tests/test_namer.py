@@ -69,12 +69,17 @@ def test_it_is_off_until_asked_for_and_asked_only_about_new_topics(tickets, chat
 def test_personal_details_are_not_sent(store, chat):
     store.ingest(
         f"Refund {'please ' * n}to zelda.quirk@mailbox.example, +1 555 010 9988, https://x.example/secret"
+        " or 010‑2345‑6789, cvv 731, mina&#64;post.example"
         for n in range(6)
     )
     with chat() as asked:
         store.cluster(1, namer=NAMER)
     assert "refund" in asked[0] and "[email]" in asked[0]
-    assert not [part for part in ("zelda", "mailbox", "9988", "secret") if part in asked[0]]
+    assert not [
+        part
+        for part in ("zelda", "mailbox", "9988", "secret", "2345", "731", "mina")
+        if part in asked[0]
+    ]
 
 
 def test_a_failure_leaves_the_built_in_names_until_the_next_run(tickets, chat, cli):
@@ -134,7 +139,7 @@ def test_what_was_written_from_a_deleted_document_goes(tickets, chat):
         ),
         ('```json\n{"label": "Lost bags", "description": "Gone."}\n```', ("Lost bags", "Gone.")),
         ('<think>Name: no</think>\n"환불 지연"', ("환불 지연", "")),
-        ("Name: Call 555 010 9988\nDescription: Call 555 010 9988", ("", "Call [number]")),
+        ("Name: Call 555 010 9988\nDescription: Call 555 010 9988", ("", "Call [phone]")),
         ("I'm sorry, I can't help.", ("", "")),
         ("", ("", "")),
     ],

@@ -12,7 +12,7 @@ from store.algorithms.topics import themes
 from store.algorithms.topics.labels import choose_labels
 from store.algorithms.topics.names import Phrasebook
 from store.support.arrays import unit
-from store.text.personal import mask
+from store.text.masking import EVERY_KIND, mask
 from store.text.phrases import clauses, whole_phrases
 from store.text.spelling import Spellings
 
@@ -172,17 +172,20 @@ def test_languages_of_one_alphabet_do_not_split_a_subject(store):
     ("text", "masked"),
     [
         ("Mail ann.lee@example.com, says Ann Lee", "Mail [email], says [name]"),
-        ("Call +91 98765 43210 or 010-1234-5678.", "Call [number] or [number]."),
-        ("Card 4111 1111 1111 1111, booking AB12CD", "Card [number], booking [code]"),
-        ("주민번호는 900101-1234567입니다", "주민번호는 [number]입니다"),
+        ("Call +91 98765 43210 or 010-1234-5678.", "Call [phone] or [phone]."),
+        ("Card 4111 1111 1111 1111, booking AB12CD", "Card [card], booking [code]"),
+        ("주민번호는 900101-1234567입니다", "주민번호는 [national id]입니다"),
         (
             "My name is Raj Patel and I wait.\nRegards,\nRaj",
-            "My name is [name] and I wait.\nRegards, [name]",
+            "My name is [name] and I wait.\nRegards,\n[name]",
         ),
         ("It flickers. Regards, Tom Okafor. Hurry.", "It flickers. Regards, [name]. Hurry."),
         ("저는 박지영입니다 상품이 파손됐어요", "저는 [name]입니다 상품이 파손됐어요"),
         ("मैं अमित गुप्ता बोल रहा हूँ", "मैं [name] बोल रहा हूँ"),
-        ("@ann see https://x.example/u/7", "[account] see [link]"),
+        ("Ring 010‑1234‑5678, cvv 123", "Ring [phone], cvv [card]"),
+        ("mina.park&#64;example.com or 555%2D0142", "[email] or [number]"),
+        ("dear madam, order 48213 of 2026-03-15", "dear [name], order [number] of [number]"),
+        ("@ann see https://x.example/u/7", "[handle] see [link]"),
         (
             "S3A 3.4.1 fails after 120 seconds with log4j",
             "S3A 3.4.1 fails after 120 seconds with log4j",
@@ -190,7 +193,7 @@ def test_languages_of_one_alphabet_do_not_split_a_subject(store):
     ],
 )
 def test_personal_details_are_masked(text, masked):
-    assert mask(text) == masked
+    assert mask(text, EVERY_KIND) == masked
 
 
 @pytest.mark.parametrize(
@@ -198,6 +201,8 @@ def test_personal_details_are_masked(text, masked):
     [
         "Write to zelda.quirk@mailbox.example or call 555-010-9988 about card 4111 1111 1111 1111, says Zelda Quirk",
         "The link https://shop.example/u?email=zelda.quirk%40mailbox.example is broken",
+        "Ring 010‑4111‑9988 with cvv 998 or zelda.quirk&#64;mailbox.example",
+        "Hi Zelda, https://shop.example/u?to=zelda.quirk%2540mailbox.example&p=010%2D4111%2D9988 hangs",
         "Ask zelda.quirk (at) mailbox (dot) example for IBAN GB82 WEST 1234 5698 7654 32",
     ],
 )
@@ -212,7 +217,7 @@ def test_no_personal_detail_is_in_a_name_a_keyword_or_a_description(store, detai
     )
     assert not [
         part
-        for part in ("zelda", "quirk", "mailbox", "9988", "4111", "gb82")
+        for part in ("zelda", "quirk", "mailbox", "998", "4111", "gb82")
         if part in said.lower()
     ]
 

@@ -18,8 +18,8 @@ from store.encoders.models import Encoder
 from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
 from store.support.workers import Threads
+from store.text.masking import without_emails_in_links
 from store.text.passages import PASSAGE, is_long, split_passages
-from store.text.personal import without_emails_in_links
 
 T = TypeVar("T")
 

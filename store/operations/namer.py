@@ -16,7 +16,7 @@ from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
 from store.support.http import Endpoint, RequestFailed
-from store.text.personal import mask
+from store.text import masking
 from store.text.phrases import LONGEST_PHRASE
 
 NONE = "none"
@@ -119,12 +119,16 @@ def _examples(transaction: Transaction, collection: Collection, topic_id: int) -
     )
 
 
+def _mask(text: str) -> str:
+    return masking.mask(text, masking.EVERY_KIND)
+
+
 def _prompt(
     collection: Collection, record: TopicRecord, examples: Sequence[Row], rivals: Sequence[str]
 ) -> str:
     # Masked before preparing, which would break a link up into words, and after, for what markup hid.
     texts = [
-        mask(collection.preparation.prepare(mask(row["text"])))[:_CHARACTERS_SENT]
+        _mask(collection.preparation.prepare(_mask(row["text"])))[:_CHARACTERS_SENT]
         for row in examples
     ]
     # A keyword may be a word of a link, which masking has taken out of the texts.
@@ -136,7 +140,7 @@ def _prompt(
     ]
     if rivals:
         parts.append(
-            f"Other topics, which the name must differ from: {mask('; '.join(rivals[:_RIVALS_SENT]))}"
+            f"Other topics, which the name must differ from: {_mask('; '.join(rivals[:_RIVALS_SENT]))}"
         )
     return "\n".join(parts)
 
@@ -193,10 +197,12 @@ def read_answer(answer: str) -> tuple[str, str]:
     is_fit = (
         len(name.split()) <= LONGEST_PHRASE
         and len(name) <= _LONGEST_NAME
-        and mask(name) == name
+        and _mask(name) == name
         and "[" not in name
     )
-    return name.rstrip(".") * is_fit, mask(description) * (len(description) <= _LONGEST_DESCRIPTION)
+    return name.rstrip(".") * is_fit, _mask(description) * (
+        len(description) <= _LONGEST_DESCRIPTION
+    )
 
 
 def _store(

@@ -9,7 +9,7 @@ import numpy as np
 
 from store.support.arrays import Array, unit
 from store.text.language import language_of
-from store.text.personal import without_details
+from store.text.masking import without_details
 from store.text.phrases import Phrase, clauses, negated, terms_of, whole_phrases
 
 # Gives a unit row for each phrase, from the collection's own model; None if that is not at hand.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from store.text.personal import mask
+from store.text.masking import EVERY_KIND, mask
 from store.text.words import words
 
 _BREAK = re.compile(r"\n|(?<=[.!?।])\s+|(?<=[。！？])")
@@ -19,9 +19,9 @@ def typical_sentence(label: str, texts: Sequence[str], written: Sequence[str]) -
     wanted = {word[:5] for word in words(label.lower())}
     best = (-float("inf"), 0, "")
     for at, (text, given) in enumerate(zip(texts, written, strict=True)):
-        masked = mask(given)
+        masked = mask(given, EVERY_KIND)
         lowered = masked.lower()
-        sentences = [part.strip(" .,:;-–") for part in _BREAK.split(mask(text))]
+        sentences = [part.strip(" .,:;-–") for part in _BREAK.split(mask(text, EVERY_KIND))]
         for place, sentence in enumerate(filter(None, sentences[:4])):
             # A sentence that lost a link or markup is not in the text as it was written.
             start = lowered.find(sentence) if len(lowered) == len(masked) else -1

@@ -25,6 +25,7 @@ from store.pages.rendering import day
 from store.results import Duplicates, Outline, Overview, Trending
 from store.support.arrays import Array, evenly_spaced
 from store.text import masking
+from store.text.masking.kinds import PLACEHOLDER
 from store.text.words import words
 
 _GROUPS, _MEMBERS = 8, 4
@@ -114,7 +115,9 @@ def gather(context: Context, chosen: Filter, *, mask: bool, texts: bool) -> Cont
             replace(own, values=masking.mask_field(own.field.name, own.values))
             for own in counts.comparisons
         ]
-        counts, trends = masking.mask_all((replace(counts, comparisons=comparisons), trends))
+        counts, trends = masking.mask_all(
+            (replace(counts, comparisons=comparisons), trends), masking.CONTACT_AND_PAYMENT
+        )
     return Content(
         hide(collection.name),
         [hide(part) for part in _in_words(chosen, offered, mask)],
@@ -185,7 +188,7 @@ def _in_words(chosen: Filter, offered: Outline, mask: bool) -> list[str]:
 def _commonest_words(collection: Collection, held: list[Held]) -> list[str]:
     counts: Counter[str] = Counter()
     for at in evenly_spaced(len(held), _TEXTS_FOR_WORDS):
-        text = masking.PLACEHOLDER.sub(" ", held[at].text[:1000])
+        text = PLACEHOLDER.sub(" ", held[at].text[:1000])
         counts.update(set(words(collection.preparation.lines(text))))
     return sorted(counts, key=lambda word: (-counts[word], word))[:_WORDS]
 

@@ -1,0 +1,83 @@
+"""Spells a text plainly for the detectors, and maps what they find back to the text as written."""
+
+import html
+import re
+import unicodedata
+from bisect import bisect_right
+from urllib.parse import unquote
+
+_MOST_ROUNDS = 6  # of one encoding inside another; a limit keeps the time linear
+_INVISIBLE = (
+    "\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u20e3\ufe00-\ufe0f\ufeff"
+)
+_BYTE = "%(?:25)*+"  # a percent sign may itself be encoded, any number of times
+_ENCODED = re.compile(
+    rf"(?=[&%<{_INVISIBLE}])(?:"
+    r"&(?:amp;)*(?P<entity>#[0-9]{1,8};?|#x[0-9a-f]{1,8};?|[a-z][a-z0-9]{1,30};|nbsp)"
+    # One character of UTF-8. In "5%4155552671" the percent sign is meant, since nobody encodes one letter.
+    rf"|(?P<percent>{_BYTE}(?![4-7][0-9]{{7}})[0-7][0-9a-f]|{_BYTE}[c-f][0-9a-f](?:{_BYTE}[89ab][0-9a-f]){{1,3}}|%(?:25)+)"
+    r"|(?P<line_break><(?:br ?/?|/?(?:p|div))>)"
+    rf"|</?(?:b|i|u|em|strong|span|wbr)>|[{_INVISIBLE}]+)",
+    re.I,
+)
+
+
+class _PlainCharacters(dict[int, str]):
+    """A table for `str.translate` that fills itself. One character always gives one."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category, usual = unicodedata.category(character), unicodedata.normalize("NFKC", character)
+        if category == "Nd":
+            character = str(unicodedata.decimal(character))
+        elif category == "Pd" or character in "−⁻₋⁃˗⁓➖ㅡ":
+            character = "-"
+        elif category == "Zs":
+            character = " "
+        elif character in "\x85\u2028\u2029":
+            character = "\n"
+        elif len(usual) == 1 and usual.isascii():  # such as full-width letters
+            character = usual
+        self[code] = character
+        return character
+
+
+_PLAIN = _PlainCharacters()
+
+
+class Decoded:
+    """`text` has no HTML entity, percent-encoding or invisible mark, and ASCII digits, dashes and spaces."""
+
+    def __init__(self, written: str) -> None:
+        # For each round, the positions where a replacement starts or ends: after it, and before it.
+        self._rounds: list[tuple[list[int], list[int]]] = []
+        text = written
+        while len(self._rounds) < _MOST_ROUNDS and (decoded := self._decode_once(text)) != text:
+            text = decoded
+        self.text = text if text.isascii() else text.translate(_PLAIN)
+
+    def _decode_once(self, text: str) -> str:
+        pieces, after, before = [], [0], [0]
+        for found in _ENCODED.finditer(text):
+            if (meant := _meaning(found)) != found[0]:
+                pieces += [text[before[-1] : found.start()], meant]
+                start = after[-1] + found.start() - before[-1]
+                after += [start, start + len(meant)]
+                before += found.span()
+        if pieces:
+            self._rounds.append((after, before))
+        return "".join([*pieces, text[before[-1] :]])
+
+    def as_written(self, position: int) -> int:
+        for after, before in reversed(self._rounds):
+            at = bisect_right(after, position) - 1
+            position += before[at] - after[at]
+        return position
+
+
+def _meaning(found: re.Match[str]) -> str:
+    if entity := found["entity"]:
+        return html.unescape(f"&{entity}")
+    if percent := found["percent"]:
+        return unquote(re.sub("%(?:25)+", "%", percent))
+    return "\n" if found["line_break"] else ""
