@@ -29,6 +29,7 @@ CONTACT_AND_PAYMENT = Hidden(
 )
 IDENTITY = Hidden(CONTACT_AND_PAYMENT.kinds | {Kind.NAME, Kind.HANDLE, Kind.LINK, Kind.ADDRESS})
 EVERY_KIND = Hidden(frozenset(Kind))
+NOTHING = Hidden(frozenset())
 _LINKS, _ADDRESSES = Hidden(frozenset({Kind.LINK})), Hidden(frozenset({Kind.EMAIL, Kind.HANDLE}))
 
 _INTRODUCTION = re.compile(
@@ -39,6 +40,8 @@ _INTRODUCTION = re.compile(
 
 def details(text: str, hidden: Hidden) -> list[Detail]:
     """In order. Details that overlap become one, of the longest one's kind."""
+    if not hidden.kinds:
+        return []
     decoded = Decoded(text)
     merged: list[Detail] = []
     longest = 0

@@ -47,3 +47,11 @@ def is_ordinary(word: str) -> bool:
     from simplemma import is_known, lemmatize
 
     return is_known(word.lower(), "en") and lemmatize(word.lower(), "en").islower()
+
+
+def korean_name_at_start(word: str) -> str:
+    """The name before any particle, or "" if the tagger reads none there."""
+    if not re.match(KOREAN_NAME, word):
+        return ""
+    first = next(korean_morphemes(word))
+    return first.surface if first.tags == "NNP" and len(first.surface) == 3 else ""
