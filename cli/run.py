@@ -103,10 +103,19 @@ def report(
     store: Store,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("report.html"),
     no_mask: Annotated[
-        bool, option("Show e-mail addresses and phone, card, bank and id numbers.", "--no-mask")
+        bool, option("Show contact and payment details, handles and names.", "--no-mask")
+    ] = False,
+    all_texts: Annotated[
+        bool, option("Hold every text, instead of a few quotes for each topic.", "--all-texts")
     ] = False,
     no_texts: Annotated[bool, option("Leave out every document's text.", "--no-texts")] = False,
     **chosen: Any,
 ) -> None:
     """Write one HTML page that opens offline, with personal details masked."""
-    show(str(store.report(output, mask=not no_mask, texts=not no_texts, **chosen)))
+    show(
+        str(
+            store.report(
+                output, mask=not no_mask, texts=not no_texts, all_texts=all_texts, **chosen
+            )
+        )
+    )

@@ -915,6 +915,7 @@ class Store:
         *,
         mask: bool = True,
         texts: bool = True,
+        all_texts: bool = False,
         where: str | Sequence[str] = (),
         topic: int | None = None,
         since: Day | None = None,
@@ -923,18 +924,20 @@ class Store:
     ) -> Path:
         """Writes the stored results as one HTML page, and returns its absolute path.
 
-        `mask` hides e-mail addresses and phone, card, bank and national id numbers. Without `texts`, the page
-        has only counts and names.
+        It holds a few quotes for each topic, or with `all_texts` every text, or without `texts` only counts
+        and names. `mask` hides contact and payment details, handles, links and the names of people.
         """
         from store.db.filters import Filter
         from store.operations.report.page import write_report
 
+        if all_texts and not texts:
+            raise UsageError("--all-texts does not go with --no-texts.")
         return write_report(
             self._context,
             Path(path),
             Filter(where, topic, since, until, tag),
             mask=mask,
-            texts=texts,
+            extent="all" if all_texts else "quotes" if texts else "none",
         )
 
     # Exploring. Only `draw_map` computes or stores anything.

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from store.context import Context
 from store.db.filters import Filter
-from store.operations.report.content import Content, gather
+from store.operations.report.content import Content, Extent, gather
 from store.operations.report.texts import LONGEST_TEXT
 from store.pages.rendering import colour, environment
 from store.results import Comparison
@@ -21,14 +21,17 @@ from store.support.files import replacing
 
 @dataclass(frozen=True)
 class _Links:
-    """Addresses within the page. `report.js` reads those that start with #texts."""
+    """Addresses within the page. `report.js` reads those that start with #texts.
+
+    An address is empty if the page does not hold what it would lead to.
+    """
 
     content: Content
-    has_texts: bool
+    extent: Extent
 
     def _texts(self, **chosen: object) -> str:
         query = urlencode({name: value for name, value in chosen.items() if value is not None})
-        return f"#texts?{query}" if self.has_texts else "#texts"
+        return f"#texts?{query}" if self.extent == "all" else ""
 
     def documents(
         self, topic: int | None = None, since: date | None = None, until: date | None = None
@@ -36,6 +39,8 @@ class _Links:
         return self._texts(topic=topic, since=since, until=until)
 
     def topic(self, topic_id: int) -> str:
+        if topic_id in self.content.quotes:
+            return f"#topic-{topic_id}"
         return self._texts(topic=topic_id)
 
     def value(self, comparison: Comparison, column: int, topic: int | None = None) -> str:
@@ -59,15 +64,17 @@ class _Links:
         return "#trends"
 
 
-def write_report(context: Context, path: Path, chosen: Filter, *, mask: bool, texts: bool) -> Path:
+def write_report(
+    context: Context, path: Path, chosen: Filter, *, mask: bool, extent: Extent
+) -> Path:
     with replacing(path) as partial:
-        content = gather(context, chosen, mask=mask, texts=texts)
-        partial.write_text(_render(content, is_masked=mask, has_texts=texts), encoding="utf-8")
+        content = gather(context, chosen, mask=mask, extent=extent)
+        partial.write_text(_render(content, is_masked=mask, extent=extent), encoding="utf-8")
     return path.resolve()
 
 
-def _render(content: Content, *, is_masked: bool, has_texts: bool) -> str:
-    shared, links = files("store.pages") / "static", _Links(content, has_texts)
+def _render(content: Content, *, is_masked: bool, extent: Extent) -> str:
+    shared, links = files("store.pages") / "static", _Links(content, extent)
     style, *scripts = (
         file.read_text(encoding="utf-8")
         for file in (
@@ -85,7 +92,7 @@ def _render(content: Content, *, is_masked: bool, has_texts: bool) -> str:
             **vars(content),
             to=links,
             is_masked=is_masked,
-            has_texts=has_texts,
+            extent=extent,
             longest_text=LONGEST_TEXT,
             written=datetime.now(UTC),
             style=Markup(style),
@@ -96,15 +103,11 @@ def _render(content: Content, *, is_masked: bool, has_texts: bool) -> str:
                 "documents": [
                     [own.id, own.text, own.day, own.topic, own.group, own.values, own.seq]
                     for own in held
-                ]
-                if has_texts
-                else [],
+                ],
                 "total": counts.documents,
                 "isSample": len(held) < counts.documents,
-                "dots": [
-                    [number if has_texts else -1, x, y, held[number].topic]
-                    for number, x, y in content.dots
-                ],
+                "hasAllTexts": extent == "all",
+                "dots": content.dots,
                 "fields": [
                     {"name": own.field.name, "values": own.values} for own in counts.comparisons
                 ],

@@ -18,7 +18,8 @@ MOST_DOCUMENTS = 20_000
 MOST_BYTES = 8_000_000
 LONGEST_TEXT = 20_000  # characters
 MARGIN = 300  # characters read past that, so that masking sees a detail that the cut runs through
-_TYPICAL = 5  # of each topic, which a sample always has
+TYPICAL = 30  # of each topic, which a sample has if it can, and which quotes are chosen from
+_MOST_TYPICAL = 5  # of each topic, which a sample always has
 _SHARE_FOR_GROUPS = 0.25  # of a sample; the members of the largest duplicate groups
 _DOCUMENT = tables.documents.c
 
@@ -71,7 +72,8 @@ def choose(
         [
             np.flatnonzero(is_shown),
             *(
-                typical_first[rows[:_TYPICAL]]
+                typical_first[rows[:most]]
+                for most in (_MOST_TYPICAL, TYPICAL)
                 for rows in positions_by_value(topics[typical_first]).values()
             ),
             members[np.cumsum(cost[members]) <= _SHARE_FOR_GROUPS],

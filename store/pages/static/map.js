@@ -7,9 +7,11 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const linkTo = (href) => (href ? { href } : {});
+
 function topicLink(topic) {
   const dot = element("i", { className: `dot ${topic.colour}` });
-  return element("a", { className: "topic", href: topic.href }, dot, element("bdi", {}, topic.label));
+  return element("a", { className: "topic", ...linkTo(topic.href) }, dot, element("bdi", {}, topic.label));
 }
 
 // Marks which parts of the map are taken, in cells of a few pixels.
@@ -76,7 +78,7 @@ class DocumentMap {
     document.getElementById("map-legend").append(element("li", {}, link));
     topic.paint = getComputedStyle(link.firstChild).backgroundColor;
     const name = [...topic.label].length > 44 ? `${[...topic.label].slice(0, 43).join("")}…` : topic.label;
-    topic.name = element("a", { href: topic.href, dir: "auto", tabIndex: -1, draggable: false }, name);
+    topic.name = element("a", { ...linkTo(topic.href), dir: "auto", tabIndex: -1, draggable: false }, name);
     this.box.querySelector(".labels").append(topic.name);
     for (const own of [link, topic.name]) {
       for (const [event, singled] of Object.entries({ pointerenter: topic, focus: topic, pointerleave: null, blur: null })) {
@@ -187,7 +189,7 @@ class DocumentMap {
   async show(row, topic) {
     const { text, href } = await this.read(row).catch(() => ({ text: "This document could not be loaded. Reload the page." }));
     if (row !== this.chosen) return;
-    const body = element(href ? "a" : "span", { className: "text", dir: "auto", ...(href && { href }) }, text);
+    const body = element(href ? "a" : "span", { className: "text", dir: "auto", ...linkTo(href) }, text);
     document.getElementById("map-reading").replaceChildren(element("p", {}, element("b", {}, topic.href ? topicLink(topic) : topic.label)), body);
   }
 

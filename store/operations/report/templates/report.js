@@ -108,7 +108,8 @@ if ($("map")) {
   const bounds = [Math.min(...x), Math.min(...y), Math.max(...x), Math.max(...y)];
   const read = async (at) => {
     const own = documents[numbers[at]];
-    return own ? { text: excerpt(own.text, [], false)[0], href: `#texts?document=${own.number}` } : { text: "" };
+    if (!own) return { text: "This document's text is not in the report." };
+    return { text: excerpt(own.text, [], false)[0], href: data.hasAllTexts && `#texts?document=${own.number}` };
   };
   window.documentMap = new DocumentMap({ x, y, topics: ids, bounds }, data.topics, read);
   const isSample = x.length < data.total;
