@@ -50,6 +50,8 @@ BENCHMARKS = {
     "incremental": scale.incremental,
     "million": scale.million,
     "lag": live.lag,
+    "comparison": live.comparison,
+    "idle": live.idle_worker,
     "check": live.check_speed,
     "check-originals": live.check_originals,
     "sql-search": live.sql_search,

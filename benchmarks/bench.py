@@ -25,6 +25,21 @@ from store.support.arrays import Array
 
 DEBIAN = "debian_descriptions.csv.gz"
 STORE = str(Path(sys.executable).with_name("store"))
+# Each peer's defaults, and how people usually tune it.
+FORMS: dict[str, dict[str, dict[str, Any]]] = {
+    "embed": {
+        "defaults": {},
+        "batches of 128": {"batch_size": 128},
+        "float32": {"model_kwargs": {"dtype": "float32"}},
+    },
+    "semhash": {
+        "defaults": {},
+        "exact backend": {"ann_backend": "basic"},
+        "FAISS backend": {"ann_backend": "faiss"},
+    },
+    "bertopic": {"defaults": {}, "topics of 150 or more": {"min_topic_size": 150}},
+    "evoc": {"seeded": {"random_state": 0}, "defaults": {}},
+}
 # A child's peak memory starts at its parent's, so a small process stands in between.
 _MEASURE = """
 import resource, subprocess, sys
@@ -136,12 +151,24 @@ class Bench:
         embedded = documents(self.collection(file))[2]
         return [row | {"v": vector} for row, vector in zip(self.rows(file), embedded, strict=True)]
 
-    def peer(self, name: str, embedded: Array, texts: list[str]) -> dict[str, Any]:
+    def fastest(self, name: str, embedded: Array, texts: list[str]) -> dict[str, Any]:
+        """Runs a peer in each of its forms. The fastest one's result also has its name and options."""
+        results = [
+            self.peer(name, embedded, texts, {name: options}) | {"form": form, "options": options}
+            for form, options in FORMS[name].items()
+        ]
+        say(f"  {name}", ", ".join(f"{own['form']} {own['seconds']:.1f} s" for own in results))
+        return min(results, key=lambda result: result["seconds"])
+
+    def peer(
+        self, name: str, embedded: Array, texts: list[str], forms: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
         """Runs a function of peers.py in a fresh process."""
         np.save(self.work / "vectors.npy", embedded)
         (self.work / "texts.json").write_text(json.dumps(texts))
         # FAISS's older OpenBLAS does not know new processors, and would run at a third of its speed.
         kernels = [pool["architecture"] for pool in threadpool_info() if pool.get("architecture")]
         with patch.dict(os.environ, {"OPENBLAS_CORETYPE": kernels[0]} if kernels else {}):
-            cost = process(self.peer_python, Path(__file__).with_name("peers.py"), name, self.work)
+            script = Path(__file__).with_name("peers.py")
+            cost = process(self.peer_python, script, name, self.work, json.dumps(forms or {}))
         return dict(json.loads((self.work / "result.json").read_text())) | {"process": cost}

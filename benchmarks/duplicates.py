@@ -84,11 +84,11 @@ def against_peers(bench: Bench) -> None:
         "FAISS flat range search",
         f"{faiss:.1f} s, {faiss / join:.1f}× the join, {faiss / whole.seconds:.1f}× the process",
     )
-    semhash = bench.peer("semhash", embedded, texts)
+    semhash = bench.fastest("semhash", embedded, texts)
     kept = set(semhash["kept"])
     left = sum(a in kept and b in kept for a, b in truth)
     say(
-        "SemHash",
+        f"SemHash, {semhash['form']}",
         f"{semhash['seconds']:.1f} s, {semhash['seconds'] / whole.seconds:.1f}× the process; leaves {left} pairs",
     )
     with psycopg.connect(store.url()) as connection:

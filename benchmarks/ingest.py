@@ -41,13 +41,18 @@ def long_texts(bench: Bench) -> None:
             store.sql("select text, embedding::real[] from store.passages").rows,
         )
         texts = [text for text, _ in passages]
-        peer = bench.peer("embed", np.empty(0), texts)["process"].seconds
+        fastest = bench.fastest("embed", np.empty(0), texts)
+        peer = fastest["process"].seconds
+        # The last form to run is float32, which shows how exact store's vectors are.
         embedded = np.load(bench.work / "embedded.npy")
         with psycopg.connect(store.url()) as connection:
             started = time.perf_counter()
             copy_into_plain_table(connection, texts, embedded)
             peer += time.perf_counter() - started
     say(f"store ingest of {count} long reports, in {len(texts):,} passages", ours)
-    say("sentence-transformers and COPY", f"{peer:.1f} s, {peer / ours.seconds:.2f}× store's")
+    say(
+        f"sentence-transformers, {fastest['form']}, and COPY",
+        f"{peer:.1f} s, {peer / ours.seconds:.2f}× store's",
+    )
     cosines = np.einsum("ij,ij->i", embedded, [vector for _, vector in passages])
-    say("The lowest cosine between the two vectors of a passage", f"{cosines.min():.6f}")
+    say("The lowest cosine to a passage's vector in float32", f"{cosines.min():.6f}")

@@ -12,13 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psycopg
 
-from benchmarks.bench import STORE, Bench, empty, say
+from benchmarks.bench import STORE, Bench, empty, process, say
 from store import Store
+from store.operations.live.compare import compare
+from store.support.arrays import Array
 
 REVIEWS = "nsmc_ko_reviews.csv.gz"
 _TABLE = """
@@ -137,11 +140,28 @@ def lag(bench: Bench) -> None:
                         )
                     )
                     time.sleep(1)
+                waits["insert, to a worker that was idle"] = []
+                for number, text in enumerate(texts[20:30]):
+                    time.sleep(
+                        5 + number / 8
+                    )  # so that it meets the worker's slowest poll at any point
+                    values = [f"idle{number}", f"{text} ㅎ"]
+                    app.execute(
+                        "insert into reviews (id, text, created_at) values (%s, %s, now())", values
+                    )
+                    waits["insert, to a worker that was idle"].append(_until(app, placed, *values))
                 app.execute("truncate reviews")
-                held = _until(app, "select from store.backlog where held > 0")
+                emptied = _until(
+                    app,
+                    "select where not exists (select from store.documents where collection = %s)",
+                    store.collection,
+                )
+                app.execute("insert into reviews select * from plain where id not like 'timed %'")
+                refilled = _until(app, "select where not exists (select from store.queue)")
             for kind, seconds in waits.items():
-                say(f"From the commit of one {kind} to the views", milliseconds(seconds))
-            say("From a truncate until its deletions show as held", f"{held:.1f} s")
+                say(f"From the commit of one {kind}, to the views", milliseconds(seconds))
+            say("From a truncate until its documents are gone", f"{emptied:.1f} s")
+            say("From a refill until they are back", f"{refilled:.0f} s")
         finally:
             store.unfollow("reviews")
             app.execute("drop table reviews, plain")
@@ -167,6 +187,74 @@ def _insert_slowdown(app: psycopg.Connection) -> None:
             f"{1e6 * plain:.0f} µs, and {1e6 * followed:.0f} µs if followed: {followed / plain - 1:+.0%}",
         )
     app.execute("delete from reviews where id like 'timed %'; reset synchronous_commit")
+
+
+def comparison(bench: Bench) -> None:
+    """A million rows with real texts. Their own small vectors stand in for a model's, which no comparison reads."""
+    texts = [row["text"] for row in bench.rows(REVIEWS)]
+    with bench.empty_store() as store, psycopg.connect(store.url(), autocommit=True) as app:
+        app.execute(
+            """create table big as
+               select 10 * place + copy as id, text || ' ' || copy as text, md5(text) as author,
+                      now() - place * interval '1 minute' as created_at, array[place, copy, 1]::real[]::vector as v
+               from unnest(%s::text[]) with ordinality own (text, place), generate_series(0, 9) copy""",
+            [texts],
+        )
+        app.execute("alter table big add primary key (id)")
+        say(
+            "follow, of a million rows",
+            process(STORE, "follow", "big", "--text", "text", "--vector", "v"),
+        )
+        app.execute("vacuum analyze")
+
+        def compared() -> str:
+            started = time.perf_counter()
+            compare(store._context, 1)
+            return f"{time.perf_counter() - started:.1f} s, {store.describe().backlog.pending:,} rows queued"
+
+        for _ in range(3):
+            say("Comparing them, unchanged", compared())
+        app.execute(
+            """alter table big disable trigger all; delete from big where id % 1000 = 1;
+               update big set text = '[erased]' where id % 1000 = 2; alter table big enable trigger all"""
+        )
+        say("After 2,000 changes that no trigger saw", compared())
+
+
+def idle_worker(bench: Bench) -> None:
+    """Fifty collections, each of which follows a table."""
+    texts, seconds = [row["text"] for row in bench.rows("banking77_test.csv")[::100]], 60
+    with bench.empty_store() as store, psycopg.connect(store.url(), autocommit=True) as app:
+        for name in (f"table_{number}" for number in range(50)):
+            app.execute(f"create table {name} (id serial primary key, text text)")
+            app.execute(f"insert into {name} (text) select unnest(%s::text[])", [texts])
+            store.for_collection(name).follow(name, model="lsa:8")
+        store.worker(once=True, all_collections=True)
+        store.close()
+        app.execute("vacuum analyze")  # or autovacuum's transactions would be counted
+        with subprocess.Popen([STORE, "worker"], stderr=subprocess.DEVNULL) as worker:
+
+            def used() -> Array:
+                """Transactions, and the processor seconds of the worker and its connections."""
+                ((count, backends),) = app.execute(
+                    """select xact_commit + xact_rollback,
+                              array(select pid from pg_stat_activity where datname = current_database())
+                       from pg_stat_database where datname = current_database()"""
+                )
+                fields = [
+                    Path(f"/proc/{pid}/stat").read_text().split() for pid in (worker.pid, *backends)
+                ]
+                ticks = sum(int(own[13]) + int(own[14]) for own in fields)
+                return np.array([count, ticks / os.sysconf("SC_CLK_TCK")])
+
+            try:
+                time.sleep(seconds)  # for its first round, and for the server to count that
+                before = used()
+                time.sleep(seconds)
+                transactions, busy = (used() - before) / seconds
+            finally:
+                worker.terminate()
+    say("An idle worker", f"{transactions:.2f} transactions a second, {busy:.1%} of a core")
 
 
 def check_speed(bench: Bench) -> None:

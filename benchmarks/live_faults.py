@@ -128,7 +128,7 @@ class LiveTrials:
             stop.set()
             for writer in writers:
                 writer.join()
-        self._finish("once", "--yes")
+        self._finish("once")
         self._verify()
         return hits
 

@@ -1,9 +1,10 @@
-"""The peers, each with its default settings. Runs in their own environment, without store."""
+"""The peers. Runs in their own environment, without store. `forms` has the options of each."""
 
 import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 THRESHOLD = 0.95
 Result = dict[str, Any]
-work = Path(sys.argv[2])
+work, forms = Path(sys.argv[2]), json.loads(sys.argv[3])
 
 
 def timed(action: Callable[[], Any]) -> tuple[Any, float]:
@@ -43,9 +44,8 @@ def semhash(vectors: Any, texts: list[str]) -> Result:
         def encode(self, inputs: list[str], **_: Any) -> Any:
             return vectors[[rows[text] for text in inputs]]
 
-    result, seconds = timed(
-        lambda: SemHash.from_records(texts, model=Known()).self_deduplicate(threshold=THRESHOLD)
-    )
+    build = partial(SemHash.from_records, texts, model=Known(), **forms.get("semhash", {}))
+    result, seconds = timed(lambda: build().self_deduplicate(threshold=THRESHOLD))
     return {"seconds": seconds, "kept": [rows[text] for text in result.selected]}
 
 
@@ -53,7 +53,7 @@ def bertopic(vectors: Any, texts: list[str]) -> Result:
     from bertopic import BERTopic
 
     np.random.seed(0)
-    model = BERTopic(language="multilingual")
+    model = BERTopic(language="multilingual", **forms.get("bertopic", {}))
     (topics, _), seconds = timed(lambda: model.fit_transform(texts, vectors))
     return {"seconds": seconds, "topics": list(map(int, topics))}
 
@@ -61,16 +61,18 @@ def bertopic(vectors: Any, texts: list[str]) -> Result:
 def evoc(vectors: Any, texts: list[str]) -> Result:
     from evoc import EVoC
 
-    topics, seconds = timed(lambda: EVoC(random_state=0).fit_predict(vectors))
+    topics, seconds = timed(lambda: EVoC(**forms.get("evoc", {})).fit_predict(vectors))
     return {"seconds": seconds, "topics": topics.tolist()}
 
 
 def embed(vectors: Any, texts: list[str]) -> Result:
     from sentence_transformers import SentenceTransformer
 
-    model = SentenceTransformer(MODEL, model_kwargs={"dtype": "float32"})
-    np.save(work / "embedded.npy", model.encode(texts, normalize_embeddings=True))
-    return {}
+    options = dict(forms.get("embed", {}))
+    model = SentenceTransformer(MODEL, model_kwargs=options.pop("model_kwargs", None))
+    embedded, seconds = timed(lambda: model.encode(texts, normalize_embeddings=True, **options))
+    np.save(work / "embedded.npy", embedded)
+    return {"seconds": seconds}
 
 
 def whole_job(vectors: Any, texts: list[str]) -> Result:

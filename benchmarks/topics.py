@@ -1,6 +1,6 @@
 """Topic quality against BERTopic and EVoC, stability under growth, and speed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ def stored_score(store: Store, labels: list[str], level: str = "topic_id") -> tu
 
 
 def quality(bench: Bench) -> None:
-    better = []
+    means = defaultdict(list)
     for file in SETS:
         store, labels = bench.collection(file), [row["label"] for row in bench.rows(file)]
         forget_topics(store)
@@ -53,8 +53,9 @@ def quality(bench: Bench) -> None:
         scores = {level: stored_score(store, labels, f"{level}_id") for level in ("topic", "theme")}
         for level, (found, topics) in scores.items():
             say(f"{file}: {level}s", _summary(found, topics))
-        better.append(max(found for found, _ in scores.values()))
-    say("Mean of the better level", f"{np.mean(better):.3f}")
+            means[level].append(found)
+    for level, own in means.items():
+        say(f"Mean: {level}s", f"{np.mean(own):.3f}")
     _languages(bench)
 
 
@@ -63,7 +64,9 @@ def quality_of_peers(bench: Bench) -> None:
         scores = []
         for file in SETS:
             _, texts, embedded = documents(bench.collection(file))
-            topics = np.array(bench.peer(name, embedded, texts)["topics"])
+            topics = np.array(
+                bench.peer(name, embedded, texts, {"evoc": {"random_state": 0}})["topics"]
+            )
             scores.append(score([row["label"] for row in bench.rows(file)], topics, embedded))
             say(f"{file}: {name}", _summary(scores[-1], topics))
         say(f"Mean: {name}", f"{np.mean(scores):.3f}")
@@ -163,5 +166,10 @@ def speed(bench: Bench) -> None:
     )
     _, texts, embedded = documents(store)
     # The first run may compile its code.
-    seconds = min(bench.peer("evoc", embedded, texts)["seconds"] for _ in range(2))
-    say("The fit of EVoC", f"{seconds:.1f} s, {seconds / whole.seconds:.2f}× the process")
+    bench.peer("evoc", embedded, texts)
+    evoc = bench.fastest("evoc", embedded, texts)
+    seconds = evoc["seconds"]
+    say(
+        f"The fit of EVoC, {evoc['form']}",
+        f"{seconds:.1f} s, {seconds / whole.seconds:.2f}× the process",
+    )

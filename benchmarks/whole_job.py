@@ -5,7 +5,7 @@ import time
 import numpy as np
 import psycopg
 
-from benchmarks.bench import DEBIAN, STORE, Bench, median, process, say
+from benchmarks.bench import DEBIAN, STORE, Bench, documents, median, process, say
 from benchmarks.ingest import copy_into_plain_table
 
 _QUERY = "library for parsing JSON"
@@ -13,7 +13,7 @@ _QUERY = "library for parsing JSON"
 
 def against_a_script(bench: Bench) -> None:
     steps = {"ingest": [bench.data / DEBIAN], "find-dupes": [], "cluster": [], "search": [_QUERY]}
-    with bench.empty_store():
+    with bench.empty_store() as store:
         ours = {
             command: process(STORE, command, *arguments) for command, arguments in steps.items()
         }
@@ -29,23 +29,29 @@ def against_a_script(bench: Bench) -> None:
             "A one-off search",
             f"{search}, {search.seconds / status.seconds:.2f}× status ({status})",
         )
+        _, texts, stored = documents(store)
 
-    texts = [row["text"] for row in bench.rows(DEBIAN)]
+    # These trials also let the peers compile and cache their code.
+    fastest = {
+        "embed": bench.fastest("embed", np.empty(0), texts[::10]),
+        **{name: bench.fastest(name, stored, texts) for name in ("semhash", "bertopic")},
+    }
+    say("The script's forms", {name: own["form"] for name, own in fastest.items()})
     # One process, so that it pays for its imports once.
-    script = bench.peer("whole_job", np.empty(0), [_QUERY, *texts])
+    forms = {name: own["options"] for name, own in fastest.items()}
+    script = bench.peer("whole_job", np.empty(0), [_QUERY, *texts], forms)
     embedded = np.load(bench.work / "embedded.npy")
     theirs = script["steps"]
     with bench.empty_store() as store, psycopg.connect(store.url()) as connection:
         started = time.perf_counter()
         copy_into_plain_table(connection, texts, embedded[1:])
         theirs["COPY"], started = time.perf_counter() - started, time.perf_counter()
-        connection.execute("set maintenance_work_mem = '1GB'")
-        connection.execute("create index on plain using hnsw (embedding vector_cosine_ops)")
+        # At this size a scan is far quicker than building an index, and store builds none either.
         connection.execute(
             "select text from plain order by embedding <=> %s::vector limit 10",
             [str(embedded[0].tolist())],
         )
-        theirs["HNSW and a search"] = time.perf_counter() - started
+        theirs["a search"] = time.perf_counter() - started
     for step, seconds in theirs.items():
         say(f"The script: {step}", f"{seconds:.1f} s")
     loading = theirs["sentence-transformers"] + theirs["COPY"]
