@@ -89,7 +89,7 @@ def ingest(
     rows: Annotated[list[Any], Body()],
     options: Annotated[requests.Columns, Query()],
 ) -> results.IngestResult:
-    """Stores an array of objects or texts, as from a JSON file. Creates the collection if need be."""
+    """Stores an array of objects or texts. Creates the collection if need be."""
     if len(rows) > 10 * requests.MOST_ROWS:
         raise UsageError(f"One request takes at most {10 * requests.MOST_ROWS:,} documents.")
     return store.ingest(rows, no_index=True, **vars(options))
