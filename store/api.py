@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
     from os import PathLike
 
+    from store.context import Context
     from store.readers.sources import Source
 
 
@@ -147,6 +148,14 @@ class Store:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _upgraded(self, dry_run: bool = False) -> Context:
+        """For an analysis, which needs the texts prepared by today's rules."""
+        from store.operations.reembed import upgrade_rules
+
+        if not dry_run:
+            upgrade_rules(self._context)
+        return self._context
 
     # Documents
 
@@ -541,14 +550,12 @@ class Store:
         `within` compares only documents with the same value of that key, and `within_days` only those
         that close in time. With `limit`, only the largest groups are returned, each with a few members.
         """
-        from store.operations.analyse import checked_settings, find_duplicates
+        from store.analyses.duplicates.finding import checked_settings, find_duplicates
 
-        return find_duplicates(
-            self._context,
-            checked_settings(self._context, DuplicateSettings(threshold, within, within_days)),
-            dry_run=dry_run,
-            limit=limit,
+        settings = checked_settings(
+            self._context, DuplicateSettings(threshold, within, within_days)
         )
+        return find_duplicates(self._upgraded(dry_run), settings, dry_run=dry_run, limit=limit)
 
     def pairs(
         self,
@@ -587,13 +594,13 @@ class Store:
         dry_run: bool = False,
     ) -> list[LikelyDuplicate]:
         """Stores up to five likely older originals of each document, and returns the best `limit` pairs."""
-        from store.operations.analyse import checked_settings, find_likely
+        from store.analyses.duplicates.finding import checked_settings, find_likely
 
         require_positive("-k", limit)
         settings = checked_settings(
             self._context, DuplicateSettings(within=within, within_days=within_days)
         )
-        return find_likely(self._context, settings, limit, dry_run=dry_run)
+        return find_likely(self._upgraded(dry_run), settings, limit, dry_run=dry_run)
 
     def mark(self, id: str, other: str, *, same: bool | None) -> None:
         """Records that two documents are duplicates, or are not. None withdraws the decision."""
@@ -676,11 +683,10 @@ class Store:
         `namer` is "openai:MODEL", a chat model that names the topics from then on, or "none".
         """
         from store.algorithms.topics.fit import Settings
-        from store.operations.analyse import cluster
+        from store.analyses.topics.clustering import cluster
 
-        return cluster(
-            self._context, Settings(topics, method), namer=namer, fresh=fresh, dry_run=dry_run
-        )
+        settings = Settings(topics, method)
+        return cluster(self._upgraded(dry_run), settings, namer=namer, fresh=fresh, dry_run=dry_run)
 
     def topics(
         self,
@@ -785,7 +791,7 @@ class Store:
 
         With `run_id`, it refuses if the last one is another, as when someone else has changed something since.
         """
-        from store.operations.corrections import undo
+        from store.operations.undo import undo
 
         return undo(self._context, run_id)
 
@@ -810,7 +816,8 @@ class Store:
         from store.operations.tags import teach
 
         yes, no = (list(map(str, listed(ids))) for ids in (include, exclude))
-        return teach(self._context, name, listed(like), yes, no, ask, refit=refit)
+        context = self._upgraded() if like or yes or no else self._context
+        return teach(context, name, listed(like), yes, no, ask, refit=refit)
 
     def tags(self, *, refit: bool = True) -> list[Tag]:
         """The tags, the largest first. With `refit`, they are fitted again if the documents have changed."""
@@ -842,14 +849,14 @@ class Store:
         """Fills `store.predictions` for the documents that have no label."""
         from store.operations.classify import classify_all
 
-        return classify_all(self._context, method, dry_run=dry_run)
+        return classify_all(self._upgraded(dry_run), method, dry_run=dry_run)
 
     def outliers(self, k: int = 10, *, dry_run: bool = False) -> list[Outlier]:
         """Scores every document into `store.outliers`, and returns the `k` strangest."""
-        from store.operations.analyse import find_outliers
+        from store.analyses.outliers import find_outliers
 
         require_positive("-k", k)
-        return find_outliers(self._context, k, dry_run=dry_run)
+        return find_outliers(self._upgraded(dry_run), k, dry_run=dry_run)
 
     def word_matrix(
         self,
@@ -1047,10 +1054,10 @@ class Store:
 
     def draw_map(self, *, fresh: bool = False) -> None:
         """Gives a position to each document that has none. `run` then keeps that up. `fresh` moves them all."""
+        from store.analyses import runner
         from store.analyses.map import POSITIONS
-        from store.operations.analyse import run_analysis
 
-        run_analysis(self._context, POSITIONS, None, lambda *_: None, fresh=fresh, dry_run=False)
+        runner.run(self._upgraded(), POSITIONS, None, lambda *_: None, fresh=fresh)
 
     def map(
         self,

@@ -9,8 +9,10 @@ from sqlalchemy import select
 
 from store.algorithms.outliers import strangeness
 from store.algorithms.topics.space import NO_TOPIC, Centres, Space
+from store.analyses import runner
 from store.analyses.base import SMALL_CHANGE, Analysis, Job, NoSettings, Outcome
 from store.analyses.topics import placement
+from store.context import Context
 from store.db import changes, collections, statistics, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import Collection
@@ -136,3 +138,13 @@ def _score(
     for rows, found in vectors.map_chunks(transaction, collection, wanted, score):
         scores[rows], topics[rows] = found
     return list(zip(wanted.tolist(), scores.tolist(), topics.tolist(), strict=True))
+
+
+def find_outliers(context: Context, k: int, *, dry_run: bool = False) -> list[Outlier]:
+    return runner.run(
+        context,
+        OUTLIERS,
+        None,
+        lambda transaction, collection, _: read_outliers(transaction, collection, k),
+        dry_run=dry_run,
+    )

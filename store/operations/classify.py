@@ -7,14 +7,13 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
-from store.analyses import predictions
+from store.analyses import predictions, runner
 from store.analyses.predictions import PREDICTIONS, Found, Settings, Trained
 from store.context import Context
 from store.db import collections, tables, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.errors import EmptyError, StoreError, UsageError
-from store.operations.analyse import run_analysis
 from store.progress import Progress
 from store.results import Classification, Confusion, Prediction, Reason
 from store.support.arrays import Array
@@ -53,7 +52,7 @@ def classify_all(context: Context, method: str, *, dry_run: bool) -> Classificat
         )
 
     # The summary names labels, so it is not stored, and every call has to compute it.
-    return run_analysis(
+    return runner.run(
         context, PREDICTIONS, Settings(method), summary, even_if_current=True, dry_run=dry_run
     )
 

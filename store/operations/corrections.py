@@ -16,8 +16,7 @@ from store.db import changes, collections, corrections, documents, runs, vectors
 from store.db.changes import Changes
 from store.db.filters import require_topic
 from store.db.transaction import Row
-from store.errors import EmptyError, StoreError, UsageError
-from store.operations import marks, tags
+from store.errors import StoreError, UsageError
 from store.results import Correction, Event
 from store.support.arrays import Array, unit
 from store.text.storable import storable
@@ -211,26 +210,14 @@ def split(context: Context, topic_id: int, count: int) -> Correction:
     return _correct(context, "split-topic", {"topic_id": topic_id, "into": count}, [topic_id], plan)
 
 
-def undo(context: Context, run_id: int | None) -> Correction:
-    with context.exclusive(context.current(), placement.KIND):
-        with context.reading() as (transaction, collection):
-            correction = corrections.last(transaction, collection)
-        if correction is None:
-            raise EmptyError(f"'{collection.name}' has no correction to undo.")
-        if run_id not in (None, correction["run_id"]):
-            raise StoreError(
-                "That is no longer the last change, and only the last one can be undone."
-            )
-        if correction["kind"] in (tags.KIND, tags.DROP):
-            return tags.undo(context, correction)
-        if correction["kind"] == marks.KIND:
-            return marks.undo(context, correction)
-        parameters = {"run_id": correction["run_id"]}
-        return _revise(
-            context,
-            "undo",
-            parameters,
-            [],
-            lambda stored: history.reversal(stored, correction),
-            correction,
-        )
+def undo(context: Context, correction: Row) -> Correction:
+    """The caller holds the lease on the topics."""
+    parameters = {"run_id": correction["run_id"]}
+    return _revise(
+        context,
+        "undo",
+        parameters,
+        [],
+        lambda stored: history.reversal(stored, correction),
+        correction,
+    )

@@ -14,13 +14,14 @@ from typing import IO, Any
 import msgspec
 from sqlalchemy import ARRAY, REAL, ColumnElement, Text, cast, false, func, select
 
+from store.analyses.duplicates.finding import find_duplicates
 from store.context import Context
 from store.db import collections, tables
 from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError, require_choice
-from store.operations.analyse import find_duplicates
+from store.operations.reembed import upgrade_rules
 from store.readers.columns import EXPORTED
 from store.results import ExportResult
 from store.support.arrays import batches
@@ -78,6 +79,7 @@ def export(
         raise UsageError(f"{binary} needs a file: give one with -o.")
     result = ExportResult()
     if unique or one_per_group:
+        upgrade_rules(context)
         result.duplicate_settings = find_duplicates(context, None, limit=0).settings
     with context.snapshot() as (transaction, collection):
         selected = _select(transaction, collection, columns, flat=file_format in ("csv", "xlsx"))

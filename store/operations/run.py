@@ -6,10 +6,13 @@ from dataclasses import replace
 from store.algorithms.topics.fit import Settings
 from store.analyses import registry, runner
 from store.analyses.duplicates.analysis import DUPLICATES
+from store.analyses.duplicates.finding import find_duplicates
+from store.analyses.outliers import find_outliers
+from store.analyses.topics.clustering import cluster
 from store.context import Context
 from store.errors import EmptyError, require_threshold
-from store.operations.analyse import cluster, find_duplicates, find_outliers
 from store.operations.ingest.pipeline import ingest
+from store.operations.reembed import upgrade_rules
 from store.readers.options import IngestOptions
 from store.readers.sources import Source
 from store.results import RunResult
@@ -30,6 +33,8 @@ def run(
     ingested = ingest(context, sources, options) if sources or options.query else None
     if ingested and options.dry_run:
         return RunResult(ingested, None, None, [])
+    if not (ingested or options.dry_run):
+        upgrade_rules(context)
     with context.reading() as (transaction, collection):
         settings = runner.last_settings(transaction, collection, DUPLICATES)
     settings = replace(settings, threshold=threshold or settings.threshold)

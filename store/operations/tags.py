@@ -23,7 +23,6 @@ from store.db.collections import SUPPLIED, Collection
 from store.db.filters import require_tag
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
-from store.operations.reembed import upgrade_rules
 from store.results import Correction, Question, Tag
 from store.text.preparation import is_blank
 from store.text.storable import storable
@@ -55,7 +54,6 @@ def teach(
     if not 0 <= ask <= QUESTIONS:
         raise UsageError(f"--ask takes a number up to {QUESTIONS}.")
     if like or include or exclude:
-        upgrade_rules(context)
         collection = context.current()
         if (
             like
