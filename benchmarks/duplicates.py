@@ -8,8 +8,8 @@ import psycopg
 
 from benchmarks.bench import DEBIAN, STORE, Bench, documents, empty, forget, median, process, say
 from benchmarks.ingest import copy_into_plain_table
-from store.algorithms.duplicates import sketch
-from store.algorithms.duplicates.screen import Points, candidates
+from store.duplicates.algorithms import sketch
+from store.duplicates.algorithms.screen import Points, candidates
 from store.support.arrays import Array, evenly_spaced, spans, unit
 from store.support.workers import Threads
 

@@ -20,7 +20,7 @@ import psycopg
 
 from benchmarks.bench import STORE, Bench, empty, process, say
 from store import Store
-from store.operations.live.compare import compare
+from store.live.compare import compare
 from store.support.arrays import Array
 
 REVIEWS = "nsmc_ko_reviews.csv.gz"

@@ -151,7 +151,7 @@ class Store:
 
     def _upgraded(self, dry_run: bool = False) -> Context:
         """For an analysis, which needs the texts prepared by today's rules."""
-        from store.operations.reembed import upgrade_rules
+        from store.documents.reembed import upgrade_rules
 
         if not dry_run:
             upgrade_rules(self._context)
@@ -198,7 +198,7 @@ class Store:
         those of the last run. The other options are those of `ingest`.
         """
         options = _ingest_options(locals())
-        from store.operations.run import run
+        from store.workflows.run import run
 
         return run(self._context, sources, options, threshold, topics)
 
@@ -268,7 +268,7 @@ class Store:
             dry_run: Count and preview, and store nothing.
         """
         options = _ingest_options(locals())
-        from store.operations.ingest.pipeline import ingest
+        from store.ingest.pipeline import ingest
 
         return ingest(self._context, sources, options)
 
@@ -282,7 +282,7 @@ class Store:
     ) -> Preview:
         """A file's first rows, and the columns that `ingest` would choose. It reads no more of the file."""
         options = _ingest_options(locals())
-        from store.operations.ingest.preview import preview
+        from store.ingest.preview import preview
 
         return preview(self._context, path, options)
 
@@ -310,7 +310,7 @@ class Store:
         For a page at a time, give its size as `k`, and the last id of the page before as `after`.
         """
         from store.db.filters import Filter
-        from store.operations.listing import page
+        from store.documents.listing import page
 
         return page(
             self._context,
@@ -321,7 +321,7 @@ class Store:
 
     def get(self, id: str) -> Document:
         """One document. Raises `NotFound` if there is none with this id."""
-        from store.operations.listing import get
+        from store.documents.listing import get
 
         return get(self._context, str(id))
 
@@ -349,7 +349,7 @@ class Store:
         documents as in `browse`.
         """
         from store.db.filters import Filter
-        from store.operations.export import export
+        from store.documents.export import export
 
         return export(
             self._context,
@@ -369,7 +369,7 @@ class Store:
 
         `block` also keeps them out of later ingests.
         """
-        from store.operations.deletion import delete
+        from store.admin.deletion import delete
 
         if any(isinstance(id_, list | tuple | set) for id_ in ids):
             raise UsageError("Give each id as an argument of its own: delete(*ids).")
@@ -377,7 +377,7 @@ class Store:
 
     def drop(self, collection: str, *, yes: bool = False) -> int:
         """Deletes the named collection, which needs `yes`, and returns how many documents it had."""
-        from store.operations.deletion import drop
+        from store.admin.deletion import drop
 
         return drop(self._context, collection, yes=yes)
 
@@ -395,7 +395,7 @@ class Store:
 
         Discarding vectors that you supplied needs `yes`.
         """
-        from store.operations.reembed import reembed
+        from store.documents.reembed import reembed
 
         return reembed(
             self._context,
@@ -415,7 +415,7 @@ class Store:
         `keep` turns the pieces with these ids back on, and `ignore` off again. The documents that
         have them are embedded again.
         """
-        from store.operations.boilerplate import boilerplate
+        from store.documents.boilerplate import boilerplate
 
         return boilerplate(self._context, listed(keep), listed(ignore))
 
@@ -432,7 +432,7 @@ class Store:
     ) -> bool:
         """Makes the collection, empty, for `store.add` to fill from SQL. False if it exists already."""
         options = _ingest_options(locals())
-        from store.operations.ingest.target import create_empty
+        from store.ingest.target import create_empty
 
         return create_empty(self._context, options)
 
@@ -466,7 +466,7 @@ class Store:
         pass. `yes` erases what is kept of deleted rows in case they come back.
         """
         options = _ingest_options(locals())
-        from store.operations.live.follow import follow
+        from store.live.follow import follow
 
         return follow(self._context, table, options)
 
@@ -475,7 +475,7 @@ class Store:
 
         Returns how many changes were never applied, such as new rows.
         """
-        from store.operations.live.follow import unfollow
+        from store.live.follow import unfollow
 
         return unfollow(self._context, table)
 
@@ -493,7 +493,7 @@ class Store:
         It works on this collection, or on `all_collections`. `once` does one round and returns.
         With `yes`, nothing is kept of deleted rows. The log goes to `progress`.
         """
-        from store.operations.live.worker import Worker
+        from store.live.worker import Worker
         from store.support.periodic import seconds
 
         worker = Worker(
@@ -524,13 +524,13 @@ class Store:
         The filters choose the documents that it is compared with.
         """
         from store.db.filters import Filter
-        from store.operations.check import check
+        from store.workflows.check import check
 
         return check(self._context, text, k, threshold, Filter(where, topic, since, until, tag))
 
     def warm_up(self) -> None:
         """Loads what `check` and `search` keep in memory, so that their first calls are quick too."""
-        from store.operations.check import warm_up
+        from store.workflows.check import warm_up
 
         warm_up(self._context)
 
@@ -550,7 +550,7 @@ class Store:
         `within` compares only documents with the same value of that key, and `within_days` only those
         that close in time. With `limit`, only the largest groups are returned, each with a few members.
         """
-        from store.analyses.duplicates.finding import checked_settings, find_duplicates
+        from store.duplicates.finding import checked_settings, find_duplicates
 
         settings = checked_settings(
             self._context, DuplicateSettings(threshold, within, within_days)
@@ -566,7 +566,7 @@ class Store:
         against: str | None = None,
     ) -> Iterator[Pair]:
         """Every pair that `find_dupes` would compare, or those shared with the collection `against`."""
-        from store.operations.pairs import stream_pairs
+        from store.duplicates.pairs import stream_pairs
 
         return stream_pairs(
             self._context, DuplicateSettings(threshold, within, within_days), against
@@ -574,14 +574,14 @@ class Store:
 
     def calibrate(self, examples: int = 2) -> list[Band]:
         """For each band of similarity: how many duplicates it would find, and some real pairs."""
-        from store.operations.calibrate import bands
+        from store.duplicates.calibrate import bands
 
         require_positive("--examples", examples)
         return bands(self._context, examples)
 
     def calibrate_labelled(self, path: str | PathLike[str] | None = None) -> LabelledCalibration:
         """Scores each threshold on a file with the columns text_a, text_b and label, or else on the marked pairs."""
-        from store.operations.calibrate import score_labelled, score_marked
+        from store.duplicates.calibrate import score_labelled, score_marked
 
         return score_marked(self._context) if path is None else score_labelled(self._context, path)
 
@@ -594,7 +594,7 @@ class Store:
         dry_run: bool = False,
     ) -> list[LikelyDuplicate]:
         """Stores up to five likely older originals of each document, and returns the best `limit` pairs."""
-        from store.analyses.duplicates.finding import checked_settings, find_likely
+        from store.duplicates.finding import checked_settings, find_likely
 
         require_positive("-k", limit)
         settings = checked_settings(
@@ -604,7 +604,7 @@ class Store:
 
     def mark(self, id: str, other: str, *, same: bool | None) -> None:
         """Records that two documents are duplicates, or are not. None withdraws the decision."""
-        from store.operations.marks import mark
+        from store.duplicates.marks import mark
 
         mark(self._context, str(id), str(other), same)
 
@@ -631,7 +631,7 @@ class Store:
         and `hybrid` also ranks by exact words.
         """
         from store.db.filters import Filter
-        from store.operations.search import Query, search
+        from store.search.queries import Query, search
 
         return search(
             self._context,
@@ -656,7 +656,7 @@ class Store:
     ) -> list[Match]:
         """As `search`, for the documents closest to a stored one."""
         from store.db.filters import Filter
-        from store.operations.search import Query, neighbours
+        from store.search.queries import Query, neighbours
 
         return neighbours(
             self._context,
@@ -682,8 +682,8 @@ class Store:
         `method` is "auto", "kmeans" or "hdbscan". `fresh` starts over rather than carrying on.
         `namer` is "openai:MODEL", a chat model that names the topics from then on, or "none".
         """
-        from store.algorithms.topics.fit import Settings
-        from store.analyses.topics.clustering import cluster
+        from store.topics.algorithms.fit import Settings
+        from store.topics.clustering import cluster
 
         settings = Settings(topics, method)
         return cluster(self._upgraded(dry_run), settings, namer=namer, fresh=fresh, dry_run=dry_run)
@@ -698,9 +698,9 @@ class Store:
         tag: str | None = None,
     ) -> list[Topic]:
         """The topics that are shown, the largest first. With filters, their sizes among those documents."""
-        from store.analyses.topics.results import require_topics
         from store.db.filters import Filter
-        from store.operations.breakdown import topics_among
+        from store.topics.breakdown import topics_among
+        from store.topics.queries import require_topics
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
@@ -717,9 +717,9 @@ class Store:
         tag: str | None = None,
     ) -> list[Breakdown]:
         """Each topic's documents by the values of a key, such as a product or a country."""
-        from store.analyses.topics.results import require_topics
         from store.db.filters import Filter
-        from store.operations.breakdown import breakdown
+        from store.topics.breakdown import breakdown
+        from store.topics.queries import require_topics
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
@@ -727,7 +727,7 @@ class Store:
 
     def topic(self, topic_id: int) -> TopicDetail:
         """One topic with its examples and history. Raises `NotFound` if there is none."""
-        from store.analyses.topics.results import read_detail
+        from store.topics.queries import read_detail
 
         with self._context.reading() as (transaction, collection):
             return read_detail(transaction, collection, topic_id)
@@ -746,9 +746,9 @@ class Store:
 
         Without `days`, the data's span decides. `since` and `until` choose another period to look at.
         """
-        from store.analyses.topics.results import require_topics
         from store.db.filters import Filter
-        from store.operations.trends import trending
+        from store.topics.queries import require_topics
+        from store.topics.trends import trending
 
         require_positive("--window", days)
         with self._context.snapshot() as (transaction, collection):
@@ -757,32 +757,32 @@ class Store:
 
     def rename_topic(self, topic_id: int, name: str) -> None:
         """Gives a topic a name that later runs keep. A blank name brings back a built-in one."""
-        from store.operations.corrections import rename
+        from store.topics.corrections import rename
 
         rename(self._context, topic_id, name)
 
     def merge_topics(self, kept: int, *others: int) -> None:
         """Moves the documents of the `others` into `kept`, and retires their ids."""
-        from store.operations.corrections import merge
+        from store.topics.corrections import merge
 
         merge(self._context, kept, others)
 
     def hide_topic(self, topic_id: int, *, undo: bool = False) -> None:
         """Takes a topic out of the views, or with `undo` shows it again."""
-        from store.operations.corrections import hide
+        from store.topics.corrections import hide
 
         hide(self._context, topic_id, hidden=not undo)
 
     def split_topic(self, topic_id: int, into: int = 2) -> list[Topic]:
         """Divides a topic for good, and returns the parts. The largest keeps the id."""
-        from store.operations.corrections import split
+        from store.topics.corrections import split
 
         parts = split(self._context, topic_id, into).topic_ids
         return [topic for topic in self.topics() if topic.topic_id in parts]
 
     def move(self, *ids: str, to: int) -> int:
         """Puts documents and their copies in a topic for good. Returns how many those are."""
-        from store.operations.corrections import move
+        from store.topics.corrections import move
 
         return move(self._context, list(map(str, ids)), to).documents
 
@@ -791,7 +791,7 @@ class Store:
 
         With `run_id`, it refuses if the last one is another, as when someone else has changed something since.
         """
-        from store.operations.undo import undo
+        from store.workflows.undo import undo
 
         return undo(self._context, run_id)
 
@@ -813,7 +813,7 @@ class Store:
         documents that do and do not belong. The result has `ask` questions, the most useful first.
         Without `refit` the answers are only stored, and the other documents are tagged again later.
         """
-        from store.operations.tags import teach
+        from store.tags.teaching import teach
 
         yes, no = (list(map(str, listed(ids))) for ids in (include, exclude))
         context = self._upgraded() if like or yes or no else self._context
@@ -821,13 +821,13 @@ class Store:
 
     def tags(self, *, refit: bool = True) -> list[Tag]:
         """The tags, the largest first. With `refit`, they are fitted again if the documents have changed."""
-        from store.operations.tags import current_tags
+        from store.tags.teaching import current_tags
 
         return current_tags(self._context, refit=refit)
 
     def drop_tag(self, name: str) -> None:
         """Removes a tag and its answers."""
-        from store.operations.tags import drop
+        from store.tags.teaching import drop
 
         drop(self._context, name)
 
@@ -835,25 +835,25 @@ class Store:
 
     def label(self, id: str, label: str) -> None:
         """Gives a document a label to learn from. A blank one removes its label."""
-        from store.operations.labels import set_label
+        from store.documents.labels import set_label
 
         set_label(self._context, str(id), label)
 
     def classify(self, text: str, *, method: str = "linear") -> Prediction:
         """Predicts the label of a text. `method` is "linear", or "nearest", which gives its reasons."""
-        from store.operations.classify import classify_text
+        from store.classify.queries import classify_text
 
         return classify_text(self._context, text, method)
 
     def classify_all(self, *, method: str = "linear", dry_run: bool = False) -> Classification:
         """Fills `store.predictions` for the documents that have no label."""
-        from store.operations.classify import classify_all
+        from store.classify.queries import classify_all
 
         return classify_all(self._upgraded(dry_run), method, dry_run=dry_run)
 
     def outliers(self, k: int = 10, *, dry_run: bool = False) -> list[Outlier]:
         """Scores every document into `store.outliers`, and returns the `k` strangest."""
-        from store.analyses.outliers import find_outliers
+        from store.outliers.analysis import find_outliers
 
         require_positive("-k", k)
         return find_outliers(self._upgraded(dry_run), k, dry_run=dry_run)
@@ -870,7 +870,7 @@ class Store:
     ) -> Iterator[DocumentWords]:
         """The word counts of each document that passes the filters."""
         from store.db.filters import Filter
-        from store.operations.word_counts import matrix
+        from store.words.counts import matrix
 
         with self._context.reading() as (transaction, collection):
             yield from matrix(
@@ -888,7 +888,7 @@ class Store:
         tag: str | None = None,
     ) -> list[WordCount]:
         """The words of the documents that pass the filters, the most frequent first."""
-        from store.operations.word_counts import frequencies
+        from store.words.counts import frequencies
 
         return frequencies(
             row.counts
@@ -904,7 +904,7 @@ class Store:
 
     def plot_words(self, counts: Sequence[WordCount], path: str | PathLike[str]) -> None:
         """Draws counts from `words` as a bar chart, to a .png or .svg file."""
-        from store.operations.word_plot import plot
+        from store.words.plot import plot
 
         plot(counts, Path(path), self._context.progress)
 
@@ -912,7 +912,7 @@ class Store:
         self, *texts: str, metric: str = "embedding", model: str | None = None
     ) -> list[list[float]]:
         """The similarity of each text to each, by "embedding", "tfidf" or "jaccard". Needs no database."""
-        from store.operations.compare import compare
+        from store.words.compare import compare
 
         return compare(self._context, texts, metric, model)
 
@@ -935,7 +935,7 @@ class Store:
         and names. `mask` hides contact and payment details, handles, links and the names of people.
         """
         from store.db.filters import Filter
-        from store.operations.report.page import write_report
+        from store.report.page import write_report
 
         if all_texts and not texts:
             raise UsageError("--all-texts does not go with --no-texts.")
@@ -951,7 +951,7 @@ class Store:
 
     def outline(self) -> Outline:
         """The topics, tags and fields to filter by, and which results are out of date."""
-        from store.operations.explore.outline import outline
+        from store.explore.outline import outline
 
         return outline(self._context)
 
@@ -967,7 +967,7 @@ class Store:
     ) -> Overview:
         """Counts the documents by topic and period, and compares the topics by each key in `by`."""
         from store.db.filters import Filter
-        from store.operations.explore.overview import overview
+        from store.explore.overview import overview
 
         with self._context.reading() as (transaction, collection):
             return overview(
@@ -997,7 +997,7 @@ class Store:
         `ids` keeps only those documents, in that order. `duplicates_of` keeps one document's group.
         """
         from store.db.filters import Filter
-        from store.operations.explore.documents import ORDERS, browse
+        from store.explore.documents import ORDERS, browse
 
         require_choice("The order", order, ORDERS)
         chosen = Filter(where, topic, since, until, tag, ids, duplicates_of)
@@ -1006,7 +1006,7 @@ class Store:
 
     def connections(self, id: str) -> Connections:
         """A document's tags, the size of its duplicate group, and its likely originals."""
-        from store.operations.explore.documents import connections
+        from store.explore.documents import connections
 
         with self._context.reading() as (transaction, collection):
             return connections(transaction, collection, str(id))
@@ -1025,7 +1025,7 @@ class Store:
     ) -> Duplicates | None:
         """A page of the stored groups, the largest first, each with so many `members`. None before `find_dupes`."""
         from store.db.filters import Filter
-        from store.operations.explore.documents import groups
+        from store.explore.documents import groups
 
         with self._context.reading() as (transaction, collection):
             return groups(
@@ -1045,7 +1045,7 @@ class Store:
     ) -> list[LikelyDuplicate]:
         """The stored likely duplicates that are neither decided nor in a group already, the best first."""
         from store.db.filters import Filter
-        from store.operations.explore.documents import pairs_to_review
+        from store.explore.documents import pairs_to_review
 
         with self._context.reading() as (transaction, collection):
             return pairs_to_review(
@@ -1054,8 +1054,8 @@ class Store:
 
     def draw_map(self, *, fresh: bool = False) -> None:
         """Gives a position to each document that has none. `run` then keeps that up. `fresh` moves them all."""
-        from store.analyses import runner
-        from store.analyses.map import POSITIONS
+        from store.analysis import runner
+        from store.map.analysis import POSITIONS
 
         runner.run(self._upgraded(), POSITIONS, None, lambda *_: None, fresh=fresh)
 
@@ -1071,7 +1071,7 @@ class Store:
     ) -> Map:
         """The stored positions of up to `k` documents."""
         from store.db.filters import Filter
-        from store.operations.explore.map import read_map
+        from store.map.queries import read_map
 
         with self._context.reading() as (transaction, collection):
             return read_map(transaction, collection, Filter(where, topic, since, until, tag), k)
@@ -1080,13 +1080,13 @@ class Store:
 
     def status(self) -> Status:
         """The server, its collections, and which of their results are out of date."""
-        from store.operations.status import status
+        from store.admin.status import status
 
         return status(self._context)
 
     def describe(self) -> CollectionStatus:
         """This collection's part of `status`."""
-        from store.operations.status import describe
+        from store.admin.status import describe
 
         with self._context.reading() as (transaction, collection):
             return describe(transaction, collection)
@@ -1099,7 +1099,7 @@ class Store:
         write: bool = False,
     ) -> SqlResult:
         """Runs a statement, read-only unless `write`. `parameters` fill placeholders: %s or %(name)s."""
-        from store.db.user_sql import run_sql
+        from store.admin.user_sql import run_sql
 
         return run_sql(self._context.database, query, parameters, write=write)
 
@@ -1118,7 +1118,7 @@ class Store:
         By default it listens where it did before, or else on 127.0.0.1:5433. `off` closes it again.
         A change restarts the server.
         """
-        from store.operations.listen import listen, stop_listening
+        from store.admin.listen import listen, stop_listening
 
         if not off:
             return listen(self._context, host, port)
@@ -1143,12 +1143,12 @@ class Store:
 
     def backup(self, path: str | PathLike[str]) -> None:
         """Saves every collection to a new file."""
-        from store.operations.backup import backup
+        from store.admin.backup import backup
 
         backup(self._context, Path(path))
 
     def restore(self, path: str | PathLike[str]) -> None:
         """Loads a backup into a database that has no collections."""
-        from store.operations.backup import restore
+        from store.admin.backup import restore
 
         restore(self._context, Path(path))

@@ -11,7 +11,7 @@ from helpers import column, groups, rows, tables_holding, texts_by_id, topic_of,
 from store import StoreError
 from store.db import retention
 from store.encoders.transformer import TransformerEncoder
-from store.operations.live import apply
+from store.live import apply
 
 
 @pytest.fixture

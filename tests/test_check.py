@@ -3,8 +3,9 @@ import pytest
 from helpers import as_rows, blob, column, rows, ticket_rows, topic_of, topic_with, wait_for
 
 from store import NotAllowed, Store, StoreError, UsageError
-from store.algorithms.quantised import Quantised
-from store.operations import classify, narrowing, resident
+from store.classify import queries as classify
+from store.search import narrowing, resident
+from store.search.algorithms.quantised import Quantised
 from store.support.arrays import unit
 
 NEW = [

@@ -7,10 +7,10 @@ import pytest
 from helpers import CASES, STORE, as_rows, blob, column, groups, rows
 
 from store import Store, StoreError
-from store.algorithms.duplicates import cells, screen
-from store.algorithms.duplicates import groups as grouping
-from store.analyses.duplicates import analysis as find
-from store.analyses.duplicates import documents, sketches
+from store.duplicates import analysis as find
+from store.duplicates import documents, sketches
+from store.duplicates.algorithms import cells, screen
+from store.duplicates.algorithms import groups as grouping
 from store.support.arrays import unit
 
 

@@ -61,7 +61,7 @@ def test_a_killed_run_does_not_stay_running(tickets, url):
 
 
 def test_writers_and_readers_all_at_once(store, url, monkeypatch):
-    monkeypatch.setattr("store.operations.ingest.writer._BATCH_ROWS", 50)
+    monkeypatch.setattr("store.ingest.writer._BATCH_ROWS", 50)
     made = subjects(0, 8, 200, spread=0.35)
     store.run(made[:400], vector="v")
     doomed, done = [row["id"] for row in made[:100]], threading.Event()

@@ -17,7 +17,7 @@ from helpers import (
 from store import NotFound, Store, StoreError, Unavailable
 from store.db import triggers, vectors
 from store.encoders.transformer import TransformerEncoder
-from store.operations.live import apply
+from store.live import apply
 
 
 def test_follow_loads_the_table_as_a_query_would(cli, store, app, url):
@@ -436,7 +436,7 @@ def test_odd_rows_do_not_stop_a_load_and_another_workers_share_is_counted(store,
     app.execute(
         "insert into odd values ('a', 'Lamp broken', '24:00+01'), ('a ', 'No refund', null)"
     )
-    monkeypatch.setattr("store.operations.live.follow._drain", lambda *_: drain(store))
+    monkeypatch.setattr("store.live.follow._drain", lambda *_: drain(store))
     result = store.follow("odd")
     assert (result.added, result.set_aside, result.unchanged) == (1, 1, 0)
     assert store.get("a").metadata == {"at": "24:00:00+01"}

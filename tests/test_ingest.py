@@ -8,7 +8,7 @@ from helpers import CASES, TICKETS, column, groups, rows, texts_by_id, ticket_ro
 
 from store import ConfirmationRequired, Store, StoreError
 from store.encoders import models
-from store.operations.ingest import writer
+from store.ingest import writer
 
 
 def test_columns_are_found_and_reported(cli, store):

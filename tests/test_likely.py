@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from store import NotFound, Store, StoreError, UsageError
-from store.algorithms.duplicates import likely
-from store.algorithms.duplicates.regroup import components, regroup
+from store.duplicates.algorithms import likely
+from store.duplicates.algorithms.regroup import components, regroup
 
 REPORTS = [
     {

@@ -262,7 +262,7 @@ def test_xlsx_holds_text_as_text(cli, store, tmp_path, monkeypatch):
     ]
     assert {cell.data_type for row in (header, *rows) for cell in (*row[:2], row[-1])} == {"s"}
     assert (rows[0][0].value, rows[0][2].value.hour) == ("000", 1)
-    monkeypatch.setattr("store.operations.export.MOST_SHEET_ROWS", 3)
+    monkeypatch.setattr("store.documents.export.MOST_SHEET_ROWS", 3)
     with pytest.raises(StoreError, match="holds 3 rows"):
         store.export(tmp_path / "out.xlsx")
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import column, http_server, tables_holding, topic_of
 
 from store import UsageError
-from store.operations.namer import read_answer
+from store.topics.namer import read_answer
 
 NAMER = "openai:small"
 

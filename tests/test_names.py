@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from helpers import CASES, as_rows, blob, column, tables_holding, texts_by_id, ticket_rows, topic_of
 
-from store.algorithms.topics import themes
-from store.algorithms.topics.labels import choose_labels
-from store.algorithms.topics.names import Phrasebook
 from store.support.arrays import unit
 from store.text.masking import EVERY_KIND, mask
 from store.text.phrases import clauses, whole_phrases
 from store.text.spelling import Spellings
+from store.topics.algorithms import themes
+from store.topics.algorithms.labels import choose_labels
+from store.topics.algorithms.names import Phrasebook
 
 
 def phrases(text):

@@ -24,9 +24,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from store import Progress, StoreError
-from store.operations.ingest.origin import describe_origin
-from store.operations.ingest.reading import require_rows
-from store.operations.ingest.spool import Spool
+from store.ingest.origin import describe_origin
+from store.ingest.reading import require_rows
+from store.ingest.spool import Spool
 from store.readers.delimited import read_delimited
 from store.readers.options import IngestOptions
 from store.readers.sources import inputs_of, open_input

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
 from store import Store, UsageError
-from store.operations.report import texts
-from store.operations.report.person_fields import is_person_field
+from store.report import texts
+from store.report.person_fields import is_person_field
 
 DETAILS = [
     "ann.lee@example.com",

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from helpers import column, rows, subjects, topic_of
 
-from store.analyses import outliers
-from store.analyses.topics import analysis, small_change
+from store.outliers import analysis as outliers
 from store.support.arrays import top_columns
+from store.topics import analysis, small_change
 
 ROWS = subjects(0, 10, 320)
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import as_rows, column, groups, http_server, rows, tables_holding, ticket_rows
 
 from store import Store, StoreError
-from store.analyses.topics import analysis as topic_analysis
+from store.topics import analysis as topic_analysis
 
 
 def out_of_date(store):

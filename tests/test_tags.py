@@ -8,7 +8,7 @@ import pytest
 from helpers import STORE, column, rows, subject, subjects, texts_by_id, ticket_rows
 
 from store import NotFound, Store, UsageError
-from store.analyses import tags as analysis
+from store.tags import analysis
 
 
 def tagged(store, name="crashes"):

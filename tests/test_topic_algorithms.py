@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse
 
 from store import Event
-from store.algorithms.topics import identity
-from store.algorithms.topics.evolve import Budget, Evolution
-from store.algorithms.topics.keywords import Vocabulary
+from store.topics.algorithms import identity
+from store.topics.algorithms.evolve import Budget, Evolution
+from store.topics.algorithms.keywords import Vocabulary
 
 
 def digits(text):

@@ -14,7 +14,7 @@ from helpers import (
 )
 
 from store import Store, StoreError
-from store.analyses.topics import analysis as cluster
+from store.topics import analysis as cluster
 
 POLICIES = {
     "leave": [

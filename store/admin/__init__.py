@@ -1,0 +1,1 @@
+"""The database as a whole: status, deletion, backups and SQL."""

@@ -1,0 +1,60 @@
+"""`delete` and `drop`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import select
+
+from store.context import Context
+from store.db import collections, documents, links, queue, runs, tables
+from store.db.filters import Filter
+from store.documents.registry import writing
+from store.errors import ConfirmationRequired, UsageError
+from store.live.follow import end_link
+from store.search import index
+
+
+def delete(
+    context: Context, ids: Sequence[str], where: Sequence[str], *, block: bool, yes: bool
+) -> int:
+    if bool(ids) == bool(where):
+        raise UsageError("Give either the ids to delete or --where KEY=VALUE.")
+    with writing(context) as writer:
+        transaction, collection = writer.transaction, writer.collection
+        tests = Filter(where).comparisons(transaction, collection)
+        if where:
+            chosen = select(tables.documents.c.seq).where(collection.owns(tables.documents))
+            (seqs,) = transaction.integers(chosen.where(*(test.condition for test in tests)))
+            if len(seqs) and not yes:
+                raise ConfirmationRequired(
+                    f"This deletes {len(seqs):,} documents from '{collection.name}'."
+                )
+        else:
+            seqs = np.unique(
+                [documents.require(transaction, collection, id_)["seq"] for id_ in ids]
+            )
+        if len(seqs):
+            runs.record(transaction, collection, "delete", {"documents": len(seqs), "block": block})
+            queue.withdraw_added(transaction, collection, seqs)
+            writer.delete(seqs, block=block, chosen_by=tests)
+    return len(seqs)
+
+
+def drop(context: Context, name: str, *, yes: bool) -> int:
+    with context.database.write() as transaction:
+        collection = collections.require(transaction, name, lock=True)
+        count = collections.count(transaction, collection, tables.documents)
+        if not yes:
+            raise ConfirmationRequired(
+                f"This deletes the collection '{name}' and its {count:,} documents."
+            )
+        followed = links.of(transaction, collection)
+    # Each on its own, so that no table stays locked while documents are deleted.
+    for link in followed:
+        with context.database.write() as transaction:
+            end_link(transaction, collections.lock_unchanged(transaction, collection), link)
+    with context.database.write() as transaction:
+        collection = collections.require(transaction, name, lock=True)
+        index.discard(transaction, collection)
+        collections.clear(transaction, collection, *tables.metadata.tables.values())
+    return count

@@ -1,1 +1,0 @@
-"""Numerical methods. They take arrays and return arrays."""

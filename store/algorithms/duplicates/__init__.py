@@ -1,1 +1,0 @@
-"""Finds every pair that may reach a threshold, and builds groups."""

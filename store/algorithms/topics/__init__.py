@@ -1,1 +1,0 @@
-"""Topics that keep their ids, and the themes above them."""

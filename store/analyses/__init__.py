@@ -1,1 +1,0 @@
-"""Results that are computed from the documents and stored beside them."""

@@ -1,1 +1,0 @@
-"""Duplicate groups: screened in NumPy, decided by pgvector."""

@@ -1,1 +1,0 @@
-"""Topics and themes in the database."""

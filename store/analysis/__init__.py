@@ -1,0 +1,1 @@
+"""What every stored analysis declares, and the runner that keeps it current."""

@@ -1,0 +1,1 @@
+"""Predicts labels from the documents that have one."""

@@ -1,0 +1,1 @@
+"""Writes, lists, exports and embeds documents again, and takes the stored results along."""

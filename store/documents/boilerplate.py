@@ -1,0 +1,86 @@
+"""`boilerplate`: shows what the model does not see, and turns a piece back on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, replace
+
+from store.context import Context
+from store.documents.reembed import change_rules, sample_texts, upgrade_rules
+from store.errors import NotFound
+from store.results import Boilerplate
+from store.text.boilerplate import (
+    LINK_HOST,
+    MENTION,
+    STACK_FRAME,
+    mentions_and_hosts,
+    piece_key,
+    segments,
+)
+from store.text.preparation import BOILERPLATE_SAMPLE, Preparation
+from store.text.syntax import HOST
+
+_ID_LENGTH = 8
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Segments that always come together, such as the sentences of one footer."""
+
+    keys: tuple[str, ...]
+    kind: str
+    text: str
+    texts: int
+
+    @property
+    def id(self) -> str:
+        return min(self.keys)[:_ID_LENGTH]
+
+
+def find_pieces(rules: Preparation, texts: Iterable[str], keys: Set[str]) -> list[Piece]:
+    """The wording of these keys, as the texts have it. What takes up the most words comes first."""
+    wordings: dict[str, tuple[str, str]] = {}
+    having: dict[str, set[int]] = defaultdict(set)
+    for number, plain in enumerate(map(rules.plain, texts if keys else ())):
+        found = [
+            (s.key, STACK_FRAME if s.kind == STACK_FRAME else "text", s.wording(rules.learned))
+            for s in segments(plain)
+            if s.key in keys
+        ]
+        found += [
+            (piece_key(name), LINK_HOST if name.startswith(HOST) else MENTION, name)
+            for name in mentions_and_hosts(plain)
+        ]
+        for key, kind, wording in found:
+            if key in keys:
+                wordings.setdefault(key, (kind, wording.replace(HOST, "")))
+                having[key].add(number)
+    together = defaultdict(list)
+    for key, (kind, _) in wordings.items():
+        together[kind, key in rules.kept, frozenset(having[key])].append(key)
+    pieces = [
+        Piece(tuple(own), kind, " ".join(wordings[key][1] for key in own), len(numbers))
+        for (kind, _, numbers), own in together.items()
+    ]
+    return sorted(pieces, key=lambda piece: (-piece.texts * len(piece.text.split()), piece.id))
+
+
+def boilerplate(context: Context, keep: Sequence[str], ignore: Sequence[str]) -> list[Boilerplate]:
+    if keep or ignore:
+        upgrade_rules(context)
+    rules = context.current().preparation
+    pieces = find_pieces(rules, sample_texts(context, BOILERPLATE_SAMPLE), rules.learned)
+    by_id = {piece.id: piece for piece in pieces}
+    for id_ in (*keep, *ignore):
+        if id_ not in by_id:
+            raise NotFound(
+                f"There is no piece '{id_}' of boilerplate.", "`store boilerplate` lists them."
+            )
+    if keep or ignore:
+        on, off = ({key for id_ in ids for key in by_id[id_].keys} for ids in (keep, ignore))
+        rules = change_rules(
+            context, lambda stored: replace(stored, kept=stored.kept - off | on)
+        ).preparation
+    return [
+        Boilerplate(piece.id, piece.kind, piece.texts, piece.keys[0] not in rules.kept, piece.text)
+        for piece in pieces
+    ]

@@ -1,0 +1,1 @@
+"""Duplicate groups, likely duplicates and people's decisions on pairs."""

@@ -1,0 +1,1 @@
+"""Finds close pairs and groups them. Arrays in, arrays out."""

@@ -1,0 +1,48 @@
+"""`find-dupes`: brings the groups or the likely duplicates up to date, and reads them."""
+
+from dataclasses import replace
+
+from store.analysis import runner
+from store.context import Context
+from store.db.collections import Collection
+from store.db.transaction import Transaction
+from store.duplicates import analysis as duplicates
+from store.duplicates import likely
+from store.duplicates.documents import checked
+from store.duplicates.queries import read_duplicates
+from store.results import Duplicates, DuplicateSettings, LikelyDuplicate
+
+
+def checked_settings(context: Context, settings: DuplicateSettings) -> DuplicateSettings:
+    with context.reading() as (transaction, collection):
+        return checked(transaction, collection, settings)
+
+
+def find_duplicates(
+    context: Context,
+    settings: DuplicateSettings | None,
+    *,
+    dry_run: bool = False,
+    limit: int | None = None,
+) -> Duplicates:
+    """`settings` are the last run's, changed or not, or come from `checked_settings`."""
+
+    def read(
+        transaction: Transaction, collection: Collection, found: duplicates.Found | None
+    ) -> Duplicates:
+        compared = len(found.grouped.rows) if found and found.grouped else 0
+        return replace(read_duplicates(transaction, collection, limit), compared=compared)
+
+    return runner.run(context, duplicates.DUPLICATES, settings, read, dry_run=dry_run)
+
+
+def find_likely(
+    context: Context, settings: DuplicateSettings, limit: int | None, *, dry_run: bool
+) -> list[LikelyDuplicate]:
+    return runner.run(
+        context,
+        likely.LIKELY,
+        likely.Settings(settings.within, settings.within_days),
+        lambda transaction, collection, _: likely.read_likely(transaction, collection, limit),
+        dry_run=dry_run,
+    )

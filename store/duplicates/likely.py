@@ -1,0 +1,196 @@
+"""`find-dupes --likely`: stores each document's most likely older originals."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sqlalchemy import func, select
+
+from store.analysis.base import Analysis, Job, Outcome
+from store.db import changes, collections, statistics, tables, vectors
+from store.db.changes import Changes
+from store.db.collections import Collection
+from store.db.stored_results import StoredResult
+from store.db.transaction import Transaction, is_among, staging_table
+from store.duplicates import documents as docs
+from store.duplicates.algorithms.one_text import CHARACTERS_READ, ORIGINALS
+from store.results import DuplicateSettings, LikelyDuplicate
+from store.support.arrays import Array, spans, unit
+
+if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
+    from store.duplicates.algorithms.likely import Ranker
+
+_GROWTH = 1.25  # after this much, words' weights have drifted, and every document is ranked again
+_PAIRS = staging_table("likely_pairs", *list(tables.likely.c)[1:])
+_ROW, _DECISION = tables.likely.c, tables.decisions.c
+
+
+@dataclass(frozen=True)
+class Settings:
+    within: str | None = None
+    within_days: float | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    # The documents that were ranked, by `seq`; None for all.
+    ranked: Array | None
+    pairs: list[tuple[int, int, float]]
+
+
+class LikelyDuplicates(Analysis[Settings, Found]):
+    kind = "likely"
+    command = "find-dupes --likely"
+    settings_type = Settings
+
+    def depends_on(self, settings: Settings) -> Set[str]:
+        return docs.aspects(settings.within) | {changes.DECIDED}
+
+    def compute(self, job: Job[Settings]) -> Outcome[Found]:
+        snapshot, collection = job.snapshot, job.collection
+        documents = docs.read_documents(
+            snapshot, collection, DuplicateSettings(**vars(job.settings))
+        )
+        documents = documents[np.argsort(documents["key"], kind="stable")]
+        if len(documents) < 2:
+            return Outcome(Found(None, []), {"ranked_among": 0})
+        seqs, (starts, ends) = documents["seq"], _ranges(documents, job.settings)
+        among = job.last.facts["ranked_among"] if job.last and job.continues else 0
+        is_whole = len(documents) > _GROWTH * among or job.changed.has(changes.MODEL)
+        with job.context.progress.task("Ranking"):
+            ranker = _ranker(job, documents, starts, ends)
+            rows = np.arange(len(seqs)) if is_whole else _out_of_date(job, ranker, seqs, starts)
+            row_of = dict(zip(seqs.tolist(), range(len(seqs)), strict=True))
+            different = snapshot.rows(
+                select(_DECISION.seq, _DECISION.other_seq).where(
+                    collection.owns(tables.decisions), ~_DECISION.same
+                )
+            )
+            pairs = [[row_of.get(seq, -1) for seq in row.values()] for row in different]
+            newer, older, scores = ranker.originals(
+                rows,
+                ranker.matches(rows),
+                [(max(pair), min(pair)) for pair in pairs if min(pair) >= 0],
+            )
+        found = list(zip(seqs[newer].tolist(), seqs[older].tolist(), scores.tolist(), strict=True))
+        return Outcome(
+            Found(None if is_whole else seqs[rows], found),
+            {"ranked_among": len(seqs) if is_whole else among},
+        )
+
+    def stage(self, transaction: Transaction, collection: Collection, result: Found) -> None:
+        transaction.stage(_PAIRS, result.pairs)
+
+    def publish(
+        self, transaction: Transaction, collection: Collection, result: Found, run_id: int
+    ) -> None:
+        if result.ranked is None:
+            collections.clear(transaction, collection, tables.likely)
+        else:
+            transaction.execute(
+                tables.likely.delete().where(
+                    collection.owns(tables.likely), is_among(_ROW.seq, result.ranked)
+                )
+            )
+        transaction.execute(
+            "insert into likely_rows select %(c)s, * from likely_pairs", c=collection.id
+        )
+        statistics.refresh(transaction, collection.id, tables.likely)
+
+    def follow(
+        self,
+        transaction: Transaction,
+        collection: Collection,
+        stored: StoredResult | None,
+        changed: Changes,
+    ) -> None:
+        if stored is None:
+            return
+        seqs = changed.of_earlier(*docs.aspects(stored.settings["within"]))
+        if len(seqs):
+            has_changed = is_among(_ROW.seq, seqs) | is_among(_ROW.original_seq, seqs)
+            transaction.execute(
+                tables.likely.delete().where(collection.owns(tables.likely), has_changed)
+            )
+        if changed.has(changes.DECIDED):
+            forget_different(transaction, collection)
+
+
+LIKELY = LikelyDuplicates()
+
+
+def forget_different(transaction: Transaction, collection: Collection) -> None:
+    transaction.execute(
+        """delete from likely_rows l using decision_rows m
+           where l.collection_id = %(c)s and m.collection_id = %(c)s and not m.same
+             and (l.seq, l.original_seq) in ((m.seq, m.other_seq), (m.other_seq, m.seq))""",
+        c=collection.id,
+    )
+
+
+def _ranges(documents: Array, settings: Settings) -> tuple[Array, Array]:
+    """For documents in order of key and age: the first that each may pair with, and the one after the last."""
+    starts, ends = (
+        np.searchsorted(documents["key"], documents["key"], side) for side in ("left", "right")
+    )
+    if settings.within_days is not None:
+        window = int(settings.within_days * docs.MICROSECONDS_PER_DAY)
+        for start in np.unique(starts).tolist():
+            own = slice(start, int(ends[start]))
+            times = documents["time"][own]
+            starts[own] = start + np.searchsorted(times, times - window)
+            ends[own] = start + np.searchsorted(times, times + window, "right")
+    return starts, ends
+
+
+def _ranker(job: Job[Settings], documents: Array, starts: Array, ends: Array) -> "Ranker":
+    from store.duplicates.algorithms.likely import Ranker, count_terms
+
+    ids = documents["vector_id"]
+    points = vectors.read(job.snapshot, job.collection, ids)
+    mean, counts = points.sum(axis=0) / (len(points) + 1), []
+    for span in spans(len(ids), 10_000):
+        points[span] = unit(points[span] - mean)
+        counts.append(
+            count_terms(vectors.texts_of(job.snapshot, job.collection, ids[span], CHARACTERS_READ))
+        )
+    return Ranker(points, counts, starts, ends)
+
+
+def _out_of_date(job: Job[Settings], ranker: "Ranker", seqs: Array, starts: Array) -> Array:
+    """The rows that changed, lost an original, or are close to a changed one that may now be theirs."""
+    changed = np.flatnonzero(
+        np.isin(seqs, job.changed.of(*docs.aspects(job.settings.within), changes.DECIDED))
+    )
+    stored, counts = job.snapshot.integers(
+        select(_ROW.seq, func.count()).where(job.collection.owns(tables.likely)).group_by(_ROW.seq)
+    )
+    have = np.zeros(len(seqs), np.int64)
+    _, rows, found = np.intersect1d(seqs, stored, return_indices=True)
+    have[rows] = counts[found]
+    lacking = np.flatnonzero(have < np.minimum(ORIGINALS, np.arange(len(seqs)) - starts))
+    near = ranker.matches(changed).anywhere
+    return np.unique(np.concatenate([changed, lacking, near[near > changed[:, None]]]))
+
+
+def read_likely(
+    transaction: Transaction, collection: Collection, limit: int | None
+) -> list[LikelyDuplicate]:
+    """The pairs that nobody has decided on yet, the best first."""
+    decided = collections.count(transaction, collection, tables.decisions)
+    rows = transaction.rows(
+        """select document_id, original_id, rank, score, text, original_text from likely_duplicates l
+           where collection = %(name)s
+             and score >= (select min(score) from (select score from likely_rows where collection_id = %(c)s
+                                                   order by score desc limit %(enough)s) best)
+             and (least(document_id, original_id), greatest(document_id, original_id)) not in (
+                 select least(document_id, other_id), greatest(document_id, other_id)
+                 from duplicate_decisions where collection = %(name)s)
+           order by score desc, document_id, rank limit %(limit)s""",
+        name=collection.name,
+        c=collection.id,
+        limit=limit,
+        enough=limit and limit + decided,
+    )
+    return [LikelyDuplicate(**row) for row in rows]

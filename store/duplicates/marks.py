@@ -1,0 +1,99 @@
+"""`mark`: a person's decision that two documents are the same, or different."""
+
+import numpy as np
+
+from store.context import Context
+from store.db import changes, collections, corrections, documents, retention, runs, tables
+from store.db.changes import Changes
+from store.db.collections import Collection
+from store.db.transaction import Row, Transaction
+from store.duplicates import decisions, likely
+from store.duplicates.algorithms.regroup import Pair, components
+from store.duplicates.documents import column_of
+from store.errors import NotFound, StoreError, UsageError
+from store.results import Correction
+
+KIND = "mark"
+_ROW = tables.decisions.c
+
+
+def mark(context: Context, first_id: str, second_id: str, same: bool | None) -> None:
+    """None withdraws the decision on the pair."""
+    if first_id == second_id:
+        raise UsageError("Name two different documents.")
+    with context.database.write() as transaction:
+        collection = collections.require(transaction, context.collection, lock=True)
+        first, second = (
+            documents.require(transaction, collection, id_) for id_ in (first_id, second_id)
+        )
+        if same and None in (first["vector_id"], second["vector_id"]):
+            raise StoreError("One of these documents has no vector, so it cannot be in a group.")
+        pair = min(first["seq"], second["seq"]), max(first["seq"], second["seq"])
+        earlier = _decide(transaction, collection, pair, same)
+        if earlier is None and same is None:
+            raise NotFound(f"'{first_id}' and '{second_id}' have not been marked.")
+        run_id = runs.record(transaction, collection, KIND, {"same": same})
+        corrections.record(transaction, collection, run_id, {"pair": pair, "same": earlier})
+
+
+def undo(context: Context, correction: Row) -> Correction:
+    with corrections.undoing(context.database, context.collection, correction) as (
+        transaction,
+        collection,
+    ):
+        first, second = correction["earlier"]["pair"]
+        _decide(transaction, collection, (first, second), correction["earlier"]["same"])
+        retention.forget_mark(transaction, collection, first, second)
+        ids = column_of(transaction, collection, "id", np.array([first, second]))
+    return Correction(
+        KIND,
+        [],
+        0,
+        f"the mark of {' and '.join(id_ or 'a deleted document' for id_ in ids.values())}",
+    )
+
+
+def _decide(
+    transaction: Transaction, collection: Collection, pair: Pair, same: bool | None
+) -> bool | None:
+    """Returns the earlier decision."""
+    decided = decisions.read(transaction, collection)
+    earlier = decided.pop(pair, None)
+    is_pair = (
+        collection.owns(tables.decisions) & (_ROW.seq == pair[0]) & (_ROW.other_seq == pair[1])
+    )
+    transaction.execute(tables.decisions.delete().where(is_pair))
+    if (
+        same is not None
+        and collections.count(
+            transaction, collection, tables.documents, tables.documents.c.seq.in_(pair)
+        )
+        == 2
+    ):
+        _refuse_contradiction(transaction, collection, decided | {pair: same})
+        transaction.execute(
+            tables.decisions.insert().values(
+                collection_id=collection.id, seq=pair[0], other_seq=pair[1], same=same
+            )
+        )
+    decisions.lift(transaction, collection)
+    decisions.apply(transaction, collection)
+    likely.forget_different(transaction, collection)
+    changed = Changes()
+    changed.add(changes.DECIDED, pair)
+    changes.record(transaction, collection, changed)
+    return earlier
+
+
+def _refuse_contradiction(
+    transaction: Transaction, collection: Collection, decided: dict[Pair, bool]
+) -> None:
+    root = components(pair for pair, same in decided.items() if same)
+    for (first, second), same in decided.items():
+        if not same and root.get(first, first) == root.get(second, second):
+            ids = column_of(transaction, collection, "id", np.array([first, second]))
+            raise StoreError(
+                f"'{ids[first]}' and '{ids[second]}' would then be marked different, and also "
+                "the same through other documents.",
+                "store.duplicate_decisions lists the decisions, and `store mark ID OTHER --undo` withdraws one.",
+            )

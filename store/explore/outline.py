@@ -1,0 +1,135 @@
+"""What a collection offers to filter and compare by, and whether its results are current."""
+
+import time
+from collections import defaultdict
+
+from sqlalchemy import exists, func, select
+
+from store.admin.status import followed_tables
+from store.context import Context
+from store.db import corrections, stored_results, tables
+from store.db.collections import SUPPLIED, Collection
+from store.db.filters import Field
+from store.db.transaction import Transaction
+from store.documents import registry
+from store.results import MetadataField, Outline
+from store.topics import storage
+
+_SAMPLE = 2000  # documents
+_MOST_FIELDS = 200
+_MOST_VALUES = 30
+_LONGEST_VALUE = 100  # characters; a longer one is free text
+_COVERED = 0.6  # the share of its documents that a category's commonest values have
+
+# Steps of the golden ratio spread evenly, and unlike equal steps miss no value that recurs in a cycle.
+_VALUES = """
+    with extent as (
+        select min(seq) as low, max(seq) - min(seq) + 1 as width from document_rows where collection_id = %(c)s
+    ), sample as (
+        select distinct on (seq) d.*
+        from extent, generate_series(0, least(width, %(sample)s) - 1) n, lateral (
+            select seq, metadata, source, label from document_rows
+            where collection_id = %(c)s
+              and seq >= low + case when width <= %(sample)s then n
+                                    else floor(width * mod(n * 0.6180339887, 1))::bigint end
+            order by seq limit 1) d
+    ), counted as (
+        select is_metadata, key, left(value, %(longest)s + 1) as value, count(*) as documents
+        from sample, lateral (
+            (select true, * from jsonb_each_text(metadata) limit %(fields)s)
+            union all values (false, 'source', source), (false, 'label', label)
+        ) pair (is_metadata, key, value)
+        where value <> '' group by 1, 2, 3
+    )
+    select * from (
+        select *, sum(documents) over own as total, row_number() over (own order by documents desc, value) as place
+        from counted window own as (partition by is_metadata, key)
+    ) ranked where place <= %(values)s order by not is_metadata, key, place
+"""
+
+
+def fields_of(
+    context: Context, transaction: Transaction, collection: Collection
+) -> list[MetadataField]:
+    def read() -> list[MetadataField]:
+        by_field = defaultdict(list)
+        for row in transaction.rows(
+            _VALUES,
+            c=collection.id,
+            sample=_SAMPLE,
+            longest=_LONGEST_VALUE,
+            fields=_MOST_FIELDS,
+            values=_MOST_VALUES,
+        ):
+            by_field[Field(row["key"], row["is_metadata"])].append(row)
+        found = []
+        for field, rows in by_field.items():
+            short = [row for row in rows if len(row["value"]) <= _LONGEST_VALUE]
+            repeated = sum(row["documents"] for row in short if row["documents"] > 2)
+            if field.is_metadata or len(rows) > 1:
+                found.append(
+                    MetadataField(
+                        str(field) if field.is_metadata else f"document.{field.name}",
+                        [row["value"] for row in short],
+                        len(short) > 1 and repeated >= _COVERED * float(rows[0]["total"]),
+                    )
+                )
+        # The simplest categories first, since the first is compared by unless another is chosen.
+        return sorted(found, key=lambda own: (not own.is_category, len(own.values) > 12))[
+            :_MOST_FIELDS
+        ]
+
+    # A few writes hardly change a sample of a large collection, so there it is kept for a minute.
+    seq = tables.documents.c.seq
+    width = (
+        transaction.value(
+            select(func.max(seq) - func.min(seq)).where(collection.owns(tables.documents))
+        )
+        or 0
+    )
+    state = (
+        (width // _SAMPLE, time.monotonic() // 60) if width > 10 * _SAMPLE else collection.version
+    )
+    return context.keep(collection, "fields", state, read)
+
+
+def outline(context: Context) -> Outline:
+    with context.reading() as (transaction, collection):
+        has_documents = storage.unnamed_topics(transaction, collection)
+        live = [
+            record
+            for record in storage.read_records(transaction, collection).values()
+            if record.is_live and has_documents.get(record.topic_id, True)
+        ]
+        live.sort(key=lambda record: record.label.casefold())
+        stored = stored_results.by_kind(transaction, collection)
+        analyses = [own for own in (*registry.STANDARD, *registry.ON_REQUEST) if own.kind in stored]
+        last = corrections.last(transaction, collection)
+        return Outline(
+            is_empty=not transaction.value(
+                select(exists().where(collection.owns(tables.documents)))
+            ),
+            has_model=collection.model != SUPPLIED,
+            topics={record.topic_id: record.label for record in live if not record.is_hidden},
+            hidden_topics={record.topic_id: record.label for record in live if record.is_hidden},
+            themes={record.topic_id: record.theme_id or 0 for record in live},
+            tags=transaction.column(
+                select(tables.tags.c.name)
+                .where(collection.owns(tables.tags))
+                .order_by(tables.tags.c.name)
+            ),
+            fields=fields_of(context, transaction, collection),
+            stored=[own.command for own in analyses],
+            out_of_date=[
+                own.command
+                for own in analyses
+                if not own.is_current(transaction, collection, stored[own.kind])
+            ],
+            last_correction=last["kind"] if last else None,
+            last_correction_id=last["run_id"] if last else None,
+            follows=followed_tables(transaction, collection),
+            waiting_since=transaction.value(
+                "select min(queued_at) from (select queued_at from queue where collection_id = %(c)s limit 1000) few",
+                c=collection.id,
+            ),
+        )

@@ -1,0 +1,171 @@
+"""Counts documents by topic, period and field, from one pass over the table."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from itertools import pairwise
+
+import numpy as np
+from dateutil.relativedelta import MO, relativedelta
+from sqlalchemy import ARRAY, ColumnElement, Date, Text, cast, func, literal, select
+
+from store.context import Context
+from store.db import filters, tables
+from store.db.collections import Collection
+from store.db.filters import WITHOUT_TOPIC, Filter
+from store.db.transaction import Transaction
+from store.explore.outline import fields_of
+from store.results import Comparison, MetadataField, Overview, Period, Topic
+from store.support.arrays import Array
+from store.topics import placement, storage
+
+_MOST_PERIODS = 62  # bars that fit a chart
+_MOST_VALUES = 10  # columns that fit a table
+_UNDATED = -1
+# Each unit's step, and its length in days.
+_UNITS = {
+    "day": (relativedelta(days=1), 1),
+    "week": (relativedelta(weeks=1), 7),
+    "month": (relativedelta(months=1), 30.4),
+    "quarter": (relativedelta(months=3), 91.3),
+    "year": (relativedelta(years=1), 365.3),
+}
+_DOCUMENT = tables.documents.c
+
+
+def overview(
+    context: Context,
+    transaction: Transaction,
+    collection: Collection,
+    by: Sequence[str],
+    chosen: Filter,
+) -> Overview:
+    """A filter's topic is applied last, since a comparison needs the totals of all topics."""
+    if chosen.topic:
+        filters.require_topic(transaction, collection, chosen.topic)
+    known = {field.key: field for field in fields_of(context, transaction, collection)}
+    compared = [known.get(key) or MetadataField(key, [], False) for key in by]
+    listed = [[*field.values, ""] for field in compared]
+    value_numbers: list[ColumnElement[int]] = [
+        func.coalesce(
+            func.array_position(
+                literal(values, ARRAY(Text)),
+                func.coalesce(filters.resolve(transaction, collection, field.key).value, ""),
+            ),
+            0,
+        ).label(f"value{number}")
+        for number, (field, values) in enumerate(zip(compared, listed, strict=True))
+    ]
+    ordinal = cast(_DOCUMENT.created_at, Date).op("-")(cast(literal("0001-01-01"), Date))
+    seqs, vector_ids, days, *numbers = transaction.integers(
+        select(
+            _DOCUMENT.seq,
+            func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
+            func.coalesce(ordinal, _UNDATED).label("day"),
+            *value_numbers,
+        ).where(replace(chosen, topic=None).condition(transaction, collection))
+    )
+    topics = placement.topics_of(transaction, collection, vector_ids)
+    is_chosen = np.ones(len(seqs), bool) if chosen.topic is None else topics == chosen.topic
+
+    records = storage.read_records(transaction, collection)
+    themes = storage.read_theme_labels(transaction, collection)
+    sizes = np.bincount(topics[is_chosen], minlength=1 + max(records, default=0))
+    shown = [
+        Topic(
+            id_,
+            own.label,
+            list(own.keywords),
+            int(sizes[id_]),
+            own.theme_id or 0,
+            themes.get(own.theme_id or 0, ""),
+            own.description,
+        )
+        for id_, own in records.items()
+        if own.is_live and not own.is_hidden and sizes[id_]
+    ]
+    shown.sort(key=lambda topic: (-topic.size, topic.topic_id))
+
+    def by_topic(columns: Array, width: int, rows: Array) -> dict[int, list[int]]:
+        counts = np.bincount(
+            topics[rows] * width + columns[rows], minlength=len(sizes) * width
+        ).reshape(-1, width)
+        return {topic.topic_id: counts[topic.topic_id].tolist() for topic in shown}
+
+    unit, starts = _periods(days[is_chosen])
+    period = np.searchsorted([start.toordinal() - 1 for start in starts], days, "right") - 1
+    in_period = is_chosen & (period >= 0) & (period < len(starts) - 1)
+    per_period = np.bincount(period[in_period], minlength=max(0, len(starts) - 1)).tolist()
+
+    comparisons = []
+    for field, values, own in zip(compared, listed, numbers, strict=True):
+        totals = np.bincount(own, minlength=1 + len(values))
+        kept = _in_reading_order(values, totals[1:])
+        counts = by_topic(own, len(totals), is_chosen)
+        comparisons.append(
+            Comparison(
+                field,
+                [values[at] for at in kept],
+                [int(totals[1 + at]) for at in kept],
+                {topic: [row[1 + at] for at in kept] for topic, row in counts.items()},
+                int(len(own) - totals[1:][kept].sum()),
+            )
+        )
+
+    row = tables.duplicates.c
+    (members,) = transaction.integers(
+        select(row.seq).where(collection.owns(tables.duplicates), row.seq != row.keeper_seq)
+    )
+    return Overview(
+        documents=int(is_chosen.sum()),
+        without_topic=int(sizes[WITHOUT_TOPIC]),
+        hidden=int(sum(sizes[id_] for id_, own in records.items() if own.is_hidden)),
+        duplicates=int(np.isin(members, seqs[is_chosen]).sum()),
+        topics=shown,
+        unit=unit,
+        periods=[
+            Period(*ends, count) for ends, count in zip(pairwise(starts), per_period, strict=True)
+        ],
+        timelines=by_topic(period, len(per_period), in_period) if per_period else {},
+        comparisons=comparisons,
+    )
+
+
+def _in_reading_order(values: list[str], totals: Array) -> list[int]:
+    """The positions of the commonest values. Numbers, such as ratings, ascend."""
+    kept = [at for at in np.argsort(-totals, kind="stable")[:_MOST_VALUES].tolist() if totals[at]]
+    with suppress(ValueError):
+        kept = sorted(kept, key=lambda at: float(values[at] or 0))
+    return sorted(kept, key=lambda at: not values[at])
+
+
+def _periods(days: Array) -> tuple[str, list[date]]:
+    """The unit, and the start of each period and of the one after. A stray date does not stretch the chart."""
+    today = datetime.now(UTC).date().toordinal()
+    dated = days[(days > 1000) & (days <= today)] + 1
+    if not len(dated) or dated.min() == dated.max():
+        return "day", []
+    usual = int(np.quantile(dated, 0.005, method="lower"))
+    last = date.fromordinal(int(dated.max()))
+    unit = next(
+        (
+            unit
+            for unit, (_, length) in _UNITS.items()
+            if last.toordinal() - usual < (_MOST_PERIODS - 1) * length
+        ),
+        "year",
+    )
+    step, _ = _UNITS[unit]
+    start = {
+        "day": last,
+        "week": last + relativedelta(weekday=MO(-1)),
+        "month": last.replace(day=1),
+        "quarter": last.replace(month=last.month - (last.month - 1) % 3, day=1),
+        "year": last.replace(month=1, day=1),
+    }[unit]
+    starts = [start, start + step]
+    while len(starts) <= _MOST_PERIODS and (dated < starts[0].toordinal()).any():
+        starts.insert(0, starts[0] - step)
+    first = date.fromordinal(int(dated[dated >= starts[0].toordinal()].min()))
+    return unit, [own for own in starts if own + step > first]

@@ -1,0 +1,1 @@
+"""Reads sources, decides which document each row is, and stores it."""

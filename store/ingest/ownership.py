@@ -1,0 +1,70 @@
+"""Sets aside the rows that would overwrite a document which is not theirs to change."""
+
+from collections.abc import Iterator, Sequence
+
+from store.db import links
+from store.db.collections import Collection
+from store.db.transaction import Row, Transaction
+from store.ingest.spool import Spool
+from store.support.arrays import batches
+from store.text.edits import CHARACTERS_COMPARED, are_edits
+
+_CHANGED = "from compared where outcome in ('added', 'updated', 'moved')"
+# Only a followed table's own rows may change its documents, or the store would differ from it.
+_OF_A_FOLLOWED_TABLE = f"""
+    select position, case when stored_source = any(%(others)s) then stored_source else source end as source
+    {_CHANGED} and (stored_source = any(%(others)s) or source = any(%(others)s))
+"""
+_DOUBTFUL = f"""
+    select position, seq, stored_source {_CHANGED}
+    and is_replaced and (stored_source <> source or input = any(%(guessed)s::int[])) order by position
+"""
+
+
+def set_aside_taken_ids(
+    transaction: Transaction, collection: Collection, spool: Spool, *, replace: bool
+) -> None:
+    """Takes such rows out of the plan's table `compared`. `replace` allows unrelated texts."""
+    own = {origin.name for origin in spool.inputs if origin.is_followed_table}
+    others = [link.source for link in links.of(transaction, collection) if link.source not in own]
+    reasons = {
+        row["position"]: f"only the followed table {row['source']} can change this document"
+        for row in (transaction.rows(_OF_A_FOLLOWED_TABLE, others=others) if others else ())
+    }
+    if not replace:
+        guessed = [number for number, origin in enumerate(spool.inputs) if origin.has_unsure_ids]
+        doubtful = transaction.rows(_DOUBTFUL, guessed=guessed)
+        for row in unrelated_among(transaction, collection, spool, doubtful):
+            reasons.setdefault(
+                row["position"],
+                f"its id belongs to an unrelated document from {row['stored_source']}; "
+                "--id-prefix keeps both, and --replace overwrites",
+            )
+    if reasons:
+        spool.set_aside(reasons)
+        transaction.execute("delete from compared where position = any(%(all)s)", all=list(reasons))
+
+
+def unrelated_among(
+    transaction: Transaction, collection: Collection, spool: Spool, rows: Sequence[Row]
+) -> Iterator[Row]:
+    """Those of these rows of `compared` whose text is no edit of the stored one."""
+
+    def comparable(text: str) -> str:
+        return collection.preparation.prepare(text[: 4 * CHARACTERS_COMPARED]).casefold()
+
+    for batch in batches(rows, 500):
+        stored = transaction.column(
+            """select (select text from document_rows where (collection_id, seq) = (%(c)s, wanted))
+               from unnest(%(seqs)s::bigint[]) with ordinality given (wanted, place) order by place""",
+            c=collection.id,
+            seqs=[row["seq"] for row in batch],
+        )
+        new = spool.rows(row["position"] for row in batch)
+        pairs = [
+            (comparable(old or ""), comparable(row.text))
+            for old, row in zip(stored, new, strict=True)
+        ]
+        yield from (
+            row for row, is_edit in zip(batch, are_edits(pairs), strict=True) if not is_edit
+        )

@@ -1,0 +1,189 @@
+"""An ingest from start to end: read, check, write in batches, tidy up."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import select
+
+from store.context import Context
+from store.db import collections, rejects, runs, statistics, tables
+from store.db import sources as stored_sources
+from store.db.collections import SUPPLIED, Collection
+from store.db.transaction import is_among
+from store.documents import registry
+from store.documents.reembed import upgrade_rules
+from store.errors import StoreError, UsageError, require_positive
+from store.ingest import target as targets
+from store.ingest import writer
+from store.ingest.plan import Plan, make_plan
+from store.ingest.reading import read_sources
+from store.ingest.spool import Spool
+from store.readers.dates import ORDERS
+from store.readers.options import IngestOptions
+from store.readers.sources import Source
+from store.results import IngestResult
+from store.support.arrays import evenly_spaced
+from store.support.workers import one_ahead
+
+_PREVIEWED = 5
+_TIMED = 200  # texts that a dry run embeds, which takes under a second
+
+
+def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) -> IngestResult:
+    check_usage(sources, options)
+    if not options.dry_run:
+        upgrade_rules(context)
+    target = targets.find_target(context, options)
+    result = IngestResult(target.name, target.model)
+    with closing(Spool(result, target.dimensions)) as spool:
+        read_sources(context, target, sources, options, spool)
+        result.columns = {
+            origin.name: origin.describe_columns()
+            for origin, rows in zip(spool.inputs, spool.ranges, strict=True)
+            if rows
+        }
+        for name, columns in result.columns.items():
+            context.progress.message(f"{name}: {columns}")
+        mention_secrets(context, result)
+        if result.set_aside and not len(spool):
+            raise StoreError("No row could be read.", f"The first: {result.first_rejects[0]}.")
+        with context.database.write() as transaction:
+            plan = make_plan(transaction, target, spool, options, result)
+        result.pruned = len(plan.to_prune)
+        if options.prune and (options.sample or result.set_aside):
+            cause = "only a sample was asked for" if options.sample else "rows were set aside"
+            context.progress.message(f"Nothing is pruned, because {cause}.")
+        if target.id == targets.UNSAVED and not len(plan.positions):
+            return result
+
+        ready = prepare_target(context, target, spool, plan, options.dry_run, result)
+        if options.dry_run:
+            return result
+        _store(context, ready, spool, plan, result)
+    if not options.no_index:
+        registry.run_automatic(context)
+    return result
+
+
+def mention_secrets(context: Context, result: IngestResult) -> None:
+    if result.left_out:
+        context.progress.message(
+            f"Left out, as passwords or keys: {', '.join(result.left_out)}. "
+            "To store one, name it with --keep."
+        )
+
+
+def prepare_target(
+    context: Context,
+    target: Collection,
+    spool: Spool,
+    plan: Plan,
+    dry_run: bool,
+    result: IngestResult,
+) -> Collection:
+    """Learns the input's boilerplate, and creates the collection if it is new. A dry run previews instead."""
+    rules = (
+        targets.with_new_boilerplate(context, target, spool)
+        if plan.new_texts
+        else target.preparation
+    )
+    if target.id == targets.UNSAVED:
+        target = targets.with_model(context, replace(target, preparation=rules), spool)
+    if dry_run:
+        _preview(context, replace(target, preparation=rules), spool, plan, result)
+        return target
+    if target.id == targets.UNSAVED:
+        target = targets.create(context, target)
+    if plan.new_texts:
+        target = targets.with_probe(context, target)
+    return targets.adopt_boilerplate(context, target, rules)
+
+
+def check_usage(sources: Sequence[Source], options: IngestOptions) -> None:
+    if bool(sources) == bool(options.query):
+        raise UsageError("Give either files to ingest, or - for standard input, or --query.")
+    if options.source_db and not options.query:
+        raise UsageError("--source-db needs --query.")
+    if options.id and options.no_id:
+        raise UsageError("Give either --id or --no-id.")
+    if options.date_format and options.date_format not in ORDERS and "%" not in options.date_format:
+        raise UsageError(f"--date-format is {', '.join(ORDERS)} or a pattern such as '%d/%m/%Y'.")
+    if (
+        options.date_format
+        and max(Counter(re.findall(r"%([^%])", options.date_format)).values(), default=0) > 1
+    ):
+        raise UsageError(f"--date-format has one part twice: '{options.date_format}'.")
+    require_positive("--sample", options.sample)
+
+
+def _store(
+    context: Context, target: Collection, spool: Spool, plan: Plan, result: IngestResult
+) -> None:
+    names = spool.source_names
+    with context.database.write() as transaction:
+        collections.lock_unchanged(transaction, target)
+        for origin in spool.inputs:
+            stored_sources.save(transaction, target, origin.to_remember())
+        rejects.replace(transaction, target, names, spool.rejects())
+    result.changed_anything = bool(len(plan.positions) or len(plan.to_prune))
+    if not result.changed_anything:
+        return
+    with runs.logged(context.database, target, "ingest", {"sources": names, "rows": result.read}):
+        description = "Storing" if target.model == SUPPLIED else "Embedding"
+        with context.progress.task(description, len(plan.positions)) as advance:
+            remaining = len(plan.positions)
+            # Each is prepared by the latest `target`, whose rules another ingest may have changed.
+            batches = (writer.Batch(target, rows) for rows in writer.in_batches(plan.rows(spool)))
+            with closing(one_ahead(batches)) as prepared:
+                for number, batch in enumerate(prepared, 1):
+                    target = writer.write_batch(context, target, batch, result)
+                    advance(len(batch.rows))
+                    remaining -= len(batch.rows)
+                    if number.bit_count() == 1 or not remaining:  # at each doubling, and at the end
+                        with context.database.write() as transaction:
+                            statistics.refresh_loaded(
+                                transaction, target.id, is_loading=bool(remaining)
+                            )
+        if len(plan.to_prune):
+            result.pruned = _prune(context, target, plan, names)
+
+
+def _prune(context: Context, target: Collection, plan: Plan, sources: list[str]) -> int:
+    row = tables.documents.c
+    with registry.writing(context, target) as door:
+        (seqs,) = door.transaction.integers(
+            select(row.seq)
+            .where(target.owns(tables.documents), is_among(row.seq, plan.to_prune))
+            .where(row.version <= plan.version, row.source.in_(sources))
+        )
+        door.delete(seqs)
+    return len(seqs)
+
+
+def _preview(
+    context: Context, target: Collection, spool: Spool, plan: Plan, result: IngestResult
+) -> None:
+    positions = plan.positions if len(plan.positions) else np.arange(len(spool))
+    rows = spool.rows(map(int, positions[evenly_spaced(len(positions), _TIMED)]))
+    texts = [text for row in rows if (text := target.preparation.prepare(row.text))]
+    result.preview = [texts[at] for at in evenly_spaced(len(texts), _PREVIEWED)]
+    result.estimated_seconds = 0.0
+    if target.model.startswith("openai:"):
+        result.estimated_seconds = None  # a dry run sends no document anywhere
+    elif texts and plan.new_texts and target.model != SUPPLIED:
+        encoder = context.encoder_of(target)
+        encoder.encode(["warm up"])
+        timed = [
+            text[:5000] for text in texts[:: 1 + sum(min(len(t), 5000) for t in texts) // 30_000]
+        ]
+        started = time.perf_counter()
+        encoder.encode(timed)
+        per_character = (time.perf_counter() - started) / sum(map(len, timed))
+        result.estimated_seconds = (
+            per_character * plan.new_texts * sum(map(len, texts)) / len(texts)
+        )

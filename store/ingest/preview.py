@@ -1,0 +1,57 @@
+"""The first rows of a file, with the columns that an ingest would choose."""
+
+from contextlib import suppress
+from os import PathLike
+
+from store.context import Context
+from store.db import collections
+from store.db import sources as stored_sources
+from store.errors import StoreError
+from store.ingest.origin import describe_origin
+from store.ingest.reading import require_rows
+from store.readers.column_names import is_secret
+from store.readers.options import IngestOptions
+from store.readers.sources import inputs_of, open_input
+from store.readers.table import Record
+from store.results import Preview
+from store.support.spreadsheet import as_cell
+from store.text.storable import storable
+
+_ROWS = 6
+_CHARACTERS = 300
+_MOST_COLUMNS = 200
+
+
+def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -> Preview:
+    with context.database.read() as transaction:
+        collection = collections.find(transaction, context.collection)
+        known = stored_sources.by_name(transaction, collection) if collection else {}
+    with (
+        inputs_of([path], given, context.progress) as inputs,
+        open_input(inputs[0], given, context.progress) as table,
+    ):
+        first, names = inputs[0], table.columns[:_MOST_COLUMNS]
+        require_rows(first.name, table, given)
+        records = [record for record in table.peek(_ROWS) if isinstance(record, Record)]
+        origin = None
+        # What the source had before comes first. If neither that nor a guess fits, a person chooses.
+        for stored in (known.get(first.name), None):
+            with suppress(StoreError):
+                origin = origin or describe_origin(
+                    first.name, first.location, table, given, stored, frozenset()
+                )
+        chosen = origin.columns if origin else None
+        secrets = origin.secrets_among(names) if origin else filter(is_secret, names)
+        return Preview(
+            [storable(name)[0] for name in names],
+            [
+                [storable(as_cell(record.values.get(name))[:_CHARACTERS])[0] for name in names]
+                for record in records
+            ],
+            list(chosen.text) if chosen else [],
+            chosen.id if chosen else None,
+            chosen.date if chosen else None,
+            [*(chosen.excluded if chosen else ()), *secrets],
+            has_choice=len(inputs) == 1 and first.files is None,
+            note=table.note,
+        )

@@ -1,0 +1,1 @@
+"""Follows tables, and applies queued changes."""

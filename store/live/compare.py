@@ -1,0 +1,166 @@
+"""Compares a followed table with the store, and queues the rows that differ.
+
+Triggers miss some changes, so this is what makes the two equal. Each document has a digest of the row
+that it was read from, and only digests are compared. The result is no more than a list of rows to read
+again, so a row that changes during the scan does no harm.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
+from psycopg import sql
+from sqlalchemy import func, select
+
+from store.context import Context
+from store.db import collections, links, retention, runs, statistics, tables, triggers, user_tables
+from store.db.collections import Collection
+from store.db.links import LinkedTable
+from store.db.queue import LOADS, PUT, Queue
+from store.db.transaction import Transaction, is_among, translated_errors
+from store.errors import NotAllowed, StoreError, Unavailable
+from store.live import rows
+from store.support.arrays import Array
+
+_SECONDS_PER_PIECE = 0.1  # the longest that an ALTER TABLE, and all behind it, should wait for us
+_FIRST_PIECE, _LARGEST_PIECE = 32, 4096  # blocks
+_SECONDS_TO_GET_LOCK = 2
+_DOCUMENT = tables.documents.c
+
+
+@dataclass
+class _Difference:
+    # The ids of the rows that are new or changed, and of the documents that have no row.
+    changed: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Compared:
+    # What could not be repaired.
+    problem: str | None
+    # Rows that stay out because they are blocked.
+    blocked: int = 0
+
+
+def compare(context: Context, link_id: int) -> Compared:
+    """Also puts the triggers on a table that has taken the followed one's place."""
+    with context.database.write() as transaction:
+        collection = collections.require(transaction, context.collection)
+        linked = links.inspect(transaction, collection, link_id)
+        if linked.shape == linked.link.shape and not linked.link.problem:
+            return _compare(transaction, collection, linked, None)
+    refusal = None if linked.is_paused else _renew_triggers(context, collection, link_id)
+    with context.database.write() as transaction:
+        linked = links.inspect(transaction, collection, link_id)
+        return _compare(transaction, collection, linked, refusal)
+
+
+def _renew_triggers(context: Context, collection: Collection, link_id: int) -> str | None:
+    """Returns why it failed."""
+    try:
+        with context.database.write() as transaction:
+            collections.lock_unchanged(transaction, collection)
+            linked = links.inspect(transaction, collection, link_id)
+            if not linked.is_paused:
+                triggers.renew(transaction, linked, enable=False, seconds=_SECONDS_TO_GET_LOCK)
+    except (NotAllowed, Unavailable) as error:
+        return error.cause
+    return None
+
+
+def _compare(
+    transaction: Transaction, collection: Collection, linked: LinkedTable, refusal: str | None
+) -> Compared:
+    queue = Queue(transaction, collection.id, linked.link.id)
+    requests = queue.requests_to_compare()
+    is_paused, difference = linked.is_paused, _Difference()
+    problem = linked.lost if is_paused else triggers.problem(transaction, linked)
+    if problem and refusal:
+        problem = f"{problem} {refusal}"
+    try:
+        with translated_errors():
+            if linked.has_ids:
+                difference = _difference(transaction, collection, linked)
+    except Unavailable:
+        raise
+    except StoreError as error:
+        is_paused, problem = True, runs.without_documents(error)
+
+    collections.lock_unchanged(transaction, collection)
+    now = links.inspect(transaction, collection, linked.link.id).link
+    if (now.options, now.columns) != (linked.link.options, linked.link.columns):
+        return Compared(None)  # it has been followed again meanwhile, which compares too
+    blocked = 0
+    if difference.gone:
+        queue.add(PUT, difference.gone)
+    if not is_paused:
+        queue.retry_failures()
+        blocked = queue.add(*LOADS, difference.changed) if difference.changed else 0
+    if problem:  # so that the backlog shows it, and a worker tries again
+        queue.ask_for_comparison()
+    else:
+        queue.finish_requests(requests)
+    links.record_comparison(transaction, linked, problem, is_paused=is_paused)
+    retention.erase(transaction, collection, retention.KEPT_FOR)
+    statistics.refresh(transaction, collection.id, tables.queue)
+    lead = "Changes to {} are paused." if is_paused else "{} is not fully followed."
+    return Compared(problem and f"{lead.format(linked.link.source)} {problem}", blocked)
+
+
+def _difference(
+    transaction: Transaction, collection: Collection, linked: LinkedTable
+) -> _Difference:
+    assert linked.table
+    is_own = collection.owns(tables.documents) & (_DOCUMENT.source == linked.link.source)
+    seqs, stored = transaction.integers(
+        select(_DOCUMENT.seq, func.coalesce(_DOCUMENT.row_digest, 0)).where(is_own)
+    )
+    order = np.argsort(stored)
+    seqs, stored, has_row = seqs[order], stored[order], np.zeros(len(order), bool)
+    keys: list[str] = []
+    for digests, spelled in _scan(transaction, linked):
+        places = np.searchsorted(stored, digests)
+        is_known = places < len(stored)
+        is_known[is_known] = stored[places[is_known]] == digests[is_known]
+        has_row[places[is_known]] = True
+        if not is_known.all():
+            keys += compress(json.loads(spelled), ~is_known)
+    # New rows are stored in the order of their ids. Numbers are spelled without leading zeros.
+    keys.sort(
+        key=(lambda key: (len(key), key)) if linked.table.is_number(linked.id_column) else None
+    )
+    changed = [linked.link.prefix + key for key in keys]
+    unmatched = transaction.column(
+        select(_DOCUMENT.id).where(
+            collection.owns(tables.documents), is_among(_DOCUMENT.seq, seqs[~has_row])
+        )
+    )
+    return _Difference(changed, list(set(unmatched).difference(changed)))
+
+
+def _scan(transaction: Transaction, linked: LinkedTable) -> Iterator[tuple[Array, str]]:
+    """The rows' digests, with their ids as a JSON array, a few blocks of the table at a time."""
+    assert linked.table
+    values = [
+        sql.SQL("string_agg(int8send({}), '')").format(rows.digest(linked)),
+        sql.SQL("json_agg({})::text").format(rows.key(linked)),
+    ]
+    with rows.reading_table(transaction):
+        blocks = user_tables.count_blocks(transaction, linked.table)
+    first, size = 0, _FIRST_PIECE
+    while first <= blocks:
+        started = time.monotonic()
+        piece = sql.SQL("ctid >= {}::tid and ctid < {}::tid").format(
+            f"({first},0)", f"({min(first + size, blocks + 1)},0)"
+        )
+        with rows.reading_table(transaction), transaction.driver.cursor(binary=True) as cursor:
+            ((digests, keys),) = cursor.execute(rows.select_from(linked, values, piece))
+        if digests:
+            yield np.frombuffer(digests, ">i8").astype(np.int64), keys
+        first += size
+        fitting = int(size * _SECONDS_PER_PIECE / (time.monotonic() - started))
+        size = max(1, min(fitting, 2 * size, _LARGEST_PIECE))

@@ -1,0 +1,350 @@
+"""`follow` and `unfollow`."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, replace
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+from psycopg import sql
+from sqlalchemy import Integer, cast, select
+
+from store.context import Context
+from store.db import collections, links, retention, runs, tables, triggers, user_tables
+from store.db.collections import SUPPLIED, Collection
+from store.db.links import Link, LinkedTable
+from store.db.queue import CHANGES, LOADS, Queue
+from store.db.sources import StoredSource
+from store.db.transaction import Transaction
+from store.db.user_tables import UserTable
+from store.documents.reembed import upgrade_rules
+from store.errors import NotFound, StoreError
+from store.ingest import pipeline
+from store.ingest import target as targets
+from store.ingest.origin import Origin, describe_origin, with_remembered
+from store.ingest.plan import make_plan
+from store.ingest.spool import Spool
+from store.live.apply import Applier
+from store.live.compare import compare
+from store.live.rows import condition, reading_table
+from store.progress import Advance
+from store.readers.column_names import find_column
+from store.readers.grid import column_names
+from store.readers.options import IngestOptions, listed
+from store.readers.query import read_rows
+from store.readers.table import Record, Reject
+from store.results import IngestResult
+from store.support.arrays import Array
+from store.text.preparation import BOILERPLATE_SAMPLE
+
+# Columns of these types are large, and of no use in a filter.
+_NO_METADATA = ("bytea", "tsvector", "vector", "halfvec", "sparsevec")
+_POLL_SECONDS = 0.2
+_DOCUMENT = tables.documents.c
+
+
+def follow(context: Context, name: str, given: IngestOptions) -> IngestResult:
+    """The load itself goes through the queue, so a worker finishes it if this is interrupted."""
+    pipeline.check_usage([name], given)
+    if not given.dry_run:
+        upgrade_rules(context)
+    target = targets.find_target(context, given)
+    result = IngestResult(target.name, target.model)
+    with closing(Spool(result, target.dimensions)) as spool:
+        with context.database.write() as transaction:
+            table = user_tables.require(transaction, name)
+            earlier = _link_of(transaction, target, table, given.source)
+            origin, columns, count = _read_sample(transaction, table, given, earlier, spool)
+            if target.model == SUPPLIED and not (origin.columns.vector and spool.width):
+                raise StoreError(
+                    f"'{target.name}' holds your own vectors.",
+                    "Name their column with --vector. A new collection needs a row that has one.",
+                )
+            # The sample meets an ingest's refusals. What it lacks is not deleted.
+            plan = make_plan(
+                transaction, target, spool, replace(origin.options, prune=True, yes=True), result
+            )
+        described = {
+            str(table): f"{origin.columns.describe()}, metadata = {_metadata(origin, columns)}"
+        }
+        context.progress.message(f"{table}: {described[str(table)]}")
+        pipeline.mention_secrets(context, result)
+        collection = pipeline.prepare_target(context, target, spool, plan, given.dry_run, result)
+    if given.dry_run:
+        seconds = result.estimated_seconds and result.estimated_seconds * count / result.read
+        return replace(
+            result,
+            columns=described,
+            read=count,
+            not_sampled=count - result.read,
+            estimated_seconds=seconds,
+        )
+
+    with context.reading() as (transaction, before):
+        (earlier_seqs,) = transaction.integers(
+            select(_DOCUMENT.seq).where(before.owns(tables.documents))
+        )
+    link = _connect(context, collection, table, origin, columns)
+    result = IngestResult(
+        collection.name, collection.model, read=count, columns=described, left_out=result.left_out
+    )
+    with runs.logged(
+        context.database, collection, "follow", {"sources": [link.source], "rows": count}
+    ):
+        _load(context, link, result, retain=not given.yes)
+    _count(context, link, before, earlier_seqs, result)
+    result.changed_anything = bool(result.added or result.updated or result.pruned)
+    return result
+
+
+def _count(
+    context: Context, link: Link, before: Collection, earlier_seqs: Array, result: IngestResult
+) -> None:
+    """From what is stored now, since a worker may have applied a part of the load."""
+    with context.reading() as (transaction, collection):
+        seqs, versions, is_own = transaction.integers(
+            select(
+                *_DOCUMENT["seq", "version"],
+                cast(_DOCUMENT.source == link.source, Integer).label("is_own"),
+            ).where(collection.owns(tables.documents))
+        )
+        failures = Queue(transaction, collection.id, link.id).failures()
+    is_written, is_earlier = (
+        (is_own == 1) & (versions > before.version),
+        np.isin(seqs, earlier_seqs),
+    )
+    result.added, result.updated = (
+        int((is_written & ~is_earlier).sum()),
+        int((is_written & is_earlier).sum()),
+    )
+    result.pruned, result.set_aside = len(earlier_seqs) - int(is_earlier.sum()), len(failures)
+    result.first_rejects = [f"id '{row['id']}': {row['reason']}" for row in failures[:3]]
+    result.unchanged = max(
+        0, result.read - result.added - result.updated - result.set_aside - result.blocked
+    )
+
+
+def _with_distinct_ids(
+    records: Iterator[Record | Reject], column: str
+) -> Iterator[Record | Reject]:
+    """An ingest would refuse the others all together. The load sets them aside one by one."""
+    seen = set()
+    for record in records:
+        key = str(record.values[column]).strip() if isinstance(record, Record) else None
+        if key not in seen:
+            seen.add(key)
+            yield record
+
+
+def _link_of(
+    transaction: Transaction, collection: Collection, table: UserTable, source: str | None
+) -> Link | None:
+    """The link that has this table, or else one of that name which has lost its own."""
+    found = links.inspect_all(transaction, collection)
+    for linked in found:
+        if linked.table and linked.table.oid == table.oid:
+            return linked.link
+    namesake = next(
+        (linked for linked in found if linked.link.source == (source or str(table))), None
+    )
+    if namesake and namesake.table:
+        raise StoreError(
+            f"'{collection.name}' follows a table that was {namesake.link.source} and is now {namesake.table}.",
+            f"Run `store unfollow {namesake.table}` first, or keep both with --source NAME.",
+        )
+    return namesake.link if namesake else None
+
+
+def _read_sample(
+    transaction: Transaction,
+    table: UserTable,
+    given: IngestOptions,
+    earlier: Link | None,
+    spool: Spool,
+) -> tuple[Origin, list[str], int]:
+    """Settles the columns' roles. Also returns the columns to read, and how many rows the table has."""
+    own = dict(zip(column_names(list(table.types)), table.types, strict=True))
+    stored = StoredSource(earlier.source, None, asdict(earlier.options), None) if earlier else None
+    if earlier:
+        _refuse_lost_exclusion(table, earlier, given, list(own))
+    elif not given.id and len(table.primary_key) == 1:
+        given = replace(given, id=table.primary_key[0])
+    source = earlier.source if earlier else given.source or str(table)
+    roles = [*listed(given.text), given.vector, *(listed(earlier.options.text) if earlier else ())]
+    named = {
+        find_column(name, list(own))
+        for name in (*roles, earlier and earlier.options.vector)
+        if name
+    }
+    read = {
+        name: column
+        for name, column in own.items()
+        if table.types[column] not in _NO_METADATA or name in named
+    }
+    given = replace(given, source=source)
+    chosen = sql.SQL("from {} where {}").format(
+        table.identifier, condition(with_remembered(given, (stored and stored.options) or {}))
+    )
+    query = sql.SQL("select {} {} order by md5(ctid::text) limit {}").format(
+        sql.SQL(", ").join(map(sql.Identifier, read.values())), chosen, BOILERPLATE_SAMPLE
+    )
+    with reading_table(transaction), read_rows(transaction.driver, query) as rows:
+        rows.columns = list(dict.fromkeys([*own, *rows.columns]))
+        rows.has_fixed_columns = True
+        origin = describe_origin(source, None, rows, given, stored, frozenset())
+        origin.is_followed_table, id_ = True, origin.columns.id
+        if id_ not in own or not table.can_be_id(own[id_]):
+            raise StoreError(
+                f"{table} needs one column that identifies a row: a number, a text or a uuid.",
+                "Name it with --id. Where several columns make the key, add a generated column that joins them.",
+            )
+        rows.records = _with_distinct_ids(rows.records, id_)
+        spool.add(origin, rows, lambda _: None)
+        ((count,),) = transaction.driver.execute(sql.SQL("select count(*) {}").format(chosen))
+    spool.source_names = [source]
+    columns = origin.columns
+    in_roles = {*columns.text, columns.id, columns.date, columns.label, columns.vector}
+    left_out = {*columns.excluded, *origin.secrets_among(read.keys() - in_roles)}
+    return origin, [name for name in read if name not in left_out], count
+
+
+def _refuse_lost_exclusion(
+    table: UserTable, link: Link, given: IngestOptions, columns: list[str]
+) -> None:
+    """An excluded column that was renamed would otherwise be stored under its new name."""
+    excluded = listed(link.options.exclude)
+    lost = [name for name in excluded if not {name, name.partition(".")[0]} & set(columns)]
+    new = [name for name in columns if name not in (*link.columns, *excluded)]
+    if lost and new and not given.exclude:
+        raise StoreError(
+            f"{table} no longer has the excluded column '{lost[0]}', and may have it as one of: {', '.join(new)}.",
+            "Name what to leave out with --exclude, or give --exclude '' to store every column.",
+        )
+
+
+def _metadata(origin: Origin, columns: list[str]) -> str:
+    own = origin.columns
+    return (
+        " + ".join(
+            name
+            for name in columns
+            if name not in (*own.text, own.id, own.date, own.label, own.vector)
+        )
+        or "(none)"
+    )
+
+
+def _connect(
+    context: Context, collection: Collection, table: UserTable, origin: Origin, columns: list[str]
+) -> Link:
+    own = origin.columns
+    options = IngestOptions(
+        text=own.text,
+        id=own.id,
+        date=own.date or "",
+        label=own.label or "",
+        vector=own.vector or "",
+        exclude=[
+            name for name in own.excluded if name in column_names(list(table.types)) or "." in name
+        ],
+        keep=listed(origin.options.keep),
+        only=origin.options.only or None,
+        id_prefix=origin.id_prefix,
+        date_format=origin.dates.settled_format,
+        replace=origin.options.replace,
+    )
+    with context.database.write() as transaction:
+        collections.lock_unchanged(transaction, collection)
+        link_id = links.save(transaction, collection, origin.name, table, options, columns)
+        linked = links.inspect(transaction, collection, link_id)
+        triggers.renew(transaction, linked, enable=True, seconds=triggers.SECONDS_TO_GET_LOCK)
+    if linked.id_column not in table.indexed:
+        context.progress.message(
+            f"{table} has no index on {linked.id_column}, so every change reads the whole table."
+        )
+    return linked.link
+
+
+def _load(context: Context, link: Link, result: IngestResult, *, retain: bool) -> None:
+    compared = compare(context, link.id)
+    if compared.problem:
+        raise StoreError(compared.problem)
+    result.blocked = compared.blocked
+    with context.progress.task("Loading", result.read) as advance:
+        _drain(context, link, Applier(context, link.id, result, retain=retain).apply_next, advance)
+    if not retain:
+        with context.database.write() as transaction:
+            collection = collections.require(transaction, context.collection, lock=True)
+            retention.erase(transaction, collection, timedelta())
+
+
+def _drain(
+    context: Context,
+    link: Link,
+    apply_next: Callable[[], int],
+    advance: Advance = lambda _: None,
+    actions: Sequence[str] = CHANGES + LOADS,
+) -> None:
+    """Ends once all that is queued now has been applied, however busy the table stays."""
+    with context.database.read() as transaction:
+        last = Queue(transaction, link.collection_id, link.id).last_position()
+    while True:
+        with context.database.read() as transaction:
+            if not Queue(transaction, link.collection_id, link.id).has(actions, up_to=last):
+                return
+        done = apply_next()
+        advance(done)
+        time.sleep(0 if done else _POLL_SECONDS)
+
+
+def unfollow(context: Context, name: str) -> int:
+    """Returns how many changes were never applied."""
+    with context.reading() as (transaction, collection):
+        linked = _followed_as(name, collection, links.inspect_all(transaction, collection))
+    never_loaded = 0
+    # Deleted and edited texts must not stay for good. But a table that is in trouble can still be left.
+    with suppress(StoreError):
+        applier = Applier(context, linked.link.id, IngestResult(""), retain=False)
+        compare(context, linked.link.id)
+        _drain(
+            context, linked.link, partial(applier.apply_next, only_deletions=True), actions=CHANGES
+        )
+        if not linked.is_paused:
+            with context.database.write() as transaction:
+                collections.lock_unchanged(transaction, collection)
+                queue = Queue(transaction, collection.id, linked.link.id)
+                never_loaded = queue.drop_loads_of_new_rows()
+            _drain(context, linked.link, applier.apply_next)
+    with context.database.write() as transaction:
+        now = collections.require(transaction, collection.name, lock=True)
+        return never_loaded + end_link(transaction, now, linked.link)
+
+
+def _followed_as(name: str, collection: Collection, found: list[LinkedTable]) -> LinkedTable:
+    spelled = name.replace('"', "").removeprefix("public.")
+    for wanted in (spelled, spelled.lower()):
+        for linked in found:
+            if wanted in (
+                linked.link.source,
+                str(linked.table),
+                linked.table and linked.table.name,
+            ):
+                return linked
+    followed = ", ".join(str(linked.table or linked.link.source) for linked in found)
+    raise NotFound(
+        f"'{collection.name}' does not follow {name}.", f"It follows: {followed}." if found else ""
+    )
+
+
+def end_link(transaction: Transaction, collection: Collection, link: Link) -> int:
+    """Returns how many changes were pending."""
+    queue = Queue(transaction, collection.id, link.id)
+    transaction.execute(tables.links.delete().where(tables.links.c.link_id == link.id))
+    runs.record(transaction, collection, "unfollow", {"sources": [link.source]})
+    if not links.of(transaction, collection):  # nothing can come back, and no worker would erase it
+        retention.erase(transaction, collection, timedelta())
+    pending = queue.discard()
+    triggers.remove(transaction, link)
+    return pending + queue.discard()  # what was committed while the table was awaited

@@ -1,0 +1,97 @@
+"""Decides when a worker renews a collection's analyses, and does it."""
+
+import time
+from contextlib import closing
+
+from store.analysis import runner
+from store.context import Context
+from store.db import collections, links, runs, stored_results, tables
+from store.db.link_states import LinkState
+from store.db.queue import CHANGES, FROM_SQL, LOADS, SQL_SOURCE, Queue
+from store.duplicates.analysis import DUPLICATES
+from store.ingest import target as targets
+from store.ingest.spool import Spool
+from store.live.apply import BATCH
+from store.readers.options import IngestOptions
+from store.results import IngestResult
+from store.topics import storage
+from store.topics.analysis import TOPICS
+from store.workflows.run import run
+
+
+class Refresher:
+    """It asks the database nothing about a version of the collection that it has dealt with."""
+
+    def __init__(self, context: Context, interval: float) -> None:
+        self._context, self._interval = context, interval
+        self._grouped_version = self._counted_version = self._refreshed_version = -1
+        self._refreshed_at = time.monotonic()
+        self._documents = self._refreshed_documents = 0
+        self._has_unnamed_topics = False
+
+    def _is_loading(self) -> bool:
+        """Analysing half of a load would be wasted, and its topics would shape the later ones."""
+        with self._context.reading() as (transaction, collection):
+            moving = [link.id for link in links.of(transaction, collection) if not link.is_paused]
+            return any(
+                Queue(transaction, collection.id, link_id).has(CHANGES + LOADS, more_than=2 * BATCH)
+                for link_id in (FROM_SQL, *moving)
+            ) or runs.is_any_running(transaction, collection, ["ingest", "follow", "reembed"])
+
+    def group(self, state: LinkState) -> None:
+        """Keeps the duplicate groups in step with each change."""
+        if self._grouped_version == state.version or self._is_loading():
+            return
+        with self._context.reading() as (transaction, collection):
+            has_groups = stored_results.find(transaction, collection, DUPLICATES.kind)
+        if has_groups:  # a first run may be long, and is left to the refresh
+            runner.run(self._context, DUPLICATES, None, lambda *_: None, is_logged=False)
+        self._grouped_version = state.version
+
+    def refresh_if_due(self, state: LinkState, *, is_forced: bool) -> str | None:
+        """At every interval, and sooner if the collection has doubled or an emptied topic is back.
+
+        Returns a line for the log if there are new topics.
+        """
+        # A chat model may have failed to name some topics, and is asked again.
+        if self._refreshed_version == state.version and not state.has_namer:
+            return None
+        if self._counted_version != state.version:
+            with self._context.reading() as (transaction, collection):
+                self._documents = collections.count(transaction, collection, tables.documents)
+                self._has_unnamed_topics = any(
+                    storage.unnamed_topics(transaction, collection).values()
+                )
+            self._counted_version = state.version
+        is_early = not is_forced and time.monotonic() - self._refreshed_at < self._interval
+        has_doubled = self._documents >= max(1, 2 * self._refreshed_documents)
+        if is_early and (not (has_doubled or self._has_unnamed_topics) or self._is_loading()):
+            return None
+        self._refreshed_at, self._refreshed_documents = time.monotonic(), self._documents
+        self._has_unnamed_topics = False
+        _learn_boilerplate(self._context)
+        result = run(self._context, [], IngestOptions(), None, None)
+        self._refreshed_version = state.version
+        if not (result.clustering and result.clustering.ran):
+            return None
+        return (
+            f"{len(result.clustering.topics):,} topics among {self._documents:,} documents, "
+            f"refreshed in {time.monotonic() - self._refreshed_at:.0f} s."
+        )
+
+
+def _learn_boilerplate(context: Context) -> None:
+    """An ingest learns from what it reads. Queued rows come too few at a time, so it is done here."""
+    with context.reading() as (transaction, collection):
+        stored = stored_results.find(transaction, collection, TOPICS.kind)
+        if TOPICS.is_current(transaction, collection, stored):
+            return
+        sources = [SQL_SOURCE, *(link.source for link in links.of(transaction, collection))]
+        if not collections.count(
+            transaction, collection, tables.documents, tables.documents.c.source.in_(sources)
+        ):
+            return
+    with closing(Spool(IngestResult(collection.name), None)) as nothing:
+        targets.adopt_boilerplate(
+            context, collection, targets.with_new_boilerplate(context, collection, nothing)
+        )

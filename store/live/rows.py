@@ -1,0 +1,194 @@
+"""Reads the rows that queued changes stand for into a spool, as an ingest would read them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from psycopg import errors, sql
+
+from store.db.links import LinkedTable
+from store.db.queue import PUT, SQL_SOURCE, Entry, Queue
+from store.db.transaction import Row, Transaction
+from store.errors import NotAllowed, StoreError
+from store.ingest.origin import Origin
+from store.ingest.spool import Spool
+from store.readers.columns import Columns
+from store.readers.dates import DateColumn
+from store.readers.options import IngestOptions, listed
+from store.readers.query import read_rows
+from store.readers.table import Record, Reject, Table
+
+_LOCK_WAIT = "200ms"  # then other tables get their turn
+_DIGEST = "store row digest"
+# `store.add` is documented to replace any document with its id.
+ADDED = IngestOptions(text="text", id="id", date="created_at", source=SQL_SOURCE, replace=True)
+
+
+class UnreadableTable(NotAllowed):
+    """The table cannot be read as a whole, until a person changes something."""
+
+
+@dataclass
+class Rows:
+    """The rows that were read."""
+
+    # The document id of each line of the spool.
+    ids: dict[int, str] = field(default_factory=dict)
+    # By id: the digest of a table's row, and why a row did not reach the spool.
+    digests: dict[str, int] = field(default_factory=dict)
+    unusable: dict[str, str] = field(default_factory=dict)
+
+
+@contextmanager
+def reading_table(transaction: Transaction) -> Iterator[None]:
+    """For reading a followed table. It lets go of the table at the end, so no ALTER waits for our commit."""
+    try:
+        with transaction.driver.transaction(force_rollback=True):
+            transaction.execute(
+                """set local search_path to default;
+                   set local transaction_read_only = on"""  # both are for the condition of --only
+            )
+            transaction.set("lock_timeout", _LOCK_WAIT)
+            transaction.set("row_security", "off")  # hidden rows must not pass for deleted
+            yield
+    except errors.ProgrammingError as error:  # these name columns and rights, but quote no value
+        raise UnreadableTable(
+            f"The table cannot be read: {error.diag.message_primary}.",
+            "Check --only. The role needs SELECT, and BYPASSRLS if the table has row security.",
+        ) from error
+
+
+def condition(options: IngestOptions) -> sql.SQL:
+    return sql.SQL(f"({options.only or 'true'}\n)")  # it may end in a comment
+
+
+def select_from(
+    linked: LinkedTable, values: Iterable[sql.Composable], where: sql.Composable
+) -> sql.Composed:
+    assert linked.table
+    return sql.SQL("select {} from {} where {} and {}").format(
+        sql.SQL(", ").join(values), linked.table.identifier, where, condition(linked.link.options)
+    )
+
+
+def key(linked: LinkedTable) -> sql.Composed:
+    """SQL for a row's id, without the prefix."""
+    assert linked.table
+    return linked.table.key(linked.id_column)
+
+
+def digest(linked: LinkedTable) -> sql.Composed:
+    """SQL for a 64-bit hash of all that a row's document is made from, the options included."""
+    options = linked.link.options
+    roles = (listed(options.text), options.id, options.date, options.label, options.vector)
+    reading = (
+        listed(options.exclude),
+        listed(options.keep),
+        options.id_prefix,
+        options.date_format,
+    )
+    values = [
+        # Spelling out a vector's numbers would take most of a comparison's time.
+        sql.SQL("sha256(record_send(row({})))" if name == options.vector else "{}").format(
+            sql.Identifier(column)
+        )
+        for name, column in sorted(linked.columns.items())
+    ]
+    return sql.SQL('hashtextextended(concat({}, row({})) collate "C", 0)').format(
+        repr((roles, reading, sorted(linked.columns))), sql.SQL(", ").join(values)
+    )
+
+
+def _keys(linked: LinkedTable, entries: Sequence[Entry]) -> set[str]:
+    prefix = linked.link.prefix
+    return {entry.id.removeprefix(prefix) for entry in entries if entry.id.startswith(prefix)}
+
+
+def ids_in_table(
+    transaction: Transaction, linked: LinkedTable, entries: Sequence[Entry]
+) -> set[str]:
+    """Those of the entries' ids that have a row."""
+    assert linked.table
+    wanted = linked.table.has_key(linked.id_column, _keys(linked, entries))
+    with reading_table(transaction):
+        found = transaction.driver.execute(select_from(linked, [key(linked)], wanted))
+        return {linked.link.prefix + own for (own,) in found}
+
+
+def from_table(
+    transaction: Transaction, linked: LinkedTable, entries: Sequence[Entry], spool: Spool
+) -> Rows:
+    assert linked.table
+    link, keys = linked.link, _keys(linked, entries)
+    values: dict[str, sql.Composable] = {
+        **{name: sql.Identifier(column) for name, column in linked.columns.items()},
+        str(link.options.id): key(linked),
+        _DIGEST: digest(linked),
+    }
+    query = select_from(
+        linked,
+        (sql.SQL("{} as {}").format(value, sql.Identifier(name)) for name, value in values.items()),
+        linked.table.has_key(linked.id_column, keys),
+    )
+    found = []
+    with reading_table(transaction), read_rows(transaction.driver, query) as table:
+        for record in table.records:
+            if isinstance(record, Reject):
+                raise StoreError(record.reason)
+            if record.values[str(link.options.id)] in keys:
+                found.append(record.values)
+    place = {entry.id.removeprefix(link.prefix): at for at, entry in enumerate(entries)}
+    found.sort(key=lambda row: place[row[str(link.options.id)]])
+    digests = {link.prefix + row[str(link.options.id)]: row.pop(_DIGEST) for row in found}
+    rows = _spooled(link.source, link.options, found, spool)
+    rows.digests = digests
+    return rows
+
+
+def from_sql(queue: Queue, entries: Sequence[Entry], spool: Spool) -> Rows:
+    last = {entry.id: entry for entry in entries}
+    payloads = queue.payloads([entry for entry in last.values() if entry.action == PUT])
+    return _spooled(SQL_SOURCE, ADDED, payloads, spool)
+
+
+def _spooled(source: str, options: IngestOptions, found: list[Row], spool: Spool) -> Rows:
+    keys = [row[str(options.id)] for row in found]
+    rows, counts, records = Rows(), Counter(keys), []
+    for line, (own, row) in enumerate(zip(keys, found, strict=True)):
+        rows.ids[line] = id_ = (options.id_prefix or "") + own
+        if not own or own != own.strip():
+            rows.unusable[id_] = "its id is blank, or has spaces around it"
+        elif counts[own] > 1:
+            rows.unusable[id_] = "several rows have its id"
+        else:
+            records.append(Record(line, row))
+    spool.add(_origin(source, options), Table([], iter(records)), lambda _: None)
+    return rows
+
+
+def _origin(source: str, options: IngestOptions) -> Origin:
+    roles = (options.id, options.date or None, options.label or None, options.vector or None)
+    columns = Columns(
+        listed(options.text),
+        *roles,
+        listed(options.exclude),
+        is_export=options is ADDED,  # its metadata is one JSON value, as in an exported file
+        may_lack={*roles, *listed(options.exclude)},
+        date_candidates=(),
+    )
+    return Origin(
+        source,
+        None,
+        is_whole=False,
+        options=options,
+        columns=columns,
+        header=[],
+        dates=DateColumn(f"The column '{options.date}'", options.date_format),
+        earlier={},
+        earlier_header=None,
+        former_text=(),
+        never_guessed=frozenset(),
+        keeps_guesses=False,
+        is_followed_table=options is not ADDED,
+    )

@@ -1,0 +1,1 @@
+"""Gives documents a place in two dimensions."""

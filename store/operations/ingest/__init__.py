@@ -1,1 +1,0 @@
-"""From files, queries and Python objects to documents with vectors."""

@@ -1,1 +1,0 @@
-"""Following tables, and the worker that applies queued changes."""

@@ -1,0 +1,1 @@
+"""Scores how strange each document is."""

@@ -1,0 +1,279 @@
+"""Gathers what the report shows, from the stored results."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sqlalchemy import select
+
+from store.analysis import runner
+from store.context import Context
+from store.db import tables
+from store.db.collections import Collection
+from store.db.filters import Filter, moment
+from store.db.transaction import Transaction, is_among
+from store.errors import EmptyError, NotAllowed, UsageError
+from store.explore import documents as explore
+from store.explore.outline import outline
+from store.explore.overview import overview
+from store.map.analysis import POSITIONS, place_documents
+from store.pages.rendering import day
+from store.report import texts as held_texts
+from store.report.person_fields import is_person_field, read_names
+from store.report.quotes import Quoter
+from store.report.texts import Held
+from store.results import Duplicates, Outline, Overview, Trending
+from store.support.arrays import Array, evenly_spaced
+from store.text import masking
+from store.text.masking import EVERY_KIND, IDENTITY, NOTHING, Hidden
+from store.text.masking.kinds import PLACEHOLDER, Kind
+from store.text.masking.people import People
+from store.text.words import words
+from store.topics.trends import trending
+
+# How much of the documents' texts a report holds.
+Extent = Literal["none", "quotes", "all"]
+
+_GROUPS, _MEMBERS = 8, 4
+_UNUSUAL = 8
+_QUOTES = 3  # for each topic and duplicate group
+_CHOICE = (
+    5  # times as many documents are read as are quoted, so that some without details are among them
+)
+_FIELDS = 6
+_LONGEST_VALUE = 60  # characters; a field with longer values may hold pieces of documents
+_WORDS = 30
+_TEXTS_FOR_WORDS = 4000  # the commonest words are stable long before this
+_COMMON = 3  # distinct texts; a rarer word would give away a text that is not quoted
+_DOTS = 8000
+
+
+@dataclass(frozen=True)
+class Content:
+    """Nothing in here is hidden any further. Documents are named by their position in `held`."""
+
+    name: str
+    # The filters, in words.
+    chosen: list[str]
+    stored: list[str]
+    out_of_date: list[str]
+    overview: Overview
+    trending: Trending | None
+    # False if the filters leave out the period that trends are compared with.
+    has_earlier: bool
+    duplicates: Duplicates | None
+    held: list[Held]
+    unusual: list[int]
+    words: list[str]
+    # For each dot: its document or -1, its place, and its topic.
+    dots: list[tuple[int, float, float, int]]
+    # Each topic's quoted documents, unless all texts or none are held.
+    quotes: dict[int, list[int]]
+
+
+def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> Content:
+    with context.reading() as (transaction, collection):
+        chosen.condition(transaction, collection)  # a wrong filter fails before the map is drawn
+    with suppress(EmptyError, NotAllowed):
+        runner.run(context, POSITIONS, None, lambda *_: None)
+    offered = outline(context)
+    by = [
+        field.key
+        for field in offered.fields
+        if field.is_category
+        and max(map(len, field.values)) <= _LONGEST_VALUE
+        and not (mask and is_person_field(field.name, field.values))
+    ][:_FIELDS]
+    choice = _CHOICE if extent == "quotes" else 1
+    with context.snapshot() as (transaction, collection):
+        counts = overview(context, transaction, collection, by, chosen)
+        trends = None
+        with suppress(EmptyError, UsageError):
+            trends = trending(transaction, collection, None, chosen) if offered.topics else None
+        groups = explore.groups(transaction, collection, chosen, _GROUPS, 0, _MEMBERS * choice)
+        unusual_ids = []
+        if extent != "none" and "outliers" in offered.stored:
+            listing = explore.browse(
+                transaction, collection, chosen, "unusual", _UNUSUAL * choice, 0
+            )
+            unusual_ids = [own.id for own in listing.documents]
+        member_ids = [
+            member.document_id
+            for group in (groups.groups if groups else ())
+            for member in group.members
+        ]
+        seqs = held_texts.choose(transaction, collection, chosen, [*member_ids, *unusual_ids])
+        read = held_texts.read(transaction, collection, seqs, counts.comparisons)
+        places = _places(transaction, collection, seqs)
+        names = read_names(transaction, collection, offered.fields, seqs) if mask else None
+
+    categories = [own.values for own in counts.comparisons]
+    people = None if names is None else People(names, [own.text for own in read], categories)
+    hidden = replace(IDENTITY, known_names=people.mentions) if people else NOTHING
+    counts, read = _with_shown_fields(counts, read, hidden)
+    number_of = {own.id: number for number, own in enumerate(read)}
+    unusual = [number_of[id_] for id_ in unusual_ids]
+    quotes: dict[int, list[int]] = {}
+    if extent == "all":
+        shown = {number: _as_shown(own, hidden) for number, own in enumerate(read)}
+    elif extent == "quotes":
+        quoter = Quoter(people, read)
+        quotes = {
+            topic: quoter.typical(numbers, _QUOTES)
+            for topic, numbers in _by_topic(read, counts).items()
+        }
+        groups = groups and _with_quoted_members(groups, quoter, number_of)
+        unusual = quoter.clean(unusual, _UNUSUAL)
+        shown = {
+            number: Held(0, "", text, False, None, read[number].topic, 0, [])
+            for number, text in quoter.quoted.items()
+        }
+    else:
+        shown, groups = {}, groups and replace(groups, groups=[])
+
+    held, position = list(shown.values()), {number: at for at, number in enumerate(shown)}
+    # A description quotes a document, which may be one that the filters leave out.
+    has_descriptions = extent == "all" and not chosen
+    topics = [
+        replace(own, keywords=[], description=own.description * has_descriptions)
+        for own in counts.topics
+    ]
+    counts, trends = masking.mask_all((replace(counts, topics=topics), trends), hidden)
+    position_of_id = {read[number].id: at for number, at in position.items()}
+    return Content(
+        masking.mask(collection.name, hidden),
+        [masking.mask(part, hidden) for part in _in_words(chosen, offered, hidden)],
+        offered.stored,
+        [command for command in offered.out_of_date if command in ("cluster", "find-dupes")],
+        counts,
+        trends,
+        not chosen.since,
+        groups and _with_held_texts(groups, held, position_of_id),
+        held,
+        [position[number] for number in unusual],
+        [] if extent == "none" else _commonest_words(collection, read, people),
+        [(position.get(number, -1), x, y, read[number].topic) for number, x, y in places],
+        {topic: [position[number] for number in own] for topic, own in quotes.items()},
+    )
+
+
+def _with_shown_fields(
+    counts: Overview, documents: list[Held], hidden: Hidden
+) -> tuple[Overview, list[Held]]:
+    """A field is not compared by if it has one value, or if most of its values are personal details."""
+    kept = {}
+    for at, own in enumerate(counts.comparisons):
+        values = masking.mask_field(own.field.name, own.values, hidden)
+        masked = sum(value != given for value, given in zip(values, own.values, strict=True))
+        if len(values) > 1 and 2 * masked <= sum(map(bool, values)):
+            kept[at] = replace(own, values=values)
+    return replace(counts, comparisons=list(kept.values())), [
+        replace(own, values=[own.values[at] for at in kept]) for own in documents
+    ]
+
+
+def _as_shown(document: Held, hidden: Hidden) -> Held:
+    text = masking.mask(document.text, hidden)
+    return replace(
+        document,
+        id=masking.mask(document.id, hidden),
+        text=text[: -held_texts.MARGIN] + "…" if document.is_cut else text,
+    )
+
+
+def _by_topic(documents: list[Held], counts: Overview) -> dict[int, list[int]]:
+    """Each topic's most typical documents, one for each distinct text."""
+    texts: dict[int, dict[str, int]] = {topic.topic_id: {} for topic in counts.topics}
+    for number, own in enumerate(documents):
+        texts.get(own.topic, {}).setdefault(own.text.lower(), number)
+    return {topic: list(own.values())[: held_texts.TYPICAL] for topic, own in texts.items()}
+
+
+def _with_quoted_members(
+    duplicates: Duplicates, quoter: Quoter, number_of: dict[str, int]
+) -> Duplicates:
+    groups = []
+    for group in duplicates.groups:
+        members = {number_of[member.document_id]: member for member in group.members}
+        quoted = quoter.examples(list(members), _QUOTES)
+        groups.append(replace(group, members=[members[number] for number in quoted]))
+    return replace(duplicates, groups=groups)
+
+
+def _with_held_texts(
+    duplicates: Duplicates, held: list[Held], number_of: dict[str, int]
+) -> Duplicates:
+    """A member's id becomes its number. So does the keeper's, or if it is not held, minus that of a member."""
+    groups = []
+    for group in duplicates.groups:
+        first = group.members[0]
+        keeper = str(number_of.get(first.keeper_id, f"-{number_of[first.document_id]}"))
+        numbers = [number_of[member.document_id] for member in group.members]
+        members = [
+            replace(
+                member,
+                collection="",
+                document_id=str(number),
+                keeper_id=keeper,
+                text=held[number].text,
+            )
+            for member, number in zip(group.members, numbers, strict=True)
+        ]
+        groups.append(replace(group, members=members))
+    return replace(duplicates, groups=groups)
+
+
+def _in_words(chosen: Filter, offered: Outline, hidden: Hidden) -> list[str]:
+    parts = []
+    for test in [chosen.where] if isinstance(chosen.where, str) else chosen.where:
+        key, _, value = test.partition("=")
+        shown = masking.mask_field(key, value, hidden)
+        if value and shown == value and hidden.kinds and is_person_field(key):
+            shown = Kind.NAME.placeholder
+        parts.append(f"{key.removesuffix('!')} is {'not ' * key.endswith('!')}{shown or 'empty'}")
+    if chosen.topic is not None:
+        parts.append(f"topic: {(offered.topics | offered.hidden_topics).get(chosen.topic, 'none')}")
+    if chosen.tag is not None:
+        parts.append(f"tag: {chosen.tag}")
+    parts += [
+        f"{word} {day(moment(word, end))}"
+        for word, end in (("from", chosen.since), ("before", chosen.until))
+        if end
+    ]
+    return parts
+
+
+def _commonest_words(collection: Collection, read: list[Held], people: People | None) -> list[str]:
+    hidden = replace(EVERY_KIND, known_names=people.mentions) if people else NOTHING
+    counts: Counter[str] = Counter()
+    for text in {read[at].text[:1000] for at in evenly_spaced(len(read), _TEXTS_FOR_WORDS)}:
+        text = PLACEHOLDER.sub(" ", masking.mask(text, hidden))
+        counts.update(set(words(collection.preparation.lines(text))))
+    common = [
+        word
+        for word, count in counts.items()
+        if count >= _COMMON and not (people and people.may_be_name(word))
+    ]
+    return sorted(common, key=lambda word: (-counts[word], word))[:_WORDS]
+
+
+def _places(
+    transaction: Transaction, collection: Collection, seqs: Array
+) -> list[tuple[int, float, float]]:
+    numbers = evenly_spaced(len(seqs), _DOTS)
+    point = tables.map_points.c
+    stored = transaction.rows(
+        select(*point["seq", "x", "y"]).where(
+            collection.owns(tables.map_points), is_among(point.seq, seqs[numbers])
+        )
+    )
+    places = {row["seq"]: (row["x"], row["y"]) for row in stored}
+    if not places and not transaction.may_write():  # so it could store none
+        placed, _ = place_documents(transaction, collection, 0)
+        places = dict(zip(placed.seqs.tolist(), placed.places.tolist(), strict=True))
+    return [
+        (number, round(place[0], 2), round(place[1], 2))
+        for number in numbers.tolist()
+        if (place := places.get(int(seqs[number])))
+    ]

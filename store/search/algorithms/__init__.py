@@ -1,0 +1,1 @@
+"""Short codes of vectors, which propose a search's candidates."""

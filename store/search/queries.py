@@ -1,0 +1,310 @@
+"""`search` and `neighbours`: cosine queries in SQL."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pgvector.sqlalchemy import VECTOR
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Double,
+    and_,
+    any_,
+    cast,
+    func,
+    literal,
+    select,
+    true,
+)
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from store.context import Context
+from store.db import collections, documents, filters, tables
+from store.db.collections import Collection
+from store.db.filters import Filter
+from store.db.transaction import Row, Transaction, is_among
+from store.errors import StoreError, UsageError, require_positive, require_threshold
+from store.results import Match
+from store.search.narrowing import possible_vectors
+from store.search.resident import Candidates, ResidentVectors
+from store.support.arrays import Array
+from store.text.passages import as_written
+from store.text.preparation import is_blank
+from store.text.search_terms import search_terms
+from store.text.storable import storable
+
+_DOCUMENT, _VECTOR, _PASSAGE = tables.documents.c, tables.vectors.c, tables.passages.c
+_WITH_PASSAGES = tables.documents.join(
+    tables.passages, tables.same(tables.documents, tables.passages, "vector_id")
+)
+_MOST_CANDIDATES = 20_000  # looking up more costs as much as a scan
+_WIDENING = 8
+_HYBRID_CANDIDATES = 100  # from each ranking; one below that would not reach the fused top
+_MOST_QUERY_TERMS = 64  # each term costs a query
+_COMMON = 2000  # documents; a term in more than these adds no candidates
+_TEXT_WEIGHT = 0.5  # about the gap in cosine between an unrelated text and a copy
+_CODE_WEIGHT = 3  # a code is meant exactly, where a word has synonyms
+
+
+@dataclass(frozen=True)
+class Query:
+    k: int
+    threshold: float | None
+    show: Sequence[str]
+    exact: bool
+    chosen: Filter
+
+    def __post_init__(self) -> None:
+        require_positive("-k", self.k)
+        require_threshold(self.threshold)
+
+
+def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[Match]:
+    text = storable(text)[0]
+    if is_blank(text):
+        raise UsageError("Give some text to search for.")
+    with context.reading() as (transaction, seen):
+        query.chosen.condition(transaction, seen)  # a wrong filter fails before the model loads
+    target = context.embed(seen, [text], queries=True)[0]
+    if not target.any():
+        raise StoreError(
+            f"{seen.model} knows none of these words.", "Try others, or `store reembed`."
+        )
+    with context.reading() as (transaction, collection):
+        seen.require_same_model(collection)
+        rows = Finder(context, transaction, collection, query).search(
+            transaction, target, text if hybrid else None
+        )
+    return _matches(rows, query)
+
+
+def neighbours(context: Context, document_id: str, query: Query) -> list[Match]:
+    with context.reading() as (transaction, collection):
+        own = documents.require(transaction, collection, document_id)
+        if own["vector_id"] is None:
+            raise StoreError(
+                f"The document '{document_id}' has no vector, so it has no neighbours."
+            )
+        target = transaction.value(
+            select(_VECTOR.embedding).where(
+                collection.owns(tables.vectors), _VECTOR.vector_id == own["vector_id"]
+            )
+        )
+        finder = Finder(context, transaction, collection, query, own["seq"])
+        return _matches(finder.nearest(transaction, target, query.k), query)
+
+
+def _matches(rows: list[Row], query: Query) -> list[Match]:
+    return [
+        Match(
+            row["id"],
+            row["similarity"],
+            row["text"],
+            {key: row[f"shown{n}"] for n, key in enumerate(query.show)},
+            as_written(row["passage"], row["text"], row["position"])
+            if "passage" in row
+            else row["text"],
+        )
+        for row in rows
+        if query.threshold is None or row["similarity"] >= query.threshold
+    ]
+
+
+class Finder:
+    def __init__(
+        self,
+        context: Context,
+        transaction: Transaction,
+        collection: Collection,
+        query: Query,
+        other_than: int = 0,
+        *,
+        characters: int | None = None,
+    ) -> None:
+        """`characters` limits how much of each text is returned."""
+        self._context, self._collection, self._query = context, collection, query
+        self._resident = ResidentVectors.of(context, collection)
+        self._text = (
+            func.left(_DOCUMENT.text, characters).label("text") if characters else _DOCUMENT.text
+        )
+        self._condition = and_(
+            query.chosen.condition(transaction, collection),
+            _DOCUMENT.seq != other_than,
+            _DOCUMENT.vector_id.is_not(None),
+        )
+        self._shown = [
+            filters.resolve(transaction, collection, key).value.label(f"shown{n}")
+            for n, key in enumerate(query.show)
+        ]
+
+    def nearest(self, transaction: Transaction, target: Array, k: int) -> list[Row]:
+        # With a threshold the question is "is there a duplicate?", and an index could miss it.
+        needs_scan = self._query.exact or self._query.chosen or self._query.threshold
+        use_index = bool(self._collection.index_table and not needs_scan)
+        candidates = self._resident.candidates(
+            transaction, self._collection, target, has_index=use_index
+        )
+        if use_index and not candidates:
+            indexed = func.nearest_vectors(
+                self._collection.id, cast(target, VECTOR), min(k, 10**9) + 1
+            )
+            # As a subquery it is evaluated once, rather than for each row.
+            among = _DOCUMENT.vector_id == any_(
+                cast(select(indexed).scalar_subquery(), ARRAY(BigInteger))
+            )
+            rows = self._scored(transaction, among, target, k)
+            if len(rows) == k:
+                return rows
+        proven = self._best_of(transaction, candidates, target, k) if candidates else None
+        return self._scored(transaction, true(), target, k) if proven is None else proven
+
+    def _best_of(
+        self, transaction: Transaction, candidates: Candidates, target: Array, k: int
+    ) -> list[Row] | None:
+        """Scores ever more candidates, until no other could be among the best. None if a scan is cheaper."""
+        count, may_narrow = 2 * k + 50, True
+        while count <= _MOST_CANDIDATES:
+            ids, others = candidates.best(count)
+            rows = self._scored(transaction, is_among(_DOCUMENT.vector_id, ids), target, k)
+            least = rows[-1]["similarity"] if len(rows) == k else -2
+            if others < max(least, self._query.threshold or -2):
+                return rows
+            if may_narrow and _WIDENING * len(rows) < 2 * k:  # the next round might fall short too
+                may_narrow = False
+                possible = possible_vectors(
+                    self._context, transaction, self._collection, self._query.chosen
+                )
+                if possible is not None:
+                    candidates = candidates.among(possible)
+                    continue
+            # At this rate, the filter would let too few of even the most candidates through.
+            if (len(rows) + 2) * _MOST_CANDIDATES < k * count:
+                break
+            count *= _WIDENING
+        return None
+
+    def with_terms(
+        self, transaction: Transaction, target: Array, terms: Sequence[str], k: int
+    ) -> list[Row]:
+        """The documents that have most of these terms. An earlier term counts for a little more."""
+        seqs = transaction.column(
+            """select seq from unnest(%(terms)s::text[]) with ordinality wanted (term, place), lateral (
+                   select seq from (
+                       select seq from document_rows
+                       where collection_id = %(c)s and terms @@ quote_literal(term)::tsquery offset 0
+                   ) matching limit %(common)s) d
+               group by seq order by sum(1.0 / (place + 10)) desc, seq limit %(k)s""",
+            c=self._collection.id,
+            terms=list(terms),
+            common=_COMMON,
+            k=k,
+        )
+        return self._scored(
+            transaction, is_among(_DOCUMENT.seq, np.array(seqs, np.int64)), target, None
+        )
+
+    def _scored(
+        self, transaction: Transaction, among: ColumnElement[bool], target: Array, k: int | None
+    ) -> list[Row]:
+        similarity = (1 - _VECTOR.embedding.cosine_distance(target)).label("similarity")
+        best = (
+            select(_DOCUMENT.seq, similarity)
+            .join(tables.vectors, tables.same(tables.documents, tables.vectors, "vector_id"))
+            .where(self._condition, among)
+            .order_by(similarity.desc(), _DOCUMENT.seq)
+            .limit(literal(k, BigInteger))
+            .subquery()
+        )
+        return transaction.rows(
+            select(
+                *_DOCUMENT["seq", "id", "vector_id"], self._text, best.c.similarity, *self._shown
+            )
+            .join(best, best.c.seq == _DOCUMENT.seq)
+            .where(self._collection.owns(tables.documents))
+            .order_by(best.c.similarity.desc(), _DOCUMENT.seq)
+        )
+
+    def search(self, transaction: Transaction, target: Array, words: str | None) -> list[Row]:
+        """A document scores as its whole text or its best passage, whichever is closer.
+
+        With `words`, their full-text rank is added. Fusing by position would bury a rare code's one hit.
+        """
+        query = self._query
+        wanted = query.k if words is None else max(query.k, _HYBRID_CANDIDATES)
+        ranks = (
+            self._text_ranks(transaction, search_terms(words)[:_MOST_QUERY_TERMS]) if words else {}
+        )
+        rows = {row["seq"]: row for row in self.nearest(transaction, target, wanted)}
+        by_passage = self._nearest_by_passage(transaction, target, wanted)
+        by_text = sorted(ranks, key=lambda seq: (-ranks[seq], seq))[:wanted]
+        if others := {*by_passage, *by_text} - rows.keys():
+            among = is_among(_DOCUMENT.seq, np.array(sorted(others)))
+            rows |= {row["seq"]: row for row in self._scored(transaction, among, target, None)}
+        for best in (
+            self._best_passages(transaction, target, np.array(list(rows))) if by_passage else ()
+        ):
+            row = rows[best["seq"]]
+            row |= best | {"similarity": max(row["similarity"], best["similarity"])}
+        reached = (row for row in rows.values() if row["similarity"] >= (query.threshold or -1))
+        fused = sorted(
+            reached,
+            key=lambda row: (
+                -row["similarity"] - _TEXT_WEIGHT * ranks.get(row["seq"], 0),
+                row["seq"],
+            ),
+        )
+        return fused[: query.k]
+
+    def _nearest_by_passage(self, transaction: Transaction, target: Array, k: int) -> list[int]:
+        closest = func.min(_PASSAGE.embedding.cosine_distance(target))
+        query = (
+            select(_DOCUMENT.seq)
+            .select_from(_WITH_PASSAGES)
+            .where(self._condition)
+            .group_by(_DOCUMENT.seq)
+        )
+        return transaction.column(
+            query.order_by(closest, _DOCUMENT.seq).limit(literal(k, BigInteger))
+        )
+
+    def _best_passages(self, transaction: Transaction, target: Array, seqs: Array) -> list[Row]:
+        distance = _PASSAGE.embedding.cosine_distance(target)
+        scored = (
+            select(
+                _DOCUMENT.seq,
+                (1 - distance).label("similarity"),
+                _PASSAGE.text.label("passage"),
+                cast(_PASSAGE.number / func.count().over(partition_by=_DOCUMENT.seq), Double).label(
+                    "position"
+                ),
+                func.row_number()
+                .over(partition_by=_DOCUMENT.seq, order_by=[distance, _PASSAGE.number])
+                .label("place"),
+            )
+            .select_from(_WITH_PASSAGES)
+            .where(self._collection.owns(tables.documents), is_among(_DOCUMENT.seq, seqs))
+            .subquery()
+        )
+        return transaction.rows(select(scored).where(scored.c.place == 1))
+
+    def _text_ranks(self, transaction: Transaction, terms: list[str]) -> dict[int, float]:
+        """Each document's share of the query's terms, weighted by IDF, which ts_rank ignores."""
+        total = collections.count(transaction, self._collection, tables.documents)
+        ranks: dict[int, float] = defaultdict(float)
+        whole = 0.0
+        for term in terms:
+            has_term = _DOCUMENT.terms.bool_op("@@")(cast(f"'{term}'", TSQUERY))
+            seqs = transaction.column(
+                select(_DOCUMENT.seq).where(self._condition, has_term).limit(_COMMON)
+            )
+            if 0 < len(seqs) < _COMMON:
+                weight = math.log1p(total / len(seqs)) ** 2
+                weight *= _CODE_WEIGHT if any(map(str.isdigit, term)) else 1
+                whole += weight
+                for seq in seqs:
+                    ranks[seq] += weight
+        return {seq: rank / whole for seq, rank in ranks.items()}

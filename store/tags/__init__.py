@@ -1,0 +1,1 @@
+"""Categories that a person describes and teaches."""

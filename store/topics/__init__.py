@@ -1,0 +1,1 @@
+"""Topics and themes: finding, naming, correcting and counting them."""

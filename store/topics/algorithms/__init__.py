@@ -1,0 +1,1 @@
+"""Finds and names topics. Arrays in, arrays out."""

@@ -1,0 +1,74 @@
+"""Topics among some of the documents, and by the values of a key."""
+
+from collections import Counter
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, func, null, select
+
+from store.db import filters, tables
+from store.db.collections import Collection
+from store.db.filters import Filter
+from store.db.transaction import Row, Transaction
+from store.results import Breakdown, Topic
+from store.topics.queries import read_topics
+
+
+def _counts(
+    transaction: Transaction,
+    collection: Collection,
+    chosen: Filter,
+    value: ColumnElement[str] | None,
+) -> list[Row]:
+    """Documents by topic and value. Those without a topic have None for it."""
+    rows = (
+        select(
+            *tables.topics.c["topic_id", "label"],
+            (null() if value is None else value).label("value"),
+        )
+        .select_from(tables.documents_with_topics)
+        .where(chosen.condition(transaction, collection), tables.documents.c.vector_id.is_not(None))
+        .subquery()
+    )
+    return transaction.rows(select(rows, func.count().label("documents")).group_by(*rows.c))
+
+
+def topics_among(transaction: Transaction, collection: Collection, chosen: Filter) -> list[Topic]:
+    """With the sizes that they have among the chosen documents, the largest first."""
+    topics = read_topics(transaction, collection)
+    if not chosen:
+        return topics
+    sizes = {
+        row["topic_id"]: row["documents"] for row in _counts(transaction, collection, chosen, None)
+    }
+    found = [
+        replace(topic, size=sizes[topic.topic_id]) for topic in topics if topic.topic_id in sizes
+    ]
+    return sorted(found, key=lambda topic: (-topic.size, topic.topic_id))
+
+
+def breakdown(
+    transaction: Transaction, collection: Collection, key: str, chosen: Filter
+) -> list[Breakdown]:
+    """A filter's topic only chooses the rows, since shares within one topic would all be 1."""
+    if chosen.topic:
+        filters.require_topic(transaction, collection, chosen.topic)
+    value = func.nullif(filters.resolve(transaction, collection, key).value, "")
+    rows = _counts(transaction, collection, replace(chosen, topic=None), value)
+    of_topic: Counter[int] = Counter()
+    of_value: Counter[str] = Counter()
+    for row in rows:
+        of_topic[row["topic_id"]] += row["documents"]
+        of_value[row["value"]] += row["documents"]
+    found, total = [], of_topic.total()
+    for topic_id, label, value, documents in (row.values() for row in rows):
+        if topic_id is not None and chosen.topic in (None, topic_id):
+            share = documents / of_value[value]
+            found.append(
+                Breakdown(
+                    topic_id, label, value, documents, share, share * total / of_topic[topic_id]
+                )
+            )
+    return sorted(
+        found,
+        key=lambda row: (-of_topic[row.topic_id], row.topic_id, -row.documents, row.value or ""),
+    )

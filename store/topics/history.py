@@ -1,0 +1,163 @@
+"""Remembers what each correction changed, and works out the revision that takes it back."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from psycopg.types.json import Jsonb
+from sqlalchemy import select
+
+from store.db import changes, stored_results, tables
+from store.db.transaction import Row, Transaction, array
+from store.results import Event
+from store.support.arrays import Array
+from store.topics.algorithms.describe import TopicRecord
+from store.topics.algorithms.space import NO_TOPIC, Centres
+from store.topics.placement import KIND
+from store.topics.revision import Revision, Stored
+
+_WORDING = ("label", "keywords", "description", "quoted", "named_size", "namer", "is_written")
+_DOCUMENT = tables.documents.c
+
+
+def record(transaction: Transaction, stored: Stored, revision: Revision, run_id: int) -> int:
+    """Call it before the revision is applied. Returns how many documents it moves."""
+    facts: dict[int, dict[str, Any]] = {}
+    wording: dict[int, dict[str, Any]] = {}
+    for topic, after in revision.records.items():
+        before = stored.records.get(topic, TopicRecord(topic, is_live=False))
+        changed = {
+            key: value
+            for key, value in asdict(before).items()
+            if value != getattr(after, key) or not after.is_live
+        }
+        # A name that a person gave is no document's words, so it outlives deletions.
+        own = {
+            key: changed.pop(key)
+            for key in _WORDING
+            if key in changed and not (key == "label" and before.is_named)
+        }
+        facts[topic] = changed | {"had_wording": bool(own)}
+        wording[topic] = own
+    # Until the next run, a name may still have the words of a document that is gone.
+    last_run = stored_results.find(transaction, stored.collection, KIND)
+    is_stale = last_run and changes.any_since(
+        transaction, stored.collection, last_run.version, {changes.DELETED, changes.TEXT}
+    )
+    return int(
+        transaction.value(
+            """insert into corrections
+               select %(c)s, %(run)s, %(facts)s, %(wording)s, coalesce(array_agg(d.seq), '{}'),
+                      coalesce(array_agg(coalesce(a.topic_id, 0)), '{}'),
+                      (select coalesce(max(seq), 0) from document_rows where collection_id = %(c)s)
+               from document_rows d left join assignment_rows a using (collection_id, vector_id)
+               where d.collection_id = %(c)s and d.vector_id = any(%(ids)s::bigint[])
+               returning cardinality(seqs)""",
+            c=stored.collection.id,
+            run=run_id,
+            facts=Jsonb(facts),
+            wording=None if is_stale else Jsonb(wording),
+            ids=array(revision.ids),
+        )
+    )
+
+
+def reversal(stored: Stored, correction: Row) -> Revision:
+    """Runs and deletions may have come since, so it restores what still exists."""
+    facts = {int(topic): values for topic, values in correction["earlier"].items()}
+    target = correction["parameters"]["topic_id"]
+    ended = [
+        topic
+        for topic, values in facts.items()
+        if values.get("is_live") is False and stored.records[topic].is_live
+    ]
+    revived = [
+        topic
+        for topic, values in facts.items()
+        if values.get("is_live") and not stored.records[topic].is_live
+    ]
+    if ended and not stored.records[target].is_live:
+        revived.append(target)
+    topics = (
+        _earlier_topics(stored, correction, target, ended, revived) if correction["seqs"] else None
+    )
+    present = set(topics.tolist()) if topics is not None else set()
+    # A topic that has ended has no theme, so it comes back into that of the others.
+    theme_id = next(filter(None, (stored.records[own].theme_id for own in (target, *facts))), None)
+
+    records, events = {}, [Event(topic, "merged", target) for topic in ended]
+    for topic, values in facts.items():
+        now = stored.records[topic]
+        if topic in ended:
+            records[topic] = replace(now, is_live=False)
+        elif now.is_live and topics is not None and topic not in present:
+            records[topic] = replace(now, is_live=False)
+            events.append(Event(topic, "retired"))
+        elif now.is_live or (topic in revived and topic in present):
+            restored = _restored(stored, now, values, (correction["wording"] or {}).get(str(topic)))
+            records[topic] = replace(restored, is_live=True, theme_id=restored.theme_id or theme_id)
+            if not now.is_live:
+                events.append(Event(topic, "split", target))
+            elif restored.label != now.label:
+                events.append(Event(topic, "renamed"))
+    is_reshaped = topics is not None
+    reshaped = {
+        topic
+        for topic, record in records.items()
+        if record.is_live and (is_reshaped or not record.label)
+    }
+    if topics is None:
+        return Revision(records, events, reshaped=reshaped)
+    moved = np.flatnonzero(topics != stored.texts.topics)
+    return Revision(records, events, stored.texts.ids[moved], topics[moved], reshaped)
+
+
+def _restored(
+    stored: Stored, now: TopicRecord, values: dict[str, Any], wording: dict[str, Any] | None
+) -> TopicRecord:
+    facts = {key: value for key, value in values.items() if key != "had_wording"}
+    restored = replace(now, **facts | (wording or {}))
+    others = {
+        record.label.casefold()
+        for record in stored.records.values()
+        if record.topic_id != now.topic_id
+    }
+    is_lost = values["had_wording"] and wording is None
+    if not restored.is_named and (is_lost or restored.label.casefold() in others):
+        return replace(restored, label="", named_size=None)
+    return restored
+
+
+def _earlier_topics(
+    stored: Stored, correction: Row, target: int, ended: list[int], revived: list[int]
+) -> Array:
+    """Each text's topic once the correction is undone."""
+    texts, collection = stored.texts, stored.collection
+    topics = np.where(np.isin(texts.topics, ended), target, texts.topics)
+    seqs, ids = stored.snapshot.integers(
+        select(_DOCUMENT.seq, _DOCUMENT.vector_id).where(
+            collection.owns(tables.documents), _DOCUMENT.vector_id.is_not(None)
+        )
+    )
+    rows = np.searchsorted(texts.ids, ids)
+    _, saved, found = np.intersect1d(correction["seqs"], seqs, return_indices=True)
+    earlier, moved = np.array(correction["topic_ids"])[saved], rows[found]
+    # A document that has been edited out of the topic since stays where it is now.
+    is_there = topics[moved] == target
+    live = [topic for topic, record in stored.records.items() if record.is_live]
+    topics[moved[is_there]] = np.where(np.isin(earlier, [*live, *revived]), earlier, NO_TOPIC)[
+        is_there
+    ]
+
+    # Documents that joined a merged topic later go to the part of it that they are nearest to.
+    is_later = (topics == target) & ~np.isin(
+        np.arange(len(topics)), rows[seqs <= correction["newest_seq"]]
+    )
+    parts = np.flatnonzero(np.isin(topics, [target, *revived]) & ~is_later)
+    if stored.centres and correction["kind"] == "merge-topics" and is_later.any() and len(parts):
+        sample = stored.sample_of(parts, 4000)
+        centres = Centres.fit(
+            stored.centres.space, stored.points(texts.ids[sample]), topics[sample]
+        )
+        topics[is_later] = stored.nearest(centres, texts.ids[is_later])
+    return topics

@@ -1,0 +1,1 @@
+"""Counts words, and compares texts that are not stored."""
