@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from store import Store, UsageError
-from store.results import DocumentWords, Outlier, WordCount
+from store import DocumentWords, Outlier, Store, UsageError, WordCount
 from store.support.wording import counted
 
 from .command import DryRun, Output, command, filters, option, text_or_stdin

@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from store import Store
-from store.results import CollectionStatus
+from store import CollectionStatus, Store
 from store.support.wording import counted
 
 from .command import Output, app, command, option, text_or_stdin

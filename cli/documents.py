@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from store import Boilerplate, Document, Store
+from store import Boilerplate, Document, IngestResult, Store
 from store.errors import require_positive
-from store.results import IngestResult
 from store.support.wording import counted
 
 from .command import Output, Yes, command, confirmed, filters, option

@@ -8,15 +8,17 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from store import EmptyError, Store, UsageError
-from store.results import (
-    DEFAULT_THRESHOLD,
+from store import (
     Duplicates,
+    EmptyError,
     Group,
     LabelledCalibration,
     LikelyDuplicate,
     Member,
+    Store,
+    UsageError,
 )
+from store.duplicates.results import DEFAULT_THRESHOLD
 from store.support.wording import counted
 
 from .command import DryRun, Output, command, option

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from store import Store, UsageError
-from store.results import RunResult
+from store import RunResult, Store, UsageError
 
 from . import duplicates, topics
 from .command import Every, command, confirmed, filters, option, repeat

@@ -4,8 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from store import Store
-from store.results import Match
+from store import Match, Store
 
 from . import terminal
 from .command import Output, command, filters, option, text_or_stdin

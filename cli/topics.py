@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from store import Store, UsageError
-from store.results import Breakdown, Clustering, Topic, Trend, Trending, by_theme
+from store import Breakdown, Clustering, Store, Topic, Trend, Trending, UsageError
 from store.support.wording import counted
+from store.topics.results import by_theme
 
 from .command import DryRun, Every, Output, command, filters, option, repeat
 from .rows import Format, bar, print_records, print_rows, print_table

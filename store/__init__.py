@@ -1,6 +1,29 @@
 """A semantic store on PostgreSQL: duplicates, topics and search for piles of text."""
 
+from store.admin.results import (
+    Backlog,
+    CollectionStatus,
+    FollowedTable,
+    RunRecord,
+    SqlResult,
+    Status,
+)
+from store.analysis.results import Correction
 from store.api import Store
+from store.classify.results import Classification, Confusion, Prediction, Reason
+from store.documents.results import Boilerplate, Document, ExportResult, Listing, ReembedResult
+from store.duplicates.results import (
+    Band,
+    Duplicates,
+    DuplicateSettings,
+    ExamplePair,
+    Group,
+    LabelledCalibration,
+    LikelyDuplicate,
+    Member,
+    Pair,
+    Score,
+)
 from store.errors import (
     ConfirmationRequired,
     EmptyError,
@@ -10,65 +33,28 @@ from store.errors import (
     Unavailable,
     UsageError,
 )
+from store.explore.results import Comparison, Connections, MetadataField, Outline, Overview, Period
+from store.ingest.results import IngestResult, Preview
+from store.map.results import Map
+from store.outliers.results import Outlier
 from store.progress import Progress
-from store.results import (
-    Backlog,
-    Band,
-    Boilerplate,
+from store.search.results import Match
+from store.support.telemetry import switch_off_telemetry
+from store.tags.results import Question, Tag
+from store.topics.results import (
     Breakdown,
-    Check,
-    Classification,
     Clustering,
-    CollectionStatus,
-    Comparison,
-    Confusion,
-    Connections,
-    Correction,
-    Document,
-    DocumentWords,
-    Duplicate,
-    Duplicates,
-    DuplicateSettings,
     Event,
     Example,
-    ExamplePair,
-    ExportResult,
-    FollowedTable,
-    Group,
     HistoryEntry,
-    IngestResult,
-    LabelledCalibration,
-    LikelyDuplicate,
-    LikelyOriginal,
-    Listing,
-    Map,
-    Match,
-    Member,
-    MetadataField,
-    Outlier,
-    Outline,
-    Overview,
-    Pair,
-    Period,
-    Prediction,
-    Preview,
-    Question,
-    Reason,
-    ReembedResult,
-    RunRecord,
-    RunResult,
-    Score,
-    SqlResult,
-    Status,
-    Tag,
     Theme,
     Topic,
     TopicDetail,
     Trend,
     Trending,
-    WordCount,
 )
-from store.support.telemetry import switch_off_telemetry
+from store.words.results import DocumentWords, WordCount
+from store.workflows.results import Check, Duplicate, LikelyOriginal, RunResult
 
 # Here, because the command, a program and a Dask worker all import this before they load a model.
 switch_off_telemetry()

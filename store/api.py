@@ -9,46 +9,30 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from store.errors import StoreError, UsageError, require_choice, require_positive
-from store.progress import Progress
-from store.readers.options import IngestOptions, listed
-from store.results import (
+from store.admin.results import CollectionStatus, SqlResult, Status
+from store.analysis.results import Correction
+from store.classify.results import Classification, Prediction
+from store.documents.results import Boilerplate, Document, ExportResult, Listing, ReembedResult
+from store.duplicates.results import (
     Band,
-    Boilerplate,
-    Breakdown,
-    Check,
-    Classification,
-    Clustering,
-    CollectionStatus,
-    Connections,
-    Correction,
-    Document,
-    DocumentWords,
     Duplicates,
     DuplicateSettings,
-    ExportResult,
-    IngestResult,
     LabelledCalibration,
     LikelyDuplicate,
-    Listing,
-    Map,
-    Match,
-    Outlier,
-    Outline,
-    Overview,
     Pair,
-    Prediction,
-    Preview,
-    ReembedResult,
-    RunResult,
-    SqlResult,
-    Status,
-    Tag,
-    Topic,
-    TopicDetail,
-    Trending,
-    WordCount,
 )
+from store.errors import StoreError, UsageError, require_choice, require_positive
+from store.explore.results import Connections, Outline, Overview
+from store.ingest.results import IngestResult, Preview
+from store.map.results import Map
+from store.outliers.results import Outlier
+from store.progress import Progress
+from store.readers.options import IngestOptions, listed
+from store.search.results import Match
+from store.tags.results import Tag
+from store.topics.results import Breakdown, Clustering, Topic, TopicDetail, Trending
+from store.words.results import DocumentWords, WordCount
+from store.workflows.results import Check, RunResult
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence

@@ -1,11 +1,13 @@
 import inspect
+import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import column, ticket_rows, topic_of
+from helpers import ROOT, column, ticket_rows, topic_of
 
 import store as package
-from store import EmptyError, NotFound, Store, results
+from store import EmptyError, NotFound, Store
 
 
 def test_every_method_is_documented_and_names_its_keywords():
@@ -19,11 +21,16 @@ def test_every_method_is_documented_and_names_its_keywords():
 
 
 def test_every_result_type_can_be_imported():
+    modules = [
+        module for name, module in sys.modules.items() if re.fullmatch(r"store.\w+.results", name)
+    ]
     own = {
         name
-        for name, kind in inspect.getmembers(results, inspect.isclass)
-        if kind.__module__ == results.__name__
+        for module in modules
+        for name, kind in inspect.getmembers(module, inspect.isclass)
+        if kind.__module__ == module.__name__
     }
+    assert len(modules) == len(list(ROOT.glob("store/*/results.py")))
     assert own < set(package.__all__)
 
 

@@ -23,14 +23,13 @@ from helpers import CASES, texts_by_id
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from store import Progress, StoreError
+from store import IngestResult, Progress, StoreError
 from store.ingest.origin import describe_origin
 from store.ingest.reading import require_rows
 from store.ingest.spool import Spool
 from store.readers.delimited import read_delimited
 from store.readers.options import IngestOptions
 from store.readers.sources import inputs_of, open_input
-from store.results import IngestResult
 
 CLEAN = 'id,text,created_at\n007,"Paid £20, got ""nothing""\nat the café",2026-01-31\n8,Late; again,2026-02-01\n'
 RECORDS = [

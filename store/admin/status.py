@@ -1,5 +1,6 @@
 """What the store holds, and what is out of date."""
 
+from store.admin.results import Backlog, CollectionStatus, FollowedTable, RunRecord, Status
 from store.context import Context
 from store.db import collections, links, stored_results, triggers
 from store.db.collections import LOST, Collection
@@ -8,7 +9,6 @@ from store.db.queue import Queue
 from store.db.transaction import Transaction
 from store.documents import registry
 from store.map.analysis import POSITIONS
-from store.results import Backlog, CollectionStatus, FollowedTable, RunRecord, Status
 
 
 def status(context: Context) -> Status:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
 from typing import Any
 
+from store.admin.results import SqlResult
 from store.db.connection import Database
 from store.db.transaction import translated_errors
 from store.errors import StoreError
-from store.results import SqlResult
 from store.server.url import EXACT_OUTPUT, open_connection
 
 # The user's own schemas come first, so that a new table lands where psql would put it.

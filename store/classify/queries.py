@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from store.analysis import runner
 from store.classify import analysis as predictions
 from store.classify.analysis import PREDICTIONS, Found, Settings, Trained
+from store.classify.results import Classification, Confusion, Prediction, Reason
 from store.context import Context
 from store.db import collections, tables, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.errors import EmptyError, StoreError, UsageError
 from store.progress import Progress
-from store.results import Classification, Confusion, Prediction, Reason
 from store.support.arrays import Array
 from store.text.preparation import is_blank
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from store.context import Context
 from store.documents.reembed import change_rules, sample_texts, upgrade_rules
+from store.documents.results import Boilerplate
 from store.errors import NotFound
-from store.results import Boilerplate
 from store.text.boilerplate import (
     LINK_HOST,
     MENTION,

@@ -20,10 +20,10 @@ from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
 from store.documents.reembed import upgrade_rules
+from store.documents.results import ExportResult
 from store.duplicates.finding import find_duplicates
 from store.errors import StoreError, UsageError, require_choice
 from store.readers.columns import EXPORTED
-from store.results import ExportResult
 from store.support.arrays import batches
 from store.support.files import replacing
 from store.support.spreadsheet import (

@@ -5,8 +5,8 @@ from sqlalchemy import select
 from store.context import Context
 from store.db import documents, tables
 from store.db.filters import Filter
+from store.documents.results import Document
 from store.errors import require_positive
-from store.results import Document
 
 _ROW = tables.documents.c
 DOCUMENTS = select(

@@ -13,10 +13,10 @@ from store.db.collections import LOST, SUPPLIED, SUPPLIED_FINGERPRINT, Collectio
 from store.db.documents import Move
 from store.db.transaction import Transaction, is_among
 from store.documents import registry
+from store.documents.results import ReembedResult
 from store.encoders import models
 from store.encoders.options import ModelOptions
 from store.errors import ConfirmationRequired, UsageError
-from store.results import ReembedResult
 from store.support.arrays import Array, spans
 from store.tags.analysis import TAGS
 from store.text.preparation import BOILERPLATE_SAMPLE, RULES_VERSION, Preparation

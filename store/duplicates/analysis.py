@@ -18,7 +18,7 @@ from store.duplicates import decisions, sketches
 from store.duplicates import documents as docs
 from store.duplicates.algorithms.groups import NO_KEEPER, Grouping
 from store.duplicates.algorithms.sketch import Basis
-from store.results import DuplicateSettings
+from store.duplicates.results import DuplicateSettings
 from store.support.arrays import Array, pack, spans, unpack
 from store.text.difference import difference
 

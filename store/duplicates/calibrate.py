@@ -13,8 +13,14 @@ from store.db.transaction import Transaction
 from store.duplicates import documents as docs
 from store.duplicates.algorithms.groups import NO_KEEPER
 from store.duplicates.analysis import DUPLICATES, group
+from store.duplicates.results import (
+    Band,
+    DuplicateSettings,
+    ExamplePair,
+    LabelledCalibration,
+    Score,
+)
 from store.errors import EmptyError, StoreError
-from store.results import Band, DuplicateSettings, ExamplePair, LabelledCalibration, Score
 from store.support.arrays import Array, evenly_spaced
 from store.text.difference import difference
 

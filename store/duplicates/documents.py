@@ -11,8 +11,8 @@ from store.db.filters import Field
 from store.db.transaction import Transaction, array
 from store.duplicates.algorithms import sketch
 from store.duplicates.algorithms.screen import Points
+from store.duplicates.results import DuplicateSettings
 from store.errors import StoreError
-from store.results import DuplicateSettings
 from store.support.arrays import Array, evenly_spaced, spans
 from store.text.difference import words_hash
 from store.text.preparation import is_blank

@@ -10,7 +10,7 @@ from store.duplicates import analysis as duplicates
 from store.duplicates import likely
 from store.duplicates.documents import checked
 from store.duplicates.queries import read_duplicates
-from store.results import Duplicates, DuplicateSettings, LikelyDuplicate
+from store.duplicates.results import Duplicates, DuplicateSettings, LikelyDuplicate
 
 
 def checked_settings(context: Context, settings: DuplicateSettings) -> DuplicateSettings:

@@ -15,7 +15,7 @@ from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, is_among, staging_table
 from store.duplicates import documents as docs
 from store.duplicates.algorithms.one_text import CHARACTERS_READ, ORIGINALS
-from store.results import DuplicateSettings, LikelyDuplicate
+from store.duplicates.results import DuplicateSettings, LikelyDuplicate
 from store.support.arrays import Array, spans, unit
 
 if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from store.analysis.results import Correction
 from store.context import Context
 from store.db import changes, collections, corrections, documents, retention, runs, tables
 from store.db.changes import Changes
@@ -11,7 +12,6 @@ from store.duplicates import decisions, likely
 from store.duplicates.algorithms.regroup import Pair, components
 from store.duplicates.documents import column_of
 from store.errors import NotFound, StoreError, UsageError
-from store.results import Correction
 
 KIND = "mark"
 _ROW = tables.decisions.c

@@ -9,9 +9,9 @@ from store.context import Context
 from store.db import collections
 from store.duplicates import documents as docs
 from store.duplicates.algorithms.screen import candidates
+from store.duplicates.results import DuplicateSettings, Pair
 from store.encoders.models import are_same_model
 from store.errors import StoreError, UsageError
-from store.results import DuplicateSettings, Pair
 
 
 def stream_pairs(

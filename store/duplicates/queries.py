@@ -6,7 +6,7 @@ from store.db import stored_results
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.duplicates.documents import KIND
-from store.results import Duplicates, DuplicateSettings, Group, Member
+from store.duplicates.results import Duplicates, DuplicateSettings, Group, Member
 
 
 def read_duplicates(

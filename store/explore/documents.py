@@ -8,17 +8,10 @@ from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
 from store.documents.listing import DOCUMENTS
+from store.documents.results import Document, Listing
 from store.duplicates.documents import KIND
-from store.results import (
-    Connections,
-    Document,
-    Duplicates,
-    DuplicateSettings,
-    Group,
-    LikelyDuplicate,
-    Listing,
-    Member,
-)
+from store.duplicates.results import Duplicates, DuplicateSettings, Group, LikelyDuplicate, Member
+from store.explore.results import Connections
 
 ORDERS = ("newest", "oldest", "typical", "unusual")
 _DOCUMENT, _MEMBER = tables.documents.c, tables.duplicates.c

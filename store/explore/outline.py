@@ -12,7 +12,7 @@ from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Field
 from store.db.transaction import Transaction
 from store.documents import registry
-from store.results import MetadataField, Outline
+from store.explore.results import MetadataField, Outline
 from store.topics import storage
 
 _SAMPLE = 2000  # documents

@@ -16,9 +16,10 @@ from store.db.collections import Collection
 from store.db.filters import WITHOUT_TOPIC, Filter
 from store.db.transaction import Transaction
 from store.explore.outline import fields_of
-from store.results import Comparison, MetadataField, Overview, Period, Topic
+from store.explore.results import Comparison, MetadataField, Overview, Period
 from store.support.arrays import Array
 from store.topics import placement, storage
+from store.topics.results import Topic
 
 _MOST_PERIODS = 62  # bars that fit a chart
 _MOST_VALUES = 10  # columns that fit a table

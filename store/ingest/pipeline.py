@@ -22,11 +22,11 @@ from store.ingest import target as targets
 from store.ingest import writer
 from store.ingest.plan import Plan, make_plan
 from store.ingest.reading import read_sources
+from store.ingest.results import IngestResult
 from store.ingest.spool import Spool
 from store.readers.dates import ORDERS
 from store.readers.options import IngestOptions
 from store.readers.sources import Source
-from store.results import IngestResult
 from store.support.arrays import evenly_spaced
 from store.support.workers import one_ahead
 

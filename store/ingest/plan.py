@@ -25,9 +25,9 @@ from store.db.transaction import Transaction, staging_table
 from store.errors import ConfirmationRequired
 from store.ingest import ownership, refusals
 from store.ingest.matching import match_rows
+from store.ingest.results import IngestResult
 from store.ingest.spool import Incoming, Spool
 from store.readers.options import IngestOptions
-from store.results import IngestResult
 from store.support.arrays import Array
 from store.text.preparation import is_blank
 

@@ -9,11 +9,11 @@ from store.db import sources as stored_sources
 from store.errors import StoreError
 from store.ingest.origin import describe_origin
 from store.ingest.reading import require_rows
+from store.ingest.results import Preview
 from store.readers.column_names import is_secret
 from store.readers.options import IngestOptions
 from store.readers.sources import inputs_of, open_input
 from store.readers.table import Record
-from store.results import Preview
 from store.support.spreadsheet import as_cell
 from store.text.storable import storable
 

@@ -17,13 +17,13 @@ import numpy as np
 from store.db.vectors import to_wire
 from store.errors import StoreError
 from store.ingest.origin import Origin
+from store.ingest.results import IngestResult
 from store.progress import Advance
 from store.readers.column_names import is_secret
 from store.readers.columns import unknown_column
 from store.readers.options import LONGEST_ID, LONGEST_TEXT, listed
 from store.readers.table import Record, Reject, Table, reject
 from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
-from store.results import IngestResult
 from store.text.storable import storable
 
 _ROWS_TO_FIND_WIDTH = 100

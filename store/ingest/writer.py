@@ -8,8 +8,8 @@ from store.db import vectors
 from store.db.collections import Collection
 from store.db.documents import DocumentRow
 from store.documents.registry import writing
+from store.ingest.results import IngestResult
 from store.ingest.spool import Incoming
-from store.results import IngestResult
 from store.text.preparation import is_blank
 from store.text.search_terms import search_terms
 

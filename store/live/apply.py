@@ -17,11 +17,11 @@ from store.db.vectors import VectorBatch
 from store.documents.registry import writing
 from store.errors import NotAllowed, NotFound, Unavailable
 from store.ingest.plan import make_plan
+from store.ingest.results import IngestResult
 from store.ingest.spool import Spool
 from store.ingest.writer import as_document
 from store.live import rows
 from store.live.rows import Rows
-from store.results import IngestResult
 
 BATCH = 500  # entries: about a second of embedding, if the texts are short
 _SCREENED = 50_000  # entries whose rows are only looked up

@@ -25,6 +25,7 @@ from store.ingest import pipeline
 from store.ingest import target as targets
 from store.ingest.origin import Origin, describe_origin, with_remembered
 from store.ingest.plan import make_plan
+from store.ingest.results import IngestResult
 from store.ingest.spool import Spool
 from store.live.apply import Applier
 from store.live.compare import compare
@@ -35,7 +36,6 @@ from store.readers.grid import column_names
 from store.readers.options import IngestOptions, listed
 from store.readers.query import read_rows
 from store.readers.table import Record, Reject
-from store.results import IngestResult
 from store.support.arrays import Array
 from store.text.preparation import BOILERPLATE_SAMPLE
 

@@ -10,10 +10,10 @@ from store.db.link_states import LinkState
 from store.db.queue import CHANGES, FROM_SQL, LOADS, SQL_SOURCE, Queue
 from store.duplicates.analysis import DUPLICATES
 from store.ingest import target as targets
+from store.ingest.results import IngestResult
 from store.ingest.spool import Spool
 from store.live.apply import BATCH
 from store.readers.options import IngestOptions
-from store.results import IngestResult
 from store.topics import storage
 from store.topics.analysis import TOPICS
 from store.workflows.run import run

@@ -17,11 +17,11 @@ from store.db import collections, queue, retention, runs
 from store.db.link_states import LinkState, Watcher
 from store.db.queue import FROM_SQL, Queue
 from store.errors import EmptyError, NotFound, Unavailable
+from store.ingest.results import IngestResult
 from store.live.apply import Applier
 from store.live.compare import compare
 from store.live.refresh import Refresher
 from store.progress import Progress
-from store.results import IngestResult
 
 # Polling needs no NOTIFY, which would make the users' commits take turns and does not pass a pooler.
 # It slows down while nothing happens, to the longest wait that still shows a change within two seconds.

@@ -7,7 +7,7 @@ from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
-from store.results import Map
+from store.map.results import Map
 from store.support.arrays import Array
 
 _POINT, _DOCUMENT = tables.map_points.c, tables.documents.c

@@ -17,7 +17,7 @@ from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction
 from store.errors import EmptyError
 from store.outliers.algorithms import strangeness
-from store.results import Outlier
+from store.outliers.results import Outlier
 from store.support.arrays import Array, spans
 from store.topics import placement
 from store.topics.algorithms.space import NO_TOPIC, Centres, Space

@@ -5,9 +5,10 @@ from datetime import date, timedelta
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from store.results import Comparison, Overview, Period, Topic, by_theme
+from store.explore.results import Comparison, Overview, Period
 from store.support.wording import counted
 from store.text.difference import highlight
+from store.topics.results import Topic, by_theme
 
 COLOURS = 20  # classes c0 to c19 in style.css
 _COMPARED = 3000  # characters; aligning whole long texts is slow

@@ -13,23 +13,25 @@ from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import Filter, moment
 from store.db.transaction import Transaction, is_among
+from store.duplicates.results import Duplicates
 from store.errors import EmptyError, NotAllowed, UsageError
 from store.explore import documents as explore
 from store.explore.outline import outline
 from store.explore.overview import overview
+from store.explore.results import Outline, Overview
 from store.map.analysis import POSITIONS, place_documents
 from store.pages.rendering import day
 from store.report import texts as held_texts
 from store.report.person_fields import is_person_field, read_names
 from store.report.quotes import Quoter
 from store.report.texts import Held
-from store.results import Duplicates, Outline, Overview, Trending
 from store.support.arrays import Array, evenly_spaced
 from store.text import masking
 from store.text.masking import EVERY_KIND, IDENTITY, NOTHING, Hidden
 from store.text.masking.kinds import PLACEHOLDER, Kind
 from store.text.masking.people import People
 from store.text.words import words
+from store.topics.results import Trending
 from store.topics.trends import trending
 
 # How much of the documents' texts a report holds.

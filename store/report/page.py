@@ -12,10 +12,10 @@ from markupsafe import Markup
 
 from store.context import Context
 from store.db.filters import Filter
+from store.explore.results import Comparison
 from store.pages.rendering import colour, environment
 from store.report.content import Content, Extent, gather
 from store.report.texts import LONGEST_TEXT
-from store.results import Comparison
 from store.support.files import replacing
 
 

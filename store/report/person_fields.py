@@ -6,7 +6,7 @@ from typing import Any
 
 from store.db.collections import Collection
 from store.db.transaction import Transaction, array
-from store.results import MetadataField
+from store.explore.results import MetadataField
 from store.support.arrays import Array
 from store.text.masking.name_words import KOREAN_NAME, is_ordinary
 

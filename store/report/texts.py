@@ -10,8 +10,8 @@ from store.db import filters, tables
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
+from store.explore.results import Comparison
 from store.map.queries import shuffled
-from store.results import Comparison
 from store.support.arrays import Array, positions_by_value
 
 MOST_DOCUMENTS = 20_000

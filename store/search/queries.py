@@ -28,9 +28,9 @@ from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
-from store.results import Match
 from store.search.narrowing import possible_vectors
 from store.search.resident import Candidates, ResidentVectors
+from store.search.results import Match
 from store.support.arrays import Array
 from store.text.passages import as_written
 from store.text.preparation import is_blank

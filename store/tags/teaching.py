@@ -6,6 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from store.analysis import runner
+from store.analysis.results import Correction
 from store.context import Context
 from store.db import (
     changes,
@@ -22,8 +23,8 @@ from store.db.collections import SUPPLIED, Collection
 from store.db.filters import require_tag
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
-from store.results import Correction, Question, Tag
 from store.tags.analysis import TAGS
+from store.tags.results import Question, Tag
 from store.text.preparation import is_blank
 from store.text.storable import storable
 

@@ -12,7 +12,6 @@ from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction
 from store.errors import StoreError
-from store.results import Event
 from store.support.arrays import Array, positions_by_value
 from store.topics import placement, storage
 from store.topics.algorithms import identity
@@ -21,6 +20,7 @@ from store.topics.algorithms.evolve import Budget
 from store.topics.algorithms.fit import Fitted, Past, Settings, fit_topics, possible_counts
 from store.topics.algorithms.space import NO_TOPIC, Centres, Space
 from store.topics.placement import Texts
+from store.topics.results import Event
 from store.topics.small_change import Kept, keep_topics
 from store.topics.texts import read_documents, read_phrasebook
 

@@ -9,8 +9,8 @@ from store.db import filters, tables
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
-from store.results import Breakdown, Topic
 from store.topics.queries import read_topics
+from store.topics.results import Breakdown, Topic
 
 
 def _counts(

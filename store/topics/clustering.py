@@ -6,11 +6,11 @@ from store.analysis import runner
 from store.context import Context
 from store.db.collections import Collection
 from store.db.transaction import Transaction
-from store.results import Clustering, Event
 from store.topics import namer as naming
 from store.topics.algorithms.fit import Settings as TopicSettings
 from store.topics.analysis import TOPICS
 from store.topics.queries import read_clustering, read_topics
+from store.topics.results import Clustering, Event
 from store.topics.small_change import Kept
 from store.topics.storage import Found
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from store.analysis.results import Correction
 from store.context import Context
 from store.db import changes, collections, corrections, documents, runs, vectors
 from store.db.changes import Changes
 from store.db.filters import require_topic
 from store.db.transaction import Row
 from store.errors import StoreError, UsageError
-from store.results import Correction, Event
 from store.support.arrays import Array, unit
 from store.text.storable import storable
 from store.topics import history, placement, storage
 from store.topics.algorithms.describe import TopicRecord
 from store.topics.algorithms.partition import partition
 from store.topics.algorithms.space import NO_TOPIC, Centres
+from store.topics.results import Event
 from store.topics.revision import Revision, Stored, apply, completed
 
 _TEXTS_TO_SPLIT = 8000  # the rest go to the nearest part

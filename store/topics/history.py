@@ -9,11 +9,11 @@ from sqlalchemy import select
 
 from store.db import changes, stored_results, tables
 from store.db.transaction import Row, Transaction, array
-from store.results import Event
 from store.support.arrays import Array
 from store.topics.algorithms.describe import TopicRecord
 from store.topics.algorithms.space import NO_TOPIC, Centres
 from store.topics.placement import KIND
+from store.topics.results import Event
 from store.topics.revision import Revision, Stored
 
 _WORDING = ("label", "keywords", "description", "quoted", "named_size", "namer", "is_written")

@@ -5,8 +5,8 @@ from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
 from store.errors import EmptyError, NotFound, StoreError
-from store.results import Clustering, Example, HistoryEntry, Topic, TopicDetail
 from store.topics.placement import KIND
+from store.topics.results import Clustering, Example, HistoryEntry, Topic, TopicDetail
 from store.topics.storage import read_records
 
 

@@ -10,11 +10,11 @@ from store.context import Context
 from store.db import tables, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction, array
-from store.results import Event
 from store.support.arrays import Array
 from store.topics import placement, storage
 from store.topics.algorithms.describe import Sample, TopicRecord, describe
 from store.topics.algorithms.space import NO_TOPIC, Centres, members_of
+from store.topics.results import Event
 from store.topics.texts import read_documents, read_phrasebook
 
 _TEXTS_PER_TOPIC = 1000  # of a topic that is described again

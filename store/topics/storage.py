@@ -10,10 +10,10 @@ from sqlalchemy.dialects.postgresql import insert
 from store.db import collections, statistics, tables
 from store.db.collections import Collection
 from store.db.transaction import Transaction, array, is_among, staging_table
-from store.results import Event
 from store.support.arrays import Array
 from store.topics import placement
 from store.topics.algorithms.describe import Description, TopicRecord
+from store.topics.results import Event
 
 _PICKS = staging_table("picks", *tables.examples.c["topic_id", "rank"], tables.vectors.c.vector_id)
 

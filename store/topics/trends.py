@@ -11,10 +11,10 @@ from store.db.collections import Collection
 from store.db.filters import Filter, moment, require_topic
 from store.db.transaction import Transaction
 from store.errors import EmptyError, UsageError
-from store.results import Trend, Trending
 from store.support.arrays import Array, evenly_spaced, unit
 from store.topics import placement, storage
 from store.topics.algorithms.space import Space, leave_one_out_scores
+from store.topics.results import Trend, Trending
 
 _WINDOWS = (7, 28, 91, 364)  # days; whole weeks, so that no weekday counts more than another
 _WANTED_PER_WINDOW = 50  # documents, before a longer window is tried

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from store.results import DEFAULT_THRESHOLD
+from store.duplicates.results import DEFAULT_THRESHOLD
 
 MOST_ROWS = 1000
 LONGEST_QUERY = 100_000  # characters

@@ -7,7 +7,26 @@ from fastapi import APIRouter, Body, Depends, Path, Query, Request
 from fastapi.security import HTTPBearer
 from starlette.convertors import Convertor, register_url_convertor
 
-from store import results
+from store import (
+    Breakdown,
+    Check,
+    Clustering,
+    CollectionStatus,
+    Correction,
+    Document,
+    Duplicates,
+    IngestResult,
+    LikelyDuplicate,
+    Match,
+    Outlier,
+    Prediction,
+    RunResult,
+    Tag,
+    Topic,
+    TopicDetail,
+    Trending,
+    WordCount,
+)
 from store.api import Store
 from store.errors import UsageError
 from store.web import requests
@@ -57,25 +76,25 @@ def collections(database: Database) -> list[str]:
 
 
 @api.get(_OWN)
-def status(store: Collection) -> results.CollectionStatus:
+def status(store: Collection) -> CollectionStatus:
     """The collection's size, its backlog, and which results are out of date."""
     return store.describe()
 
 
 @api.post(_OWN + "/check")
-def check(store: Collection, body: requests.Check) -> results.Check:
+def check(store: Collection, body: requests.Check) -> Check:
     """A new text's duplicates, likely originals, topic, tags and label. Nothing is stored."""
     return store.check(**vars(body))
 
 
 @api.post(_OWN + "/search")
-def search(store: Collection, body: requests.Search) -> list[results.Match]:
+def search(store: Collection, body: requests.Search) -> list[Match]:
     """The documents closest in meaning to a text."""
     return store.search(**vars(body))
 
 
 @api.post(_OWN + "/classify")
-def classify(store: Collection, body: requests.Classify) -> results.Prediction:
+def classify(store: Collection, body: requests.Classify) -> Prediction:
     """The label of a text, with its confidence."""
     return store.classify(**vars(body))
 
@@ -88,7 +107,7 @@ def ingest(
     store: Collection,
     rows: Annotated[list[Any], Body()],
     options: Annotated[requests.Columns, Query()],
-) -> results.IngestResult:
+) -> IngestResult:
     """Stores an array of objects or texts. Creates the collection if need be."""
     if len(rows) > 10 * requests.MOST_ROWS:
         raise UsageError(f"One request takes at most {10 * requests.MOST_ROWS:,} documents.")
@@ -96,13 +115,13 @@ def ingest(
 
 
 @api.get(_OWN + "/documents")
-def documents(store: Collection, page: Annotated[requests.Page, Query()]) -> list[results.Document]:
+def documents(store: Collection, page: Annotated[requests.Page, Query()]) -> list[Document]:
     """A page of documents, in the order in which they were stored."""
     return store.documents(**vars(page))
 
 
 @api.get(_DOCUMENT)
-def get(store: Collection, id: str) -> results.Document:
+def get(store: Collection, id: str) -> Document:
     """One document."""
     return store.get(id)
 
@@ -116,7 +135,7 @@ def delete(store: Collection, id: str, block: bool = False) -> None:
 @api.get(_DOCUMENT + "/neighbours")
 def neighbours(
     store: Collection, id: str, query: Annotated[requests.Neighbours, Query()]
-) -> list[results.Match]:
+) -> list[Match]:
     """The documents closest to this one."""
     return store.neighbours(id, **vars(query))
 
@@ -128,7 +147,7 @@ def label(store: Collection, id: str, body: requests.Label) -> None:
 
 
 @api.get(_OWN + "/words")
-def words(store: Collection, query: Annotated[requests.Words, Query()]) -> list[results.WordCount]:
+def words(store: Collection, query: Annotated[requests.Words, Query()]) -> list[WordCount]:
     """The most frequent words."""
     return store.words(**query.model_dump(exclude={"k"}))[: query.k]
 
@@ -137,21 +156,19 @@ def words(store: Collection, query: Annotated[requests.Words, Query()]) -> list[
 
 
 @api.get(_OWN + "/topics")
-def topics(store: Collection, chosen: Chosen) -> list[results.Topic]:
+def topics(store: Collection, chosen: Chosen) -> list[Topic]:
     """The topics, the largest first."""
     return store.topics(**vars(chosen))
 
 
 @api.get(_OWN + "/topics/{topic_id}")
-def topic(store: Collection, topic_id: Annotated[int, Path(ge=0, lt=2**31)]) -> results.TopicDetail:
+def topic(store: Collection, topic_id: Annotated[int, Path(ge=0, lt=2**31)]) -> TopicDetail:
     """One topic with its examples and history."""
     return store.topic(topic_id)
 
 
 @api.get(_OWN + "/breakdown")
-def breakdown(
-    store: Collection, query: Annotated[requests.Breakdown, Query()]
-) -> list[results.Breakdown]:
+def breakdown(store: Collection, query: Annotated[requests.Breakdown, Query()]) -> list[Breakdown]:
     """Each topic's documents by the values of a key."""
     rows = store.breakdown(**vars(query))
     if len(rows) > 50 * requests.MOST_ROWS:
@@ -160,7 +177,7 @@ def breakdown(
 
 
 @api.get(_OWN + "/trending")
-def trending(store: Collection, query: Annotated[requests.Trending, Query()]) -> results.Trending:
+def trending(store: Collection, query: Annotated[requests.Trending, Query()]) -> Trending:
     """The topics that are new, rising or falling."""
     return store.trending(**vars(query))
 
@@ -181,7 +198,7 @@ def merge_topics(store: Collection, body: requests.MergeTopics) -> None:
 
 
 @api.post(_OWN + "/split-topic")
-def split_topic(store: Collection, body: requests.SplitTopic) -> list[results.Topic]:
+def split_topic(store: Collection, body: requests.SplitTopic) -> list[Topic]:
     """Divides a topic, and returns the parts."""
     return store.split_topic(**vars(body))
 
@@ -205,7 +222,7 @@ def mark(store: Collection, body: requests.Mark) -> None:
 
 
 @api.post(_OWN + "/undo")
-def undo(store: Collection) -> results.Correction:
+def undo(store: Collection) -> Correction:
     """Takes back the last correction, answer or mark."""
     return store.undo()
 
@@ -214,13 +231,13 @@ def undo(store: Collection) -> results.Correction:
 
 
 @api.get(_OWN + "/tags")
-def tags(store: Collection) -> list[results.Tag]:
+def tags(store: Collection) -> list[Tag]:
     """The tags, the largest first."""
     return store.tags(refit=False)
 
 
 @api.post(_TAG)
-def tag(store: Collection, name: str, body: requests.Teach) -> results.Tag:
+def tag(store: Collection, name: str, body: requests.Teach) -> Tag:
     """Makes or teaches a tag."""
     return store.tag(name, **vars(body))
 
@@ -235,19 +252,19 @@ def drop_tag(store: Collection, name: str) -> None:
 
 
 @api.post(_OWN + "/run")
-def run(store: Collection) -> results.RunResult:
+def run(store: Collection) -> RunResult:
     """Brings every result up to date, with its last settings."""
     return store.run()
 
 
 @api.post(_OWN + "/cluster")
-def cluster(store: Collection, body: requests.Cluster | None = None) -> results.Clustering:
+def cluster(store: Collection, body: requests.Cluster | None = None) -> Clustering:
     """Finds topics, and keeps the ids of those that remain."""
     return store.cluster(**vars(body or requests.Cluster()))
 
 
 @api.post(_OWN + "/find-dupes")
-def find_dupes(store: Collection, body: requests.FindDupes | None = None) -> results.Duplicates:
+def find_dupes(store: Collection, body: requests.FindDupes | None = None) -> Duplicates:
     """Groups the near-duplicates, and returns the largest groups."""
     return store.find_dupes(**vars(body or requests.FindDupes()))
 
@@ -255,12 +272,12 @@ def find_dupes(store: Collection, body: requests.FindDupes | None = None) -> res
 @api.post(_OWN + "/likely-duplicates")
 def likely_duplicates(
     store: Collection, body: requests.Likely | None = None
-) -> list[results.LikelyDuplicate]:
+) -> list[LikelyDuplicate]:
     """Ranks each document's likely originals, and returns the best pairs that nobody has decided on."""
     return store.likely_duplicates(**vars(body or requests.Likely()))
 
 
 @api.post(_OWN + "/outliers")
-def outliers(store: Collection, body: requests.Outliers | None = None) -> list[results.Outlier]:
+def outliers(store: Collection, body: requests.Outliers | None = None) -> list[Outlier]:
     """Scores every document, and returns the strangest."""
     return store.outliers(**vars(body or requests.Outliers()))

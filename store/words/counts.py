@@ -9,8 +9,8 @@ from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.tables import documents
 from store.db.transaction import Transaction
-from store.results import DocumentWords, WordCount
 from store.text.words import words
+from store.words.results import DocumentWords, WordCount
 
 
 def matrix(

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from store.errors import EmptyError, require_choice
 from store.progress import Progress
-from store.results import WordCount
 from store.server.programs import install
 from store.support.files import replacing
+from store.words.results import WordCount
 
 MOST_BARS = 100
 _FONT_PACKAGES = {"font-ttf-noto-cjk": range(0x2E80, 0xD7B0), "font-ttf-noto": range(0x370, 0x2E80)}

@@ -15,7 +15,6 @@ from store.duplicates.algorithms.one_text import CHARACTERS_READ, ORIGINALS, Usu
 from store.duplicates.analysis import DUPLICATES
 from store.errors import UsageError, require_threshold
 from store.readers.options import LONGEST_TEXT
-from store.results import Check, Duplicate, LikelyOriginal
 from store.search.queries import Finder, Query
 from store.search.resident import ResidentVectors
 from store.support.arrays import Array
@@ -23,6 +22,7 @@ from store.tags import analysis as tags
 from store.text.preparation import is_blank
 from store.text.storable import storable
 from store.topics import placement
+from store.workflows.results import Check, Duplicate, LikelyOriginal
 
 _BY_MEANING, _BY_WORDS = 25, 15  # candidates for the likely originals
 _RARE_TERMS = 12

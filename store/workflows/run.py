@@ -14,9 +14,9 @@ from store.ingest.pipeline import ingest
 from store.outliers.analysis import find_outliers
 from store.readers.options import IngestOptions
 from store.readers.sources import Source
-from store.results import RunResult
 from store.topics.algorithms.fit import Settings
 from store.topics.clustering import cluster
+from store.workflows.results import RunResult
 
 _GROUPS_SHOWN = 3
 _OUTLIERS_SHOWN = 3

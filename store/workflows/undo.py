@@ -1,10 +1,10 @@
 """`undo`: hands the last correction, answer or mark to the feature that made it."""
 
+from store.analysis.results import Correction
 from store.context import Context
 from store.db.corrections import last
 from store.duplicates import marks
 from store.errors import EmptyError, StoreError
-from store.results import Correction
 from store.tags import teaching as tags
 from store.topics import corrections, placement
 

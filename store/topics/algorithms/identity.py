@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from store.results import Event
 from store.support.arrays import Array, positions_by_value
 from store.topics.algorithms.space import NO_TOPIC
+from store.topics.results import Event
 
 
 def _most_common(keys: Array, values: Array, votes: Array | int = 1) -> dict[int, tuple[int, int]]:

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Form, Request
 from pydantic import Field
 from starlette.responses import JSONResponse, Response
 
+from store import IngestResult
 from store.api import Store
 from store.errors import EmptyError, NotAllowed, StoreError
-from store.results import IngestResult
 from store.support.wording import counted
 from store.web.requests import Name, Strict
 from store.web.workbench.changes import start

@@ -11,7 +11,7 @@ from fastapi import APIRouter
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, Response
 
-from store.results import LikelyDuplicate, Trend
+from store import LikelyDuplicate, Trend
 from store.support.spreadsheet import write_csv_file, write_xlsx
 from store.web.requests import Name, Text
 from store.web.workbench.pages import MOST_FOUND, search, trending

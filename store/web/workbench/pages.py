@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import JSONResponse, Response
 
+from store import Document, Listing, Match, Trending
 from store.errors import EmptyError, NoCollection, StoreError, UsageError
 from store.pages.rendering import colour
-from store.results import Document, Listing, Match, Trending
 from store.web.requests import Name, Text
 from store.web.workbench.view import Chosen, View, Viewed
 

@@ -12,10 +12,10 @@ from fastapi import Depends, Query, Request
 from pydantic import BeforeValidator
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from store import Comparison, Outline
 from store.api import Store
 from store.errors import NoCollection
 from store.pages.rendering import environment
-from store.results import Comparison, Outline
 from store.web.requests import FewNames, Name, TopicId
 from store.web.workbench.jobs import Jobs
 from store.web.workbench.uploads import Uploads

@@ -1,0 +1,103 @@
+"""What the pages of the workbench are made from."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from store.admin.results import FollowedTable
+from store.topics.results import Topic
+
+
+@dataclass(frozen=True)
+class Connections:
+    """What else the store knows of one document."""
+
+    # Each tag that it has, with whether a person said so.
+    tags: dict[str, bool]
+    # The size of its duplicate group, or 0.
+    group_size: int
+    # The ids of its likely originals, the best first.
+    originals: list[str]
+
+
+@dataclass(frozen=True)
+class MetadataField:
+    """A key to filter or compare by, as seen in a sample of the documents."""
+
+    # As `where` and `by` take it.
+    key: str
+    # Its commonest values, the commonest first.
+    values: list[str]
+    # True if a few values cover most of the documents that have it.
+    is_category: bool
+
+    @property
+    def name(self) -> str:
+        """The key as a reader knows it."""
+        return self.key.removeprefix("metadata.").removeprefix("document.")
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a collection offers to explore. It has no counts, so it is quick at any size."""
+
+    is_empty: bool
+    # False for a collection of your own vectors.
+    has_model: bool
+    # Labels by id.
+    topics: dict[int, str]
+    hidden_topics: dict[int, str]
+    # Each topic's theme, by id.
+    themes: dict[int, int]
+    tags: list[str]
+    fields: list[MetadataField]
+    # The commands whose results are stored, and those of them that documents have changed since.
+    stored: list[str]
+    out_of_date: list[str]
+    # The command that `undo` would take back, and its id in `store.runs`.
+    last_correction: str | None
+    last_correction_id: int | None
+    follows: list[FollowedTable]
+    # When the oldest change that no worker has applied was made.
+    waiting_since: datetime | None
+
+
+@dataclass(frozen=True)
+class Period:
+    """A day, week, month, quarter or year. `until` is the first day after it."""
+
+    since: date
+    until: date
+    documents: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Topics by the commonest values of one field. Each list has an entry per value."""
+
+    field: MetadataField
+    # "" stands for documents without a value.
+    values: list[str]
+    # In all topics and in none, also under a filter for one topic.
+    totals: list[int]
+    counts: dict[int, list[int]]
+    # Documents with any other value.
+    others: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The documents that pass some filters, counted by topic, by period and by the values of fields."""
+
+    documents: int
+    without_topic: int
+    hidden: int
+    # Members of duplicate groups, other than their oldest.
+    duplicates: int
+    # With their sizes among these documents, the largest first.
+    topics: list[Topic]
+    # "day", "week", "month", "quarter" or "year".
+    unit: str
+    periods: list[Period]
+    # For each topic, its documents in each period.
+    timelines: dict[int, list[int]]
+    comparisons: list[Comparison]

@@ -1,0 +1,49 @@
+"""What an ingest and its preview return."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class IngestResult:
+    """From `added` to `not_sampled`, the counts add up to `read`."""
+
+    collection: str
+    model: str = ""
+    read: int = 0
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    blank: int = 0
+    set_aside: int = 0
+    blocked: int = 0
+    not_sampled: int = 0
+    pruned: int = 0
+    # Of those updated, how many had a text and now have none.
+    emptied: int = 0
+    embedded: int = 0
+    without_vector: int = 0
+    replaced_characters: int = 0
+    unreadable_dates: int = 0
+    changed_anything: bool = False
+    columns: dict[str, str] = field(default_factory=dict)
+    # Columns that were not stored because their names suggest a password or a key.
+    left_out: list[str] = field(default_factory=list)
+    first_rejects: list[str] = field(default_factory=list)
+    preview: list[str] = field(default_factory=list)
+    estimated_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Preview:
+    """The start of a file, and the columns that an ingest would use."""
+
+    columns: list[str]
+    rows: list[list[str]]
+    # Empty if it is not clear which holds the text.
+    text: list[str]
+    id: str | None
+    date: str | None
+    excluded: list[str]
+    # False for documents such as PDFs, and for several tables at once.
+    has_choice: bool
+    note: str | None

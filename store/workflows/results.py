@@ -1,0 +1,50 @@
+"""What `check` and `run` return."""
+
+from dataclasses import dataclass
+
+from store.duplicates.results import Duplicates
+from store.ingest.results import IngestResult
+from store.outliers.results import Outlier
+from store.topics.results import Clustering
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """A stored document that is at least as similar to a checked text as the threshold asks."""
+
+    id: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class LikelyOriginal:
+    """A stored document that a checked text may repeat in other words."""
+
+    id: str
+    # How far it stands out from the other candidates; near zero or below if it does not.
+    score: float
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Check:
+    """What the store makes of a text that it does not hold. Each list has its best first."""
+
+    topic_id: int | None
+    topic: str | None
+    tags: list[str]
+    # Predicted, if the collection has at least two labels.
+    label: str | None
+    duplicates: list[Duplicate]
+    likely: list[LikelyOriginal]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What each step of `run` gave."""
+
+    ingested: IngestResult | None
+    # None in a dry run of an ingest, which stores nothing to analyse.
+    duplicates: Duplicates | None
+    clustering: Clustering | None
+    outliers: list[Outlier]
