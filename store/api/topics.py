@@ -1,0 +1,142 @@
+"""Topics, trends and corrections."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from store.analysis.results import Correction
+from store.api.base import Base, Day
+from store.errors import require_positive
+from store.topics.results import Breakdown, Clustering, Topic, TopicDetail, Trending
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+class TopicMethods(Base):
+    def cluster(
+        self,
+        topics: int | None = None,
+        *,
+        method: str = "auto",
+        namer: str | None = None,
+        fresh: bool = False,
+        dry_run: bool = False,
+    ) -> Clustering:
+        """Finds topics, exactly `topics` of them if given, and keeps the ids of those that remain.
+
+        `method` is "auto", "kmeans" or "hdbscan". `fresh` starts over rather than carrying on.
+        `namer` is "openai:MODEL", a chat model that names the topics from then on, or "none".
+        """
+        from store.topics.algorithms.fit import Settings
+        from store.topics.clustering import cluster
+
+        settings = Settings(topics, method)
+        return cluster(self._upgraded(dry_run), settings, namer=namer, fresh=fresh, dry_run=dry_run)
+
+    def topics(
+        self,
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> list[Topic]:
+        """The topics that are shown, the largest first. With filters, their sizes among those documents."""
+        from store.db.filters import Filter
+        from store.topics.breakdown import topics_among
+        from store.topics.queries import require_topics
+
+        with self._context.reading() as (transaction, collection):
+            require_topics(transaction, collection)
+            return topics_among(transaction, collection, Filter(where, topic, since, until, tag))
+
+    def breakdown(
+        self,
+        key: str,
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> list[Breakdown]:
+        """Each topic's documents by the values of a key, such as a product or a country."""
+        from store.db.filters import Filter
+        from store.topics.breakdown import breakdown
+        from store.topics.queries import require_topics
+
+        with self._context.reading() as (transaction, collection):
+            require_topics(transaction, collection)
+            return breakdown(transaction, collection, key, Filter(where, topic, since, until, tag))
+
+    def topic(self, topic_id: int) -> TopicDetail:
+        """One topic with its examples and history. Raises `NotFound` if there is none."""
+        from store.topics.queries import read_detail
+
+        with self._context.reading() as (transaction, collection):
+            return read_detail(transaction, collection, topic_id)
+
+    def trending(
+        self,
+        days: int | None = None,
+        *,
+        where: str | Sequence[str] = (),
+        topic: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        tag: str | None = None,
+    ) -> Trending:
+        """The topics that are new, rising or falling in the last `days`, against as many days before.
+
+        Without `days`, the data's span decides. `since` and `until` choose another period to look at.
+        """
+        from store.db.filters import Filter
+        from store.topics.queries import require_topics
+        from store.topics.trends import trending
+
+        require_positive("--window", days)
+        with self._context.snapshot() as (transaction, collection):
+            require_topics(transaction, collection)
+            return trending(transaction, collection, days, Filter(where, topic, since, until, tag))
+
+    def rename_topic(self, topic_id: int, name: str) -> None:
+        """Gives a topic a name that later runs keep. A blank name brings back a built-in one."""
+        from store.topics.corrections import rename
+
+        rename(self._context, topic_id, name)
+
+    def merge_topics(self, kept: int, *others: int) -> None:
+        """Moves the documents of the `others` into `kept`, and retires their ids."""
+        from store.topics.corrections import merge
+
+        merge(self._context, kept, others)
+
+    def hide_topic(self, topic_id: int, *, undo: bool = False) -> None:
+        """Takes a topic out of the views, or with `undo` shows it again."""
+        from store.topics.corrections import hide
+
+        hide(self._context, topic_id, hidden=not undo)
+
+    def split_topic(self, topic_id: int, into: int = 2) -> list[Topic]:
+        """Divides a topic for good, and returns the parts. The largest keeps the id."""
+        from store.topics.corrections import split
+
+        parts = split(self._context, topic_id, into).topic_ids
+        return [topic for topic in self.topics() if topic.topic_id in parts]
+
+    def move(self, *ids: str, to: int) -> int:
+        """Puts documents and their copies in a topic for good. Returns how many those are."""
+        from store.topics.corrections import move
+
+        return move(self._context, list(map(str, ids)), to).documents
+
+    def undo(self, run_id: int | None = None) -> Correction:
+        """Takes back the last correction, answer or mark that is still in force, and returns it.
+
+        With `run_id`, it refuses if the last one is another, as when someone else has changed something since.
+        """
+        from store.workflows.undo import undo
+
+        return undo(self._context, run_id)
