@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from store import DocumentWords, Outlier, Store, UsageError, WordCount
+from store.options import Filters
 from store.support.wording import counted
 
-from .command import DryRun, Output, command, filters, option, text_or_stdin
+from .command import DryRun, Output, command, option, text_or_stdin
 from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import note, one_line, show
 
@@ -79,7 +80,7 @@ def outliers(
     print_records(format, Outlier, store.outliers(k, dry_run=dry_run))
 
 
-@command("words", "Analysis", options=filters)
+@command("words", "Analysis", options=Filters)
 def words(
     store: Store,
     k: Annotated[

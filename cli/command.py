@@ -10,9 +10,10 @@ from typing import Annotated, Any, NoReturn, TypeVar
 import typer
 
 from store import ConfirmationRequired, Store, StoreError, UsageError
+from store.options import Day, Filters, Names, declared
 
 from .rows import Format
-from .terminal import TerminalProgress, note
+from .terminal import TerminalProgress, note, one_line
 
 T = TypeVar("T")
 Function = Callable[..., Any]
@@ -74,39 +75,38 @@ def _distributed(
 ) -> None: ...
 
 
-def filters(
-    where: Annotated[
-        list[str] | None,
-        option("KEY=VALUE or KEY!=VALUE. Repeat for several.", metavar="TEST", panel="Filters"),
-    ] = None,
-    topic: Annotated[
-        int | None,
-        option("Only this topic; 0 for those without one.", metavar="ID", panel="Filters"),
-    ] = None,
-    tag: Annotated[
-        str | None, option("Only with this tag.", metavar="NAME", panel="Filters")
-    ] = None,
-    since: Annotated[
-        str | None, option("From this date on.", metavar="DATE", panel="Filters")
-    ] = None,
-    until: Annotated[
-        str | None, option("Before this date.", metavar="DATE", panel="Filters")
-    ] = None,
-) -> None: ...
+_TYPED: dict[Any, Any] = {Names: list[str] | None, Day | None: str | None}
+
+
+def _parameters_of(group: type) -> list[inspect.Parameter]:
+    """A command-line option for each of a group from `store.options`."""
+    parameters = []
+    for name, (kind, own) in declared(group).items():
+        flags = filter(None, (f"--{name.replace('_', '-')}", own.short_flag))
+        described = option(own.help, *flags, metavar=own.metavar, panel=own.panel)
+        parameters.append(
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=False if kind is bool else None,
+                annotation=Annotated[_TYPED.get(kind, kind), described],
+            )
+        )
+    return parameters
 
 
 def command(
     name: str,
     panel: str | None = None,
     *,
-    options: Function | None = None,
+    options: type | None = None,
     distributed: bool = False,
     group: typer.Typer = app,
     alias: str | None = None,
 ) -> Callable[[Function], Function]:
     """Registers a function whose first parameter is the Store.
 
-    The parameters of `options` are added to the command, and reach the function as **keywords.
+    `options` is a group from `store.options`. Those that were given reach the function as **keywords.
     """
 
     def register(function: Function) -> Function:
@@ -117,6 +117,11 @@ def command(
             scheduler: str | None = None,
             **values: Any,
         ) -> None:
+            given = {
+                key: value
+                for key, value in values.items()
+                if key in own or (value is not None and value is not False)
+            }
             try:
                 with Store(
                     db,
@@ -125,14 +130,10 @@ def command(
                     progress=TerminalProgress(),
                     read_only=values.get("read_only", False),
                 ) as store:
-                    function(
-                        store,
-                        **{
-                            key: value
-                            for key, value in values.items()
-                            if value is not None or key in own
-                        },
-                    )
+                    function(store, **given)
+                    if options is Filters and "where" in given:
+                        for hint in store.filter_hints(where=given["where"]):
+                            note(one_line(hint), "yellow")
                 sys.stdout.flush()
             except (typer.Exit, typer.Abort):
                 raise
@@ -146,13 +147,12 @@ def command(
             for key, p in list(inspect.signature(function).parameters.items())[1:]
             if p.kind is not p.VAR_KEYWORD
         }
-        shared: list[Function] = [options] if options else []
-        shared += [_common, _distributed] if distributed else [_common]
-        added = [
-            parameter
-            for extra in shared
-            for parameter in inspect.signature(extra).parameters.values()
-        ]
+        added = _parameters_of(options) if options else []
+        for extra in (_common, _distributed) if distributed else (_common,):
+            added += [
+                parameter.replace(kind=parameter.KEYWORD_ONLY)
+                for parameter in inspect.signature(extra).parameters.values()
+            ]
         invoke.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
         invoke.__annotations__ = {
             parameter.name: parameter.annotation for parameter in (*own.values(), *added)

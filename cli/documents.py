@@ -8,9 +8,10 @@ import typer
 
 from store import Boilerplate, Document, IngestResult, Store
 from store.errors import require_positive
+from store.options import Filters, LoadOptions, PrefixOptions
 from store.support.wording import counted
 
-from .command import Output, Yes, command, confirmed, filters, option
+from .command import Output, Yes, command, confirmed, option
 from .rows import Format, print_records, print_table
 from .terminal import note, one_line, show
 
@@ -20,124 +21,22 @@ Sources = Annotated[
         metavar="[SOURCE]...", help="Files, folders, zip archives, or - for standard input."
     ),
 ]
-QueryPrefix = Annotated[
-    str | None, option("Put before a search, such as 'query: '.", metavar="TEXT", panel="Embedding")
-]
-DocumentPrefix = Annotated[
-    str | None,
-    option("Put before each document, such as 'passage: '.", metavar="TEXT", panel="Embedding"),
-]
 SOME_ROWS_SET_ASIDE = 3
 
 
-def _column(help: str) -> Any:
-    return option(help, metavar="COLUMN", panel="Columns")
-
-
-def ingest_options(
-    text: Annotated[list[str] | None, _column("The text. Repeat to join several.")] = None,
-    id: Annotated[str | None, _column("The id. The same id updates a document.")] = None,
-    no_id: Annotated[
-        bool, option("Make ids from the content instead.", "--no-id", panel="Columns")
-    ] = False,
-    date: Annotated[str | None, _column("The date.")] = None,
-    label: Annotated[str | None, _column("Labels for `classify` to learn from.")] = None,
-    vector: Annotated[str | None, _column("Your own vectors, in place of a model's.")] = None,
-    exclude: Annotated[
-        list[str] | None, _column("Keep it out of the metadata. Repeatable.")
-    ] = None,
-    keep: Annotated[
-        list[str] | None, _column("Store it although it looks like a password or key. Repeatable.")
-    ] = None,
-    source: Annotated[
-        str | None, option("Default: the file's name.", metavar="NAME", panel="Identity")
-    ] = None,
-    id_prefix: Annotated[
-        str | None, option("Put before every id.", metavar="PREFIX", panel="Identity")
-    ] = None,
-    replace: Annotated[
-        bool, option("Allow overwriting with unrelated texts.", "--replace", panel="Identity")
-    ] = False,
-    prune: Annotated[
-        bool, option("Delete what is gone from this source.", "--prune", panel="Identity")
-    ] = False,
-    yes: Annotated[
-        bool, option("Prune even more than a tenth.", "--yes", "-y", panel="Identity")
-    ] = False,
-    input_format: Annotated[
-        str | None,
-        option(
-            "csv, jsonl, json, txt, xlsx, xls, ods, parquet or mbox.",
-            metavar="KIND",
-            panel="Reading",
-        ),
-    ] = None,
-    sheet: Annotated[
-        str | None, option("The sheet of a workbook.", metavar="NAME", panel="Reading")
-    ] = None,
-    encoding: Annotated[
-        str | None, option("Such as cp949. Default: detected.", metavar="NAME", panel="Reading")
-    ] = None,
-    date_format: Annotated[
-        str | None,
-        option(
-            "day-first, month-first, year-first or a pattern.", metavar="FORMAT", panel="Reading"
-        ),
-    ] = None,
-    query: Annotated[
-        str | None, option("Read the rows of this SELECT.", metavar="SQL", panel="Reading")
-    ] = None,
-    source_db: Annotated[
-        str | None,
-        option(
-            "Where --query runs. Default: STORE_SOURCE_DATABASE_URL, else the store's database.",
-            metavar="URL",
-            panel="Reading",
-        ),
-    ] = None,
-    sample: Annotated[
-        int | None, option("Only this many rows, at random.", metavar="N", panel="Reading")
-    ] = None,
-    dry_run: Annotated[
-        bool, option("Show what would happen and store nothing.", "--dry-run", panel="Reading")
-    ] = False,
-    model: Annotated[
-        str | None,
-        option(
-            "A hub name or folder, lsa, lsa:N, sentence-transformers:NAME, model2vec:NAME or openai:NAME.",
-            metavar="NAME",
-            panel="Embedding",
-        ),
-    ] = None,
-    query_prefix: QueryPrefix = None,
-    document_prefix: DocumentPrefix = None,
-    strip: Annotated[
-        list[str] | None,
-        option("Remove matches before embedding. Repeatable.", metavar="REGEX", panel="Embedding"),
-    ] = None,
-    no_clean: Annotated[
-        bool,
-        option("Keep markup and boilerplate.", "--no-clean", panel="Embedding"),
-    ] = False,
-    no_index: Annotated[
-        bool, option("Leave the search index to a later ingest.", "--no-index", panel="Embedding")
-    ] = False,
-) -> None: ...
-
-
-@command("ingest", "Documents", options=ingest_options, distributed=True)
+@command("ingest", "Documents", options=LoadOptions, distributed=True)
 def ingest(
     store: Store, sources: Sources = None, format: Output = Format.table, **options: Any
 ) -> None:
     """Store documents and their embeddings."""
     result = confirmed(
-        lambda yes: store.ingest(*sources or (), yes=yes, **options), options.pop("yes")
+        lambda yes: store.ingest(*sources or (), yes=yes, **options), options.pop("yes", False)
     )
     if format is Format.table:
-        print_ingest(result, dry_run=options["dry_run"])
+        print_ingest(result, dry_run="dry_run" in options)
     else:
         print_records(format, type(result), [result])
-    if result.set_aside and not options["dry_run"]:
+    if result.set_aside and "dry_run" not in options:
         raise typer.Exit(SOME_ROWS_SET_ASIDE)
 
 
@@ -196,7 +95,7 @@ def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
         show(f"\nEstimated time to embed: about {duration}. --sample N ingests a part first.")
 
 
-@command("list", "Documents", options=filters)
+@command("list", "Documents", options=Filters)
 def list_documents(
     store: Store,
     k: Annotated[int, typer.Option("-k", help="How many documents.")] = 20,
@@ -219,7 +118,7 @@ def list_documents(
         note(f"There are more. For the next page, add: --after {shlex.quote(found[-1].id)}", "dim")
 
 
-@command("export", "Documents", options=filters)
+@command("export", "Documents", options=Filters)
 def export(
     store: Store,
     output: Annotated[
@@ -297,7 +196,7 @@ def drop(
     )
 
 
-@command("reembed", "Documents", distributed=True)
+@command("reembed", "Documents", options=PrefixOptions, distributed=True)
 def reembed(
     store: Store,
     model: Annotated[
@@ -309,11 +208,10 @@ def reembed(
     clean: Annotated[
         bool | None, option("Whether to remove markup and boilerplate.", "--clean/--no-clean")
     ] = None,
-    query_prefix: QueryPrefix = None,
-    document_prefix: DocumentPrefix = None,
     yes: Annotated[
         bool, option("Do not ask before discarding your own vectors.", "--yes", "-y")
     ] = False,
+    **prefixes: Any,
 ) -> None:
     """Switch to another model or other cleaning rules."""
     result = confirmed(
@@ -321,9 +219,8 @@ def reembed(
             model,
             strip=strip,
             clean=clean,
-            query_prefix=query_prefix,
-            document_prefix=document_prefix,
             yes=yes,
+            **prefixes,
         ),
         yes,
     )

@@ -1,40 +1,25 @@
 """Commands that keep the store in step with a database and an application."""
 
-import inspect
 import shlex
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Annotated, Any
 
 import typer
 
 from store import Check, IngestResult, Store
+from store.options import EmbeddingOptions, Filters, FollowOptions
 from store.support.wording import counted
 
-from .command import Output, command, filters, option, text_or_stdin
-from .documents import SOME_ROWS_SET_ASIDE, ingest_options, print_ingest
+from .command import Output, command, option, text_or_stdin
+from .documents import SOME_ROWS_SET_ASIDE, print_ingest
 from .rows import Format, print_records, print_rows
 from .terminal import note, one_line, show
 
 Interval = Annotated[
     str, typer.Option(metavar="DURATION", help="How often to refresh topics and other analyses.")
 ]
-KeepNothing = Annotated[
-    bool,
-    option("Keep no vector or correction of deleted rows, not even for a week.", "--yes", "-y"),
-]
-
-
-def _options_of_ingest(method: Callable[..., Any], *, without: str = "") -> Callable[..., None]:
-    """Those that the method takes too."""
-
-    def options() -> None: ...
-
-    taken = inspect.signature(method).parameters.keys() - {without}
-    shared = inspect.signature(ingest_options).parameters.values()
-    options.__signature__ = inspect.Signature([own for own in shared if own.name in taken])  # type: ignore[attr-defined]
-    return options
 
 
 @contextmanager
@@ -46,29 +31,22 @@ def until_stopped() -> Iterator[None]:
         note("Stopped.")
 
 
-@command(
-    "follow", "Live", options=_options_of_ingest(Store.follow, without="yes"), distributed=True
-)
+@command("follow", "Live", options=FollowOptions, distributed=True)
 def follow(
     store: Store,
     table: Annotated[
         str, typer.Argument(help="A table in the store's database, as NAME or SCHEMA.NAME.")
     ],
-    only: Annotated[
-        str | None,
-        option("Only the rows that pass this, such as 'deleted_at is null'.", metavar="CONDITION"),
-    ] = None,
-    yes: KeepNothing = False,
     format: Output = Format.table,
     **options: Any,
 ) -> None:
     """Load a table, and queue its changes from now on."""
-    result = store.follow(table, only=only, yes=yes, **options)
+    result = store.follow(table, **options)
     if format is Format.table:
-        print_ingest(result, dry_run=options["dry_run"])
+        print_ingest(result, dry_run="dry_run" in options)
     else:
         print_records(format, IngestResult, [result])
-    if options["dry_run"]:
+    if "dry_run" in options:
         return
     note(
         f"Following {table}. `store worker` or `store serve` applies its changes, and finds topics."
@@ -101,7 +79,9 @@ def worker(
     context: typer.Context,
     every: Interval = "15m",
     once: Annotated[bool, option("Do what is waiting, then stop.", "--once")] = False,
-    yes: KeepNothing = False,
+    yes: Annotated[
+        bool, option("Keep no vector or correction of deleted rows.", "--yes", "-y")
+    ] = False,
 ) -> None:
     """Apply queued changes as they come, and keep the analyses current."""
     source = context.get_parameter_source("collection")
@@ -115,14 +95,14 @@ def worker(
             raise typer.Exit(SOME_ROWS_SET_ASIDE)
 
 
-@command("create", "Live", options=_options_of_ingest(Store.create))
+@command("create", "Live", options=EmbeddingOptions)
 def create(store: Store, **options: Any) -> None:
     """Make an empty collection, for store.add to fill from SQL."""
     is_new = store.create(**options)
     show(f"Created '{store.collection}'." if is_new else f"'{store.collection}' exists already.")
 
 
-@command("check", "Live", options=filters)
+@command("check", "Live", options=Filters)
 def check(
     store: Store,
     text: Annotated[str, typer.Argument(help="The text, or - to read it from standard input.")],

@@ -7,17 +7,18 @@ from typing import Annotated, Any
 import typer
 
 from store import RunResult, Store, UsageError
+from store.options import Filters, LoadOptions
 
 from . import duplicates, topics
-from .command import Every, command, confirmed, filters, option, repeat
-from .documents import SOME_ROWS_SET_ASIDE, Sources, ingest_counts, ingest_options, print_ingest
+from .command import Every, command, confirmed, option, repeat
+from .documents import SOME_ROWS_SET_ASIDE, Sources, ingest_counts, print_ingest
 from .rows import bar, print_table
 from .terminal import show
 
 _TOPICS_SHOWN = 10
 
 
-@command("run", "Start here", options=ingest_options, distributed=True)
+@command("run", "Start here", options=LoadOptions, distributed=True)
 def run(
     store: Store,
     sources: Sources = None,
@@ -32,20 +33,20 @@ def run(
 ) -> None:
     """Ingest, find duplicates and topics, and sum it up on one screen."""
 
-    yes = options.pop("yes")
+    yes = options.pop("yes", False)
 
     def once(yes: bool) -> RunResult:
         return store.run(*sources or (), threshold=threshold, topics=topics, yes=yes, **options)
 
     if every:
-        if options["dry_run"] or "-" in (sources or ()):
+        if "dry_run" in options or "-" in (sources or ()):
             raise UsageError("--every does not go with --dry-run or standard input.")
         return repeat(every, lambda: _round_summary(confirmed(once, yes, may_ask=False)))
     result = confirmed(once, yes)
     if result.ingested:
-        print_ingest(result.ingested, dry_run=options["dry_run"])
+        print_ingest(result.ingested, dry_run="dry_run" in options)
     _print_analyses(store, result)
-    if result.ingested and result.ingested.set_aside and not options["dry_run"]:
+    if result.ingested and result.ingested.set_aside and "dry_run" not in options:
         raise typer.Exit(SOME_ROWS_SET_ASIDE)
     return None
 
@@ -97,7 +98,7 @@ def _print_analyses(store: Store, result: RunResult) -> None:
     print_table([""] * 2, steps, header=False, is_summary=True)
 
 
-@command("report", "Start here", options=filters)
+@command("report", "Start here", options=Filters)
 def report(
     store: Store,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("report.html"),

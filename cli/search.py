@@ -5,9 +5,10 @@ from typing import Annotated, Any
 import typer
 
 from store import Match, Store
+from store.options import Filters
 
 from . import terminal
-from .command import Output, command, filters, option, text_or_stdin
+from .command import Output, command, option, text_or_stdin
 from .rows import Format, print_rows
 from .terminal import note, one_line
 
@@ -20,7 +21,7 @@ Exact = Annotated[bool, option("Scan every vector, even if there is an index.", 
 _LONGEST_PASSAGE = 700  # characters
 
 
-@command("search", "Search", options=filters)
+@command("search", "Search", options=Filters)
 def search(
     store: Store,
     text: Annotated[str, typer.Argument(help="The text, or - to read it from standard input.")],
@@ -61,7 +62,7 @@ def _print_passages(matches: list[Match]) -> None:
         terminal.show(f"{one_line(match.passage[:_LONGEST_PASSAGE])}{cut}\n")
 
 
-@command("neighbours", "Search", options=filters, alias="neighbors")
+@command("neighbours", "Search", options=Filters, alias="neighbors")
 def neighbours(
     store: Store,
     id: str,

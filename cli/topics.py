@@ -7,10 +7,11 @@ import typer
 from rich.text import Text
 
 from store import Breakdown, Clustering, Store, Topic, Trend, Trending, UsageError
+from store.options import Filters
 from store.support.wording import counted
 from store.topics.results import by_theme
 
-from .command import DryRun, Every, Output, command, filters, option, repeat
+from .command import DryRun, Every, Output, command, option, repeat
 from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import note, one_line, show
 
@@ -94,18 +95,25 @@ def _print_topics(format: Format, topics: list[Topic], lines: int | None) -> Non
         for theme in themes:
             largest = "; ".join(f"{topic.topic_id} {topic.label}" for topic in theme.topics[:3])
             rows.append(
-                (Text(one_line(theme.label), "bold"), theme.size, len(theme.topics), largest)
+                (
+                    theme.theme_id,
+                    Text(one_line(theme.label), "bold"),
+                    theme.size,
+                    len(theme.topics),
+                    largest,
+                )
             )
-        print_table(("theme", "size", "topics", "largest topics"), rows, is_summary=True)
+        print_table(("id", "theme", "size", "topics", "largest topics"), rows, is_summary=True)
         note(
-            "Themes only. `store topics --all` lists every topic, and `store topics ID` shows one.",
+            "Themes only. `store topics --all` lists every topic, and `--theme ID` those of one theme.",
             "dim",
         )
     elif topics:
         for theme in themes:
             is_alone = [topic.label for topic in theme.topics] == [theme.label]
             if not is_alone:
-                rows.append(("", theme.size, "", Text(one_line(theme.label), "bold")))
+                name = f"{one_line(theme.label)} (theme {theme.theme_id})"
+                rows.append(("", theme.size, "", Text(name, "bold")))
             rows += [
                 (
                     t.topic_id,
@@ -119,7 +127,7 @@ def _print_topics(format: Format, topics: list[Topic], lines: int | None) -> Non
     return None
 
 
-@command("topics", "Topics", options=filters)
+@command("topics", "Topics", options=Filters)
 def topics(
     store: Store,
     id: Annotated[

@@ -36,6 +36,7 @@ from store.errors import (
 from store.explore.results import Comparison, Connections, MetadataField, Outline, Overview, Period
 from store.ingest.results import IngestResult, Preview
 from store.map.results import Map
+from store.options import Filters, FollowOptions, LoadOptions
 from store.outliers.results import Outlier
 from store.progress import Progress
 from store.search.results import Match
@@ -83,6 +84,8 @@ __all__ = [
     "Example",
     "ExamplePair",
     "ExportResult",
+    "Filters",
+    "FollowOptions",
     "FollowedTable",
     "Group",
     "HistoryEntry",
@@ -91,6 +94,7 @@ __all__ = [
     "LikelyDuplicate",
     "LikelyOriginal",
     "Listing",
+    "LoadOptions",
     "Map",
     "Match",
     "Member",

@@ -2,22 +2,43 @@ import inspect
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 
 import pytest
 from helpers import ROOT, column, ticket_rows, topic_of
 
 import store as package
-from store import EmptyError, NotFound, Store
+from store import EmptyError, NotFound, Store, options
+from store.db import filters
+from store.readers.options import IngestOptions
 
 
-def test_every_method_is_documented_and_names_its_keywords():
+def test_every_method_is_documented_and_types_its_keywords():
     for name, method in inspect.getmembers(Store, inspect.isfunction):
         if not name.startswith("_"):
-            kinds = {parameter.kind for parameter in inspect.signature(method).parameters.values()}
-            assert method.__doc__ and inspect.Parameter.VAR_KEYWORD not in kinds, name
-    ingest, run = (inspect.signature(method).parameters for method in (Store.ingest, Store.run))
-    assert ingest.items() <= run.items()
-    assert all(f"{name}:" in Store.ingest.__doc__ for name in list(ingest)[1:])
+            rest = [
+                p for p in inspect.signature(method).parameters.values() if p.kind is p.VAR_KEYWORD
+            ]
+            assert method.__doc__ and all(p.annotation.startswith("Unpack[") for p in rest), name
+
+
+def test_each_declared_option_is_used():
+    assert options.declared(options.Filters).keys() == filters.CONDITIONS.keys()
+    loading = options.declared(options.LoadOptions) | options.declared(options.FollowOptions)
+    assert {field.name for field in fields(IngestOptions)} - loading.keys() == {
+        "usual_format",
+        "usual_encoding",
+    }
+
+
+def test_a_mistyped_keyword_is_refused(tickets):
+    for call in (
+        lambda: tickets.documents(topics=1),
+        lambda: tickets.ingest(["Lamp"], only="true"),
+        lambda: tickets.follow("t", prune=True),
+    ):
+        with pytest.raises(TypeError, match="unexpected keyword"):
+            call()
 
 
 def test_every_result_type_can_be_imported():

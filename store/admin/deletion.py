@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from store.context import Context
 from store.db import collections, documents, links, queue, runs, tables
-from store.db.filters import Filter
+from store.db.fields import comparisons
 from store.documents.registry import writing
 from store.errors import ConfirmationRequired, UsageError
 from store.live.follow import end_link
@@ -21,7 +21,7 @@ def delete(
         raise UsageError("Give either the ids to delete or --where KEY=VALUE.")
     with writing(context) as writer:
         transaction, collection = writer.transaction, writer.collection
-        tests = Filter(where).comparisons(transaction, collection)
+        tests = comparisons(transaction, collection, where)
         if where:
             chosen = select(tables.documents.c.seq).where(collection.owns(tables.documents))
             (seqs,) = transaction.integers(chosen.where(*(test.condition for test in tests)))

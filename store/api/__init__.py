@@ -24,10 +24,8 @@ class Store(
 ):
     """One collection in one database. Methods mirror the commands, and take their options.
 
-    Several methods take the same filters. `where` holds "KEY=VALUE" or "KEY!=VALUE" tests of
-    metadata, `topic` is a topic's id or 0 for none, `tag` a tag's name,
-    `since` is the first date to include and `until` the first to
-    leave out. With `dry_run`, a method returns its result and stores nothing.
+    Several methods take the keywords of `Filters`. With `dry_run`, a method returns its result and
+    stores nothing.
 
     Threads may share a Store, which opens at most eleven connections.
     """

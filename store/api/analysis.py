@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from store.api.base import Base, Day
+from store.api.base import Base
 from store.classify.results import Classification, Prediction
 from store.errors import UsageError, require_positive
+from store.options import (
+    Filters,
+)
 from store.outliers.results import Outlier
 from store.words.results import DocumentWords, WordCount
 
@@ -46,44 +49,26 @@ class AnalysisMethods(Base):
         self,
         *,
         keep_stop_words: bool = False,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Iterator[DocumentWords]:
         """The word counts of each document that passes the filters."""
         from store.db.filters import Filter
         from store.words.counts import matrix
 
         with self._context.reading() as (transaction, collection):
-            yield from matrix(
-                transaction, collection, Filter(where, topic, since, until, tag), keep_stop_words
-            )
+            yield from matrix(transaction, collection, Filter(filters), keep_stop_words)
 
     def words(
         self,
         *,
         keep_stop_words: bool = False,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> list[WordCount]:
         """The words of the documents that pass the filters, the most frequent first."""
         from store.words.counts import frequencies
 
         return frequencies(
-            row.counts
-            for row in self.word_matrix(
-                keep_stop_words=keep_stop_words,
-                where=where,
-                topic=topic,
-                since=since,
-                until=until,
-                tag=tag,
-            )
+            row.counts for row in self.word_matrix(keep_stop_words=keep_stop_words, **filters)
         )
 
     def plot_words(self, counts: Sequence[WordCount], path: str | PathLike[str]) -> None:
@@ -107,11 +92,7 @@ class AnalysisMethods(Base):
         mask: bool = True,
         texts: bool = True,
         all_texts: bool = False,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Path:
         """Writes the stored results as one HTML page, and returns its absolute path.
 
@@ -126,7 +107,7 @@ class AnalysisMethods(Base):
         return write_report(
             self._context,
             Path(path),
-            Filter(where, topic, since, until, tag),
+            Filter(filters),
             mask=mask,
             extent="all" if all_texts else "quotes" if texts else "none",
         )

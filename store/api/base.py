@@ -2,33 +2,19 @@
 
 from __future__ import annotations
 
-import datetime
 from copy import copy
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from store.errors import UsageError
 from store.progress import Progress
-from store.readers.options import IngestOptions
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from store.context import Context
-
-
-# A date, a time, or either in ISO 8601.
-Day = datetime.date | str
 
 
 class TextEncoder(Protocol):
     def encode(self, texts: list[str], /) -> Any:
         """A row of numbers for each text."""
-
-
-def _ingest_options(arguments: Mapping[str, Any]) -> IngestOptions:
-    names = arguments.keys() & {field.name for field in fields(IngestOptions)}
-    return IngestOptions(**{name: arguments[name] for name in names})
 
 
 def _checked_name(collection: str) -> str:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from store.api.base import Base, Day
+from store.api.base import Base
 from store.documents.results import Listing
 from store.duplicates.results import (
     Duplicates,
@@ -13,6 +13,9 @@ from store.duplicates.results import (
 from store.errors import require_choice
 from store.explore.results import Connections, Outline, Overview
 from store.map.results import Map
+from store.options import (
+    Filters,
+)
 from store.readers.options import listed
 
 if TYPE_CHECKING:
@@ -26,15 +29,17 @@ class ExploreMethods(Base):
 
         return outline(self._context)
 
+    def filter_hints(self, **filters: Unpack[Filters]) -> list[str]:
+        """For each `where` that no document passes, a sentence with the values that its key has."""
+        from store.db.filters import Filter
+
+        with self._context.reading() as (transaction, collection):
+            return Filter(filters).hints(transaction, collection)
+
     def overview(
         self,
         by: str | Sequence[str] = (),
-        *,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Overview:
         """Counts the documents by topic and period, and compares the topics by each key in `by`."""
         from store.db.filters import Filter
@@ -46,7 +51,7 @@ class ExploreMethods(Base):
                 transaction,
                 collection,
                 listed(by),
-                Filter(where, topic, since, until, tag),
+                Filter(filters),
             )
 
     def browse(
@@ -57,11 +62,7 @@ class ExploreMethods(Base):
         order: str = "newest",
         ids: Sequence[str] | None = None,
         duplicates_of: str | None = None,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Listing:
         """A page of documents with their total, the "newest", "oldest", "typical" or "unusual" first.
 
@@ -71,7 +72,7 @@ class ExploreMethods(Base):
         from store.explore.documents import ORDERS, browse
 
         require_choice("The order", order, ORDERS)
-        chosen = Filter(where, topic, since, until, tag, ids, duplicates_of)
+        chosen = Filter(filters, ids, duplicates_of)
         with self._context.reading() as (transaction, collection):
             return browse(transaction, collection, chosen, order, k, skip)
 
@@ -88,40 +89,28 @@ class ExploreMethods(Base):
         *,
         members: int | None = 4,
         skip: int = 0,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Duplicates | None:
         """A page of the stored groups, the largest first, each with so many `members`. None before `find_dupes`."""
         from store.db.filters import Filter
         from store.explore.documents import groups
 
         with self._context.reading() as (transaction, collection):
-            return groups(
-                transaction, collection, Filter(where, topic, since, until, tag), k, skip, members
-            )
+            return groups(transaction, collection, Filter(filters), k, skip, members)
 
     def pairs_to_review(
         self,
         k: int = 20,
         *,
         skip: int = 0,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> list[LikelyDuplicate]:
         """The stored likely duplicates that are neither decided nor in a group already, the best first."""
         from store.db.filters import Filter
         from store.explore.documents import pairs_to_review
 
         with self._context.reading() as (transaction, collection):
-            return pairs_to_review(
-                transaction, collection, Filter(where, topic, since, until, tag), k, skip
-            )
+            return pairs_to_review(transaction, collection, Filter(filters), k, skip)
 
     def draw_map(self, *, fresh: bool = False) -> None:
         """Gives a position to each document that has none. `run` then keeps that up. `fresh` moves them all."""
@@ -133,16 +122,11 @@ class ExploreMethods(Base):
     def map(
         self,
         k: int = 8000,
-        *,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Map:
         """The stored positions of up to `k` documents."""
         from store.db.filters import Filter
         from store.map.queries import read_map
 
         with self._context.reading() as (transaction, collection):
-            return read_map(transaction, collection, Filter(where, topic, since, until, tag), k)
+            return read_map(transaction, collection, Filter(filters), k)

@@ -3,65 +3,49 @@
 from __future__ import annotations
 
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from store.api.base import Base, Day, _ingest_options
+from store.api.base import Base
 from store.ingest.results import IngestResult
+from store.options import (
+    Filters,
+    FollowOptions,
+    PreparationOptions,
+    checked,
+)
+from store.readers.options import IngestOptions
 from store.workflows.results import Check
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    pass
 
 
 class LiveMethods(Base):
     def create(
         self,
         model: str | None = None,
-        *,
-        query_prefix: str | None = None,
-        document_prefix: str | None = None,
-        strip: str | Sequence[str] = (),
-        no_clean: bool = False,
+        **options: Unpack[PreparationOptions],
     ) -> bool:
         """Makes the collection, empty, for `store.add` to fill from SQL. False if it exists already."""
-        options = _ingest_options(locals())
         from store.ingest.target import create_empty
 
-        return create_empty(self._context, options)
+        return create_empty(
+            self._context, IngestOptions(model=model, **checked(PreparationOptions, options))
+        )
 
     def follow(
         self,
         table: str,
-        *,
-        text: str | Sequence[str] = (),
-        id: str | None = None,
-        date: str | None = None,
-        label: str | None = None,
-        vector: str | None = None,
-        exclude: str | Sequence[str] = (),
-        keep: str | Sequence[str] = (),
-        only: str | None = None,
-        source: str | None = None,
-        id_prefix: str | None = None,
-        replace: bool = False,
-        yes: bool = False,
-        date_format: str | None = None,
-        model: str | None = None,
-        query_prefix: str | None = None,
-        document_prefix: str | None = None,
-        strip: str | Sequence[str] = (),
-        no_clean: bool = False,
-        dry_run: bool = False,
+        **options: Unpack[FollowOptions],
     ) -> IngestResult:
         """Loads a table of the same database, and installs triggers that queue its changes for `worker`.
 
         The options are those of `ingest`, and are remembered. `only` is an SQL condition that a row has to
         pass. `yes` erases what is kept of deleted rows in case they come back.
         """
-        options = _ingest_options(locals())
         from store.live.follow import follow
 
-        return follow(self._context, table, options)
+        return follow(self._context, table, IngestOptions(**checked(FollowOptions, options)))
 
     def unfollow(self, table: str) -> int:
         """Applies deletions and edits, removes the triggers, and keeps the documents.
@@ -105,11 +89,7 @@ class LiveMethods(Base):
         k: int = 100,
         *,
         threshold: float | None = None,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Check:
         """A new text's duplicates, likely originals, topic, tags and label. The text is not stored.
 
@@ -119,7 +99,7 @@ class LiveMethods(Base):
         from store.db.filters import Filter
         from store.workflows.check import check
 
-        return check(self._context, text, k, threshold, Filter(where, topic, since, until, tag))
+        return check(self._context, text, k, threshold, Filter(filters))
 
     def warm_up(self) -> None:
         """Loads what `check` and `search` keep in memory, so that their first calls are quick too."""

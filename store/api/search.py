@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from store.api.base import Base, Day
+from store.api.base import Base
+from store.options import (
+    Filters,
+    Names,
+)
+from store.readers.options import listed
 from store.search.results import Match
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    pass
 
 
 class SearchMethods(Base):
@@ -18,14 +23,10 @@ class SearchMethods(Base):
         k: int = 10,
         *,
         threshold: float | None = None,
-        show: Sequence[str] = (),
+        show: Names = (),
         exact: bool = False,
         hybrid: bool = False,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> list[Match]:
         """The `k` documents closest in meaning to a text, none below `threshold`.
 
@@ -38,7 +39,7 @@ class SearchMethods(Base):
         return search(
             self._context,
             text,
-            Query(k, threshold, show, exact, Filter(where, topic, since, until, tag)),
+            Query(k, threshold, listed(show), exact, Filter(filters)),
             hybrid=hybrid,
         )
 
@@ -48,13 +49,9 @@ class SearchMethods(Base):
         k: int = 10,
         *,
         threshold: float | None = None,
-        show: Sequence[str] = (),
+        show: Names = (),
         exact: bool = False,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> list[Match]:
         """As `search`, for the documents closest to a stored one."""
         from store.db.filters import Filter
@@ -63,7 +60,7 @@ class SearchMethods(Base):
         return neighbours(
             self._context,
             str(id),
-            Query(k, threshold, show, exact, Filter(where, topic, since, until, tag)),
+            Query(k, threshold, listed(show), exact, Filter(filters)),
         )
 
     neighbors = neighbours

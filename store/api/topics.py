@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from store.analysis.results import Correction
-from store.api.base import Base, Day
+from store.api.base import Base
 from store.errors import require_positive
+from store.options import (
+    Filters,
+)
 from store.topics.results import Breakdown, Clustering, Topic, TopicDetail, Trending
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    pass
 
 
 class TopicMethods(Base):
@@ -36,12 +39,7 @@ class TopicMethods(Base):
 
     def topics(
         self,
-        *,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> list[Topic]:
         """The topics that are shown, the largest first. With filters, their sizes among those documents."""
         from store.db.filters import Filter
@@ -50,17 +48,12 @@ class TopicMethods(Base):
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
-            return topics_among(transaction, collection, Filter(where, topic, since, until, tag))
+            return topics_among(transaction, collection, Filter(filters))
 
     def breakdown(
         self,
         key: str,
-        *,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> list[Breakdown]:
         """Each topic's documents by the values of a key, such as a product or a country."""
         from store.db.filters import Filter
@@ -69,7 +62,7 @@ class TopicMethods(Base):
 
         with self._context.reading() as (transaction, collection):
             require_topics(transaction, collection)
-            return breakdown(transaction, collection, key, Filter(where, topic, since, until, tag))
+            return breakdown(transaction, collection, key, Filter(filters))
 
     def topic(self, topic_id: int) -> TopicDetail:
         """One topic with its examples and history. Raises `NotFound` if there is none."""
@@ -81,12 +74,7 @@ class TopicMethods(Base):
     def trending(
         self,
         days: int | None = None,
-        *,
-        where: str | Sequence[str] = (),
-        topic: int | None = None,
-        since: Day | None = None,
-        until: Day | None = None,
-        tag: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Trending:
         """The topics that are new, rising or falling in the last `days`, against as many days before.
 
@@ -99,7 +87,7 @@ class TopicMethods(Base):
         require_positive("--window", days)
         with self._context.snapshot() as (transaction, collection):
             require_topics(transaction, collection)
-            return trending(transaction, collection, days, Filter(where, topic, since, until, tag))
+            return trending(transaction, collection, days, Filter(filters))
 
     def rename_topic(self, topic_id: int, name: str) -> None:
         """Gives a topic a name that later runs keep. A blank name brings back a built-in one."""

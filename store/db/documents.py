@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, Column, Text, func, select
 from store.db import blocking, changes, collections, leases, rejects, tables, vectors
 from store.db.changes import Changes
 from store.db.collections import Collection
-from store.db.filters import Comparison
+from store.db.fields import Comparison
 from store.db.tables import documents
 from store.db.transaction import Row, Transaction, is_among, staging_table
 from store.errors import NotFound

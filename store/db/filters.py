@@ -1,10 +1,9 @@
-"""Chooses documents by metadata, topic, tag and date."""
+"""Chooses documents. Each filter that `options.Filters` declares has its condition here."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import (
     ARRAY,
@@ -17,145 +16,126 @@ from sqlalchemy import (
     func,
     literal,
     select,
+    true,
 )
 
-from store.db import changes
+from store.db import fields
 from store.db.collections import Collection
 from store.db.tables import assignments, documents, duplicates, same, tag_members, tags, topics
 from store.db.transaction import Transaction
-from store.errors import NotFound, StoreError, UsageError
+from store.errors import NotFound, UsageError
+from store.options import Day, Filters, Names, checked
+from store.readers.options import listed
 
 WITHOUT_TOPIC = 0  # as a filter's topic
-_CONDITION = re.compile(r"(.+?)(!?=)(.*)", re.S)
-_OWN_COLUMNS = ("id", "source", "label", "created_at")
+Condition = ColumnElement[bool]
+_VALUES_NAMED = 12
 
 
-@dataclass(frozen=True)
-class Field:
-    """A metadata key, or one of a document's own columns."""
-
-    name: str
-    is_metadata: bool
-
-    @classmethod
-    def parse(cls, spelling: str) -> "Field":
-        """Reads what `str` wrote. A key that a user typed goes through `resolve`."""
-        if (own := spelling.removeprefix("document.")) in _OWN_COLUMNS:
-            return cls(own, False)
-        return cls(spelling.removeprefix("metadata."), True)
-
-    def __str__(self) -> str:
-        return self.name if self == Field.parse(self.name) else f"metadata.{self.name}"
-
-    @property
-    def aspect(self) -> str:
-        """Its name in the log of changes."""
-        return changes.metadata_aspect(self.name) if self.is_metadata else self.name
-
-    @property
-    def value(self) -> ColumnElement[Any]:
-        """A document's value, as text."""
-        if self.is_metadata:
-            return documents.c.metadata.op("->>", return_type=Text)(literal(self.name, Text))
-        if self.name == "created_at":
-            return func.to_char(documents.c.created_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
-        return documents.c[self.name]
+def _where(transaction: Transaction, collection: Collection, tests: Names) -> Condition:
+    found = fields.comparisons(transaction, collection, listed(tests))
+    return and_(*(comparison.condition for comparison in found))
 
 
-def resolve(transaction: Transaction, collection: Collection, key: str) -> Field:
-    """The field that a key means. A mistyped or ambiguous key is refused rather than guessed."""
-
-    def is_used(field: Field) -> bool:
-        used = field.value.is_not(None)
-        if field.is_metadata:
-            used = documents.c.metadata.bool_op("?")(literal(field.name, Text))
-        return bool(transaction.value(select(exists().where(collection.owns(documents), used))))
-
-    spelled, bare = Field.parse(key), Field(key, True)
-    if key in _OWN_COLUMNS and is_used(bare):
-        if is_used(spelled):
-            raise StoreError(
-                f"The key '{key}' is ambiguous: it is a column of every document and also a metadata key.",
-                f"Write document.{key} or metadata.{key}.",
-            )
-        return bare
-    if not spelled.is_metadata or is_used(spelled):
-        return spelled
-    if is_used(bare):  # a key that itself starts with "metadata."
-        return bare
-    known = transaction.column(
-        """select distinct jsonb_object_keys(metadata)
-           from (select metadata from document_rows where collection_id = %(c)s limit 1000) few
-           order by 1 limit 40""",
-        c=collection.id,
-    )
-    keys = ", ".join(dict.fromkeys([*known, *_OWN_COLUMNS]))
-    raise StoreError(
-        f"No document in '{collection.name}' has the key '{key}'.", f"Use one of: {keys}."
-    )
+def _topic(transaction: Transaction, collection: Collection, topic_id: int) -> Condition:
+    if topic_id == WITHOUT_TOPIC:
+        has_topic = exists().where(
+            same(assignments, documents, "vector_id"), assignments.c.topic_id.is_not(None)
+        )
+        return documents.c.vector_id.is_not(None) & ~has_topic.correlate(documents)
+    require_topic(transaction, collection, topic_id)
+    return _in_topics(collection, [topic_id])
 
 
-@dataclass(frozen=True)
-class Comparison:
-    field: Field
-    is_equal: bool
-    value: str
+def _theme(transaction: Transaction, collection: Collection, theme_id: int) -> Condition:
+    return _in_topics(collection, _topics_of_theme(transaction, collection, theme_id))
 
-    @property
-    def condition(self) -> ColumnElement[bool]:
-        stored = func.coalesce(self.field.value, "")
-        return stored == self.value if self.is_equal else stored != self.value
+
+def _tag(transaction: Transaction, collection: Collection, name: str) -> Condition:
+    return _has_tag(collection, tag_members.c.tag_id == require_tag(transaction, collection, name))
+
+
+def _untagged(transaction: Transaction, collection: Collection, _: bool) -> Condition:
+    return ~_has_tag(collection)
+
+
+def _since(transaction: Transaction, collection: Collection, day: Day) -> Condition:
+    return documents.c.created_at >= moment("--since", day)
+
+
+def _until(transaction: Transaction, collection: Collection, day: Day) -> Condition:
+    return documents.c.created_at < moment("--until", day)
+
+
+CONDITIONS: dict[str, Callable[[Transaction, Collection, Any], Condition]] = {
+    "where": _where,
+    "topic": _topic,
+    "theme": _theme,
+    "tag": _tag,
+    "untagged": _untagged,
+    "since": _since,
+    "until": _until,
+}
+
+
+def is_set(value: object) -> bool:
+    """Whether a filter's value chooses anything. A topic of 0 does."""
+    return value is not False and value not in (None, "", (), [])
 
 
 @dataclass(frozen=True)
 class Filter:
-    """`where` holds "KEY=VALUE" or "KEY!=VALUE"; `since` is included and `until` is not."""
-
-    where: str | Sequence[str] = ()
-    topic: int | None = None
-    since: date | str | None = None
-    until: date | str | None = None
-    tag: str | None = None
+    given: Filters = field(default_factory=Filters)
     # Only these documents.
     ids: Sequence[str] | None = None
-    # Only the members of this document's duplicate group.
+    # Only the members of this document's duplicate group. Its keeper always passes.
     duplicates_of: str | None = None
+
+    def __post_init__(self) -> None:
+        chosen = {name: own for name, own in checked(Filters, self.given).items() if is_set(own)}
+        object.__setattr__(self, "given", chosen)
+
+    def __bool__(self) -> bool:
+        return bool(self.given) or self.ids is not None or self.duplicates_of is not None
+
+    def without(self, *names: str) -> "Filter":
+        kept = {name: value for name, value in self.given.items() if name not in names}
+        return replace(self, given=cast(Filters, kept))
+
+    @property
+    def across_topics(self) -> "Filter":
+        """For shares, which would all be 1 within one topic. `topic_ids` then chooses the rows to show."""
+        return self.without("topic", "theme")
+
+    def topic_ids(self, transaction: Transaction, collection: Collection) -> set[int] | None:
+        """The topics that it keeps, or None for all."""
+        topic, theme = self.given.get("topic"), self.given.get("theme")
+        if topic:
+            require_topic(transaction, collection, topic)
+        if theme is None:
+            return None if topic is None else {topic}
+        return {
+            own for own in _topics_of_theme(transaction, collection, theme) if topic in (None, own)
+        }
 
     @property
     def order(self) -> list[ColumnElement[int]]:
         """For sorting documents as `ids` lists them."""
-        return (
-            [func.array_position(literal(list(self.ids), ARRAY(Text)), documents.c.id)]
-            if self.ids
-            else []
-        )
+        if not self.ids:
+            return []
+        return [func.array_position(literal(list(self.ids), ARRAY(Text)), documents.c.id)]
 
-    def __bool__(self) -> bool:
-        return bool(
-            self.where
-            or self.topic is not None
-            or self.since
-            or self.until
-            or self.tag is not None
-            or self.ids is not None
-            or self.duplicates_of is not None
-        )
+    def comparisons(
+        self, transaction: Transaction, collection: Collection
+    ) -> list[fields.Comparison]:
+        return fields.comparisons(transaction, collection, listed(self.given.get("where")))
 
-    def comparisons(self, transaction: Transaction, collection: Collection) -> list[Comparison]:
-        found = []
-        for typed in [self.where] if isinstance(self.where, str) else self.where:
-            parts = _CONDITION.fullmatch(typed)
-            if not parts:
-                raise UsageError(f"--where takes KEY=VALUE or KEY!=VALUE, not '{typed}'.")
-            field = resolve(transaction, collection, parts[1].strip())
-            found.append(Comparison(field, parts[2] == "=", parts[3]))
-        return found
-
-    def condition(self, transaction: Transaction, collection: Collection) -> ColumnElement[bool]:
+    def condition(self, transaction: Transaction, collection: Collection) -> Condition:
         """A condition on `tables.documents`, which includes being in the collection."""
-        clauses = [test.condition for test in self.comparisons(transaction, collection)]
-        if self.ids is not None:
-            clauses.append(documents.c.id == any_(literal(list(self.ids), ARRAY(Text))))
+        passes = and_(
+            true(),
+            *(CONDITIONS[name](transaction, collection, own) for name, own in self.given.items()),
+        )
         if self.duplicates_of is not None:
             keeper = transaction.value(
                 select(duplicates.c.keeper_seq)
@@ -165,30 +145,64 @@ class Filter:
             group = select(duplicates.c.seq).where(
                 collection.owns(duplicates), duplicates.c.keeper_seq == keeper
             )
-            clauses.append(documents.c.seq.in_(group.correlate(None)))
-        if self.topic == WITHOUT_TOPIC:
-            has_topic = exists().where(
-                same(assignments, documents, "vector_id"), assignments.c.topic_id.is_not(None)
+            passes = documents.c.seq.in_(group.correlate(None)) & (
+                passes | (documents.c.seq == keeper)
             )
-            clauses.append(~has_topic.correlate(documents))
-        elif self.topic is not None:
-            require_topic(transaction, collection, self.topic)
-            members = select(assignments.c.vector_id).where(
-                collection.owns(assignments), assignments.c.topic_id == self.topic
-            )
-            clauses.append(documents.c.vector_id.in_(members.correlate(None)))
-        if self.tag is not None:
-            tagged = select(tag_members.c.seq).where(
-                collection.owns(tag_members),
-                tag_members.c.tag_id == require_tag(transaction, collection, self.tag),
-                tag_members.c.answer.is_not(False),
-            )
-            clauses.append(documents.c.seq.in_(tagged.correlate(None)))
-        if self.since:
-            clauses.append(documents.c.created_at >= moment("--since", self.since))
-        if self.until:
-            clauses.append(documents.c.created_at < moment("--until", self.until))
-        return and_(collection.owns(documents), *clauses)
+        if self.ids is not None:
+            passes &= documents.c.id == any_(literal(list(self.ids), ARRAY(Text)))
+        return collection.owns(documents) & passes
+
+    def hints(self, transaction: Transaction, collection: Collection) -> list[str]:
+        """For each `where` that no document passes, a sentence with the values that its key has."""
+        hints = []
+        for test in self.comparisons(transaction, collection):
+            if not transaction.value(
+                select(exists().where(collection.owns(documents), test.condition))
+            ):
+                values = fields.commonest_values(
+                    transaction, collection, test.field, _VALUES_NAMED + 1
+                )
+                named = [value[:40] for value in values[:_VALUES_NAMED]] + ["…"] * len(
+                    values[_VALUES_NAMED:]
+                )
+                hints.append(
+                    f"No document has {test.field.name}{test.sign}{' or '.join(test.values)}. "
+                    + (f"Its values are: {', '.join(named)}." if named else "It is always empty.")
+                )
+        return hints
+
+
+def _in_topics(collection: Collection, topic_ids: list[int]) -> Condition:
+    members = select(assignments.c.vector_id).where(
+        collection.owns(assignments), assignments.c.topic_id.in_(topic_ids)
+    )
+    return documents.c.vector_id.in_(members.correlate(None))
+
+
+def _has_tag(collection: Collection, *conditions: Condition) -> Condition:
+    is_member = exists().where(
+        collection.owns(tag_members),
+        tag_members.c.seq == documents.c.seq,
+        tag_members.c.answer.is_not(False),
+        *conditions,
+    )
+    return is_member.correlate(documents)
+
+
+def _topics_of_theme(transaction: Transaction, collection: Collection, theme_id: int) -> list[int]:
+    found = transaction.column(
+        select(topics.c.topic_id).where(
+            collection.owns(topics),
+            topics.c.theme_id == literal(theme_id, BigInteger),
+            topics.c.is_live & ~topics.c.is_hidden,
+        )
+    )
+    if not found:
+        raise NotFound(
+            f"There is no theme {theme_id} in '{collection.name}' now.",
+            "`store topics` lists them.",
+        )
+    return found
 
 
 def require_topic(transaction: Transaction, collection: Collection, topic_id: int) -> None:

@@ -15,7 +15,7 @@ from sqlalchemy import select
 from store.db import sources, tables
 from store.db.blocking import hashed
 from store.db.collections import Collection
-from store.db.filters import Comparison
+from store.db.fields import Comparison
 from store.db.sources import StoredSource
 from store.db.transaction import Row, Transaction
 from store.support.arrays import batches
@@ -35,10 +35,10 @@ def marks_of_deletion(gone: Sequence[Row], chosen_by: Sequence[Comparison]) -> s
     """Beside the documents' ids. `gone` has each one's opening."""
     marks = {f"\1{row['opening']}" for row in gone if _is_distinctive(row["opening"])}
     for test in chosen_by:
-        if test.is_equal and test.value:
-            marks.add(f"\0{test.field.name}\0{test.value}")
-            if _is_distinctive(test.value):
-                marks.add(f"\0{test.value}")
+        for value in filter(None, test.values if test.sign == "=" else ()):
+            marks.add(f"\0{test.field.name}\0{value}")
+            if _is_distinctive(value):
+                marks.add(f"\0{value}")
     return marks
 
 

@@ -30,9 +30,9 @@ def reembed(
     strip: Sequence[str] | None,
     clean: bool | None,
     *,
-    query_prefix: str | None,
-    document_prefix: str | None,
     yes: bool,
+    query_prefix: str | None = None,
+    document_prefix: str | None = None,
 ) -> ReembedResult:
     context = context.for_reembedding()
     _repair_schema(context)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, cast, func, literal, select
 
-from store.db import changes, collections, filters, tables, vectors
+from store.db import changes, collections, tables, vectors
 from store.db.collections import Collection
-from store.db.filters import Field
+from store.db.fields import Field, resolve
 from store.db.transaction import Transaction, array
 from store.duplicates.algorithms import sketch
 from store.duplicates.algorithms.screen import Points
@@ -142,7 +142,7 @@ def checked(
         )
     if not settings.within:
         return settings
-    return replace(settings, within=str(filters.resolve(transaction, collection, settings.within)))
+    return replace(settings, within=str(resolve(transaction, collection, settings.within)))
 
 
 def aspects(within: str | None) -> frozenset[str]:

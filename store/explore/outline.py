@@ -9,7 +9,7 @@ from store.admin.status import followed_tables
 from store.context import Context
 from store.db import corrections, stored_results, tables
 from store.db.collections import SUPPLIED, Collection
-from store.db.filters import Field
+from store.db.fields import Field
 from store.db.transaction import Transaction
 from store.documents import registry
 from store.explore.results import MetadataField, Outline
@@ -113,6 +113,11 @@ def outline(context: Context) -> Outline:
             topics={record.topic_id: record.label for record in live if not record.is_hidden},
             hidden_topics={record.topic_id: record.label for record in live if record.is_hidden},
             themes={record.topic_id: record.theme_id or 0 for record in live},
+            theme_labels={
+                id_: label
+                for id_, label in storage.read_theme_labels(transaction, collection).items()
+                if label
+            },
             tags=transaction.column(
                 select(tables.tags.c.name)
                 .where(collection.owns(tables.tags))

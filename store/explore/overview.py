@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, date, datetime
 from itertools import pairwise
 
@@ -11,8 +10,9 @@ from dateutil.relativedelta import MO, relativedelta
 from sqlalchemy import ARRAY, ColumnElement, Date, Text, cast, func, literal, select
 
 from store.context import Context
-from store.db import filters, tables
+from store.db import tables
 from store.db.collections import Collection
+from store.db.fields import resolve
 from store.db.filters import WITHOUT_TOPIC, Filter
 from store.db.transaction import Transaction
 from store.explore.outline import fields_of
@@ -43,8 +43,7 @@ def overview(
     chosen: Filter,
 ) -> Overview:
     """A filter's topic is applied last, since a comparison needs the totals of all topics."""
-    if chosen.topic:
-        filters.require_topic(transaction, collection, chosen.topic)
+    topic_ids = chosen.topic_ids(transaction, collection)
     known = {field.key: field for field in fields_of(context, transaction, collection)}
     compared = [known.get(key) or MetadataField(key, [], False) for key in by]
     listed = [[*field.values, ""] for field in compared]
@@ -52,7 +51,7 @@ def overview(
         func.coalesce(
             func.array_position(
                 literal(values, ARRAY(Text)),
-                func.coalesce(filters.resolve(transaction, collection, field.key).value, ""),
+                func.coalesce(resolve(transaction, collection, field.key).value, ""),
             ),
             0,
         ).label(f"value{number}")
@@ -65,14 +64,17 @@ def overview(
             func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
             func.coalesce(ordinal, _UNDATED).label("day"),
             *value_numbers,
-        ).where(replace(chosen, topic=None).condition(transaction, collection))
+        ).where(chosen.across_topics.condition(transaction, collection))
     )
     topics = placement.topics_of(transaction, collection, vector_ids)
-    is_chosen = np.ones(len(seqs), bool) if chosen.topic is None else topics == chosen.topic
+    has_text = vector_ids > 0
+    is_chosen = (
+        np.ones(len(seqs), bool) if topic_ids is None else np.isin(topics, [*topic_ids]) & has_text
+    )
 
     records = storage.read_records(transaction, collection)
     themes = storage.read_theme_labels(transaction, collection)
-    sizes = np.bincount(topics[is_chosen], minlength=1 + max(records, default=0))
+    sizes = np.bincount(topics[is_chosen & has_text], minlength=1 + max(records, default=0))
     shown = [
         Topic(
             id_,

@@ -48,6 +48,7 @@ class Outline:
     hidden_topics: dict[int, str]
     # Each topic's theme, by id.
     themes: dict[int, int]
+    theme_labels: dict[int, str]
     tags: list[str]
     fields: list[MetadataField]
     # The commands whose results are stored, and those of them that documents have changed since.

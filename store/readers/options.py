@@ -12,7 +12,7 @@ WIDEST_VECTOR = 16_000  # pgvector's limit
 
 @dataclass(frozen=True, kw_only=True)
 class IngestOptions:
-    """The options of `store ingest`, under the same names."""
+    """The options of one ingest, with their defaults. `store.options` describes them."""
 
     text: str | Sequence[str] = ()
     id: str | None = None

@@ -11,7 +11,7 @@ from store.analysis import runner
 from store.context import Context
 from store.db import tables
 from store.db.collections import Collection
-from store.db.filters import Filter, moment
+from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
 from store.duplicates.results import Duplicates
 from store.errors import EmptyError, NotAllowed, UsageError
@@ -20,7 +20,7 @@ from store.explore.outline import outline
 from store.explore.overview import overview
 from store.explore.results import Outline, Overview
 from store.map.analysis import POSITIONS, place_documents
-from store.pages.rendering import day
+from store.pages.filter_words import in_words
 from store.report import texts as held_texts
 from store.report.person_fields import is_person_field, read_names
 from store.report.quotes import Quoter
@@ -150,7 +150,7 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         [command for command in offered.out_of_date if command in ("cluster", "find-dupes")],
         counts,
         trends,
-        not chosen.since,
+        "since" not in chosen.given,
         groups and _with_held_texts(groups, held, position_of_id),
         held,
         [position[number] for number in unusual],
@@ -227,23 +227,12 @@ def _with_held_texts(
 
 
 def _in_words(chosen: Filter, offered: Outline, hidden: Hidden) -> list[str]:
-    parts = []
-    for test in [chosen.where] if isinstance(chosen.where, str) else chosen.where:
-        key, _, value = test.partition("=")
-        shown = masking.mask_field(key, value, hidden)
-        if value and shown == value and hidden.kinds and is_person_field(key):
-            shown = Kind.NAME.placeholder
-        parts.append(f"{key.removesuffix('!')} is {'not ' * key.endswith('!')}{shown or 'empty'}")
-    if chosen.topic is not None:
-        parts.append(f"topic: {(offered.topics | offered.hidden_topics).get(chosen.topic, 'none')}")
-    if chosen.tag is not None:
-        parts.append(f"tag: {chosen.tag}")
-    parts += [
-        f"{word} {day(moment(word, end))}"
-        for word, end in (("from", chosen.since), ("before", chosen.until))
-        if end
-    ]
-    return parts
+    def shown(key: str, value: str) -> str:
+        masked: str = masking.mask_field(key, value, hidden)
+        names_someone = value and masked == value and hidden.kinds and is_person_field(key)
+        return Kind.NAME.placeholder if names_someone else masked
+
+    return [phrase.text for phrase in in_words(chosen.given, offered, shown)]
 
 
 def _commonest_words(collection: Collection, read: list[Held], people: People | None) -> list[str]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Integer, cast, func, select
 
-from store.db import filters, tables
+from store.db import tables
 from store.db.collections import Collection
+from store.db.fields import resolve
 from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
 from store.explore.results import Comparison
@@ -90,7 +91,7 @@ def read(
     transaction: Transaction, collection: Collection, seqs: Array, comparisons: Sequence[Comparison]
 ) -> list[Held]:
     values = [
-        func.coalesce(filters.resolve(transaction, collection, own.field.key).value, "").label(
+        func.coalesce(resolve(transaction, collection, own.field.key).value, "").label(
             f"value{number}"
         )
         for number, own in enumerate(comparisons)

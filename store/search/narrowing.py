@@ -7,16 +7,17 @@ import threading
 from functools import partial, reduce
 
 import numpy as np
-from sqlalchemy import ColumnElement, Text, func, literal, select
+from sqlalchemy import ColumnElement, case, func, select
 
 from store.context import Context
 from store.db import tables
 from store.db.collections import Collection
-from store.db.filters import Filter, moment
+from store.db.filters import WITHOUT_TOPIC, Filter, moment
 from store.db.transaction import Transaction
 from store.support.arrays import Array
 
 _DOCUMENT = tables.documents.c
+_ANY_LIST = 0  # in place of the hash of a list, which may hold any value
 _SPARE_ROWS = 1000  # edits add rows, so a copy is read afresh beyond twice its first size and these
 
 
@@ -66,21 +67,24 @@ def possible_vectors(
         return column.between(transaction, collection, low, high)
 
     found = []
-    if chosen.topic:
+    if (topic_ids := chosen.topic_ids(transaction, collection)) and WITHOUT_TOPIC not in topic_ids:
         row = tables.assignments.c
         members = select(row.vector_id).where(
-            collection.owns(tables.assignments), row.topic_id == chosen.topic
+            collection.owns(tables.assignments), row.topic_id.in_(topic_ids)
         )
         found += transaction.integers(members)
     for test in chosen.comparisons(transaction, collection):
-        if test.field.is_metadata and test.is_equal and test.value:
-            wanted = transaction.value(select(func.hashtext(literal(test.value, Text))))
-            found.append(
-                between(test.field.aspect, func.hashtext(test.field.value), wanted, wanted)
+        if test.field.is_metadata and test.sign == "=" and all(test.values):
+            number = case((test.field.is_list, _ANY_LIST), else_=func.hashtext(test.field.value))
+            hashes = transaction.column(
+                "select hashtext(unnest(%(values)s::text[]))", values=list(test.values)
             )
-    if chosen.since or chosen.until:
+            each = [between(test.field.aspect, number, own, own) for own in (*hashes, _ANY_LIST)]
+            found.append(np.concatenate(each))
+    since, until = chosen.given.get("since"), chosen.given.get("until")
+    if since or until:
         # Seconds are rounded, so each end gets one more.
-        low = moment("--since", chosen.since).timestamp() - 1 if chosen.since else -np.inf
-        high = moment("--until", chosen.until).timestamp() + 1 if chosen.until else np.inf
+        low = moment("--since", since).timestamp() - 1 if since else -np.inf
+        high = moment("--until", until).timestamp() + 1 if until else np.inf
         found.append(between("date", func.date_part("epoch", _DOCUMENT.created_at), low, high))
     return reduce(np.intersect1d, found) if found else None

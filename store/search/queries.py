@@ -23,8 +23,9 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from store.context import Context
-from store.db import collections, documents, filters, tables
+from store.db import collections, documents, tables
 from store.db.collections import Collection
+from store.db.fields import resolve
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
@@ -137,7 +138,7 @@ class Finder:
             _DOCUMENT.vector_id.is_not(None),
         )
         self._shown = [
-            filters.resolve(transaction, collection, key).value.label(f"shown{n}")
+            resolve(transaction, collection, key).value.label(f"shown{n}")
             for n, key in enumerate(query.show)
         ]
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, func, null, select
 
-from store.db import filters, tables
+from store.db import tables
 from store.db.collections import Collection
+from store.db.fields import resolve
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
 from store.topics.queries import read_topics
@@ -50,10 +51,9 @@ def breakdown(
     transaction: Transaction, collection: Collection, key: str, chosen: Filter
 ) -> list[Breakdown]:
     """A filter's topic only chooses the rows, since shares within one topic would all be 1."""
-    if chosen.topic:
-        filters.require_topic(transaction, collection, chosen.topic)
-    value = func.nullif(filters.resolve(transaction, collection, key).value, "")
-    rows = _counts(transaction, collection, replace(chosen, topic=None), value)
+    shown = chosen.topic_ids(transaction, collection)
+    value = func.nullif(resolve(transaction, collection, key).value, "")
+    rows = _counts(transaction, collection, chosen.across_topics, value)
     of_topic: Counter[int] = Counter()
     of_value: Counter[str] = Counter()
     for row in rows:
@@ -61,7 +61,7 @@ def breakdown(
         of_value[row["value"]] += row["documents"]
     found, total = [], of_topic.total()
     for topic_id, label, value, documents in (row.values() for row in rows):
-        if topic_id is not None and chosen.topic in (None, topic_id):
+        if topic_id is not None and (shown is None or topic_id in shown):
             share = documents / of_value[value]
             found.append(
                 Breakdown(

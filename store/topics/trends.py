@@ -1,14 +1,14 @@
 """What is new, rising or falling, as a share of all documents."""
 
 from collections import Counter
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 from sqlalchemy import Integer, cast, func, select
 
 from store.db import tables, vectors
 from store.db.collections import Collection
-from store.db.filters import Filter, moment, require_topic
+from store.db.filters import Filter, moment
 from store.db.transaction import Transaction
 from store.errors import EmptyError, UsageError
 from store.support.arrays import Array, evenly_spaced, unit
@@ -33,9 +33,8 @@ def trending(
     transaction: Transaction, collection: Collection, days: int | None, chosen: Filter
 ) -> Trending:
     """The last `days` whole days against the `days` before them. The filter's dates move that period."""
-    if chosen.topic:
-        require_topic(transaction, collection, chosen.topic)
-    among = Filter(chosen.where, tag=chosen.tag).condition(transaction, collection)
+    shown = chosen.topic_ids(transaction, collection)
+    among = chosen.across_topics.without("since", "until").condition(transaction, collection)
     vector_ids, times, passes = transaction.integers(
         select(
             func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
@@ -87,7 +86,7 @@ def trending(
         now, before = int(nows[topic_id]), int(befores[topic_id])
         share, previous_share = now / total, before / previous_total
         lift = share / previous_share if before else None
-        if chosen.topic not in (None, topic_id) or (
+        if (shown is not None and topic_id not in shown) or (
             lift is not None and 1 / _LEAST_LIFT < lift < _LEAST_LIFT
         ):
             continue
@@ -130,13 +129,9 @@ def _period(
         )
     }
     # An export stops partway through its last day, and today is not over.
-    until = (
-        moment("--until", chosen.until)
-        if chosen.until
-        else datetime.combine(max(per_day), time(), UTC)
-    )
-    if chosen.since:
-        since = moment("--since", chosen.since)
+    until = moment("--until", chosen.given.get("until") or max(per_day))
+    if first := chosen.given.get("since"):
+        since = moment("--since", first)
         if days or since >= until:
             raise UsageError(
                 "Give either --window or --since."

@@ -1,9 +1,10 @@
 """What the API's requests may hold, with a bound on everything."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from store import options
 from store.duplicates.results import DEFAULT_THRESHOLD
 
 MOST_ROWS = 1000
@@ -23,12 +24,30 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Filters(Strict):
-    where: FewNames = Field([], description="KEY=VALUE or KEY!=VALUE")
-    topic: TopicId | None = None
-    tag: Name | None = None
-    since: Name | None = None
-    until: Name | None = None
+_BOUNDED: dict[Any, tuple[Any, Any]] = {
+    options.Names: (FewNames, []),
+    str | None: (Name | None, None),
+    options.Day | None: (Name | None, None),
+    int | None: (TopicId | None, None),
+    bool: (bool, False),
+}
+
+
+def _model_of(group: type) -> type[Strict]:
+    """A request with a field for each of the options."""
+    fields: dict[str, Any] = {
+        name: (_BOUNDED[kind][0], Field(_BOUNDED[kind][1], description=option.help))
+        for name, (kind, option) in options.declared(group).items()
+    }
+    return create_model(group.__name__, __base__=Strict, **fields)
+
+
+if TYPE_CHECKING:
+    Filters = Strict
+    RowOptions = Strict
+else:
+    Filters = _model_of(options.Filters)
+    RowOptions = _model_of(options.RowOptions)
 
 
 class Page(Filters):
@@ -39,7 +58,7 @@ class Page(Filters):
 class Neighbours(Filters):
     k: Count = 10
     threshold: float | None = None
-    show: FewNames = []
+    show: FewNames = Field([])
     exact: bool = False
 
 
@@ -59,21 +78,8 @@ class Classify(Strict):
     method: Name = "linear"
 
 
-class Columns(Strict):
-    """As the options of `store ingest`."""
-
-    text: FewNames = []
-    id: Name | None = None
-    date: Name | None = None
-    label: Name | None = None
-    vector: Name | None = None
-    exclude: FewNames = []
-    keep: FewNames = []
+class Columns(RowOptions):
     source: Name = "api"
-    id_prefix: Name | None = None
-    date_format: Name | None = None
-    replace: bool = False
-    dry_run: bool = False
 
 
 class Breakdown(Filters):

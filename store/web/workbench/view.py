@@ -2,21 +2,27 @@
 
 import secrets
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 from urllib.parse import quote, urlencode, urlsplit
 
 from fastapi import Depends, Query, Request
-from pydantic import BeforeValidator
+from fastapi.exceptions import RequestValidationError
+from pydantic import BeforeValidator, ValidationError
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from store import Comparison, Outline
 from store.api import Store
 from store.errors import NoCollection
+from store.options import Filters, declared
+from store.pages.filter_words import in_words
 from store.pages.rendering import environment
-from store.web.requests import FewNames, Name, TopicId
+from store.readers.options import listed
+from store.web import requests
+from store.web.requests import Name
 from store.web.workbench.jobs import Jobs
 from store.web.workbench.uploads import Uploads
 
@@ -48,9 +54,8 @@ class Workbench:
 class Chosen:
     """The filters. Unlike the commands' `until`, `last` is included, as people expect of a form."""
 
-    where: tuple[str, ...] = ()
-    topic: int | None = None
-    tag: str | None = None
+    # All but the dates.
+    filters: Filters = field(default_factory=Filters)
     first: date | None = None
     last: date | None = None
 
@@ -58,25 +63,21 @@ class Chosen:
         return self != Chosen()
 
     @property
-    def arguments(self) -> dict[str, Any]:
+    def where(self) -> tuple[str, ...]:
+        return listed(self.filters.get("where"))
+
+    @property
+    def topic(self) -> int | None:
+        return self.filters.get("topic")
+
+    @property
+    def arguments(self) -> Filters:
         until = self.last + _DAY if self.last and self.last < date.max else None
-        return {
-            "where": self.where,
-            "topic": self.topic,
-            "tag": self.tag,
-            "since": self.first,
-            "until": until,
-        }
+        return self.filters | {"since": self.first, "until": until}
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {
-            "where": self.where,
-            "topic": self.topic,
-            "tag": self.tag,
-            "from": self.first,
-            "to": self.last,
-        }
+        return {**self.filters, "from": self.first, "to": self.last}
 
 
 class View:
@@ -89,6 +90,15 @@ class View:
     @cached_property
     def outline(self) -> Outline:
         return self.store.outline()
+
+    def chips(self) -> Iterator[tuple[str, str]]:
+        """Each filter but the dates in words, with the address of this page without it."""
+        for name, value, text in in_words(self.chosen.filters, self.outline):
+            rest = (
+                [test for test in self.chosen.where if test != value] if name == "where" else None
+            )
+            if (name, self.request.url.path) != ("topic", "/topic"):
+                yield text, self.here(**{name: rest})
 
     # Addresses
 
@@ -123,14 +133,15 @@ class View:
         elif since and until:
             own = replace(own, first=since, last=until - _DAY)
         return self.plain(
-            "/documents", **replace(own, topic=own.topic if topic is None else topic).parameters
+            "/documents", **own.parameters | ({} if topic is None else {"topic": topic})
         )
 
     def value(self, comparison: Comparison, column: int, topic: int | None = None) -> str:
-        test = f"{comparison.field.key}={comparison.values[column]}"
-        return self.url(
-            "/documents", where=dict.fromkeys([*self.chosen.where, test]).keys(), topic=topic
-        )
+        # Another value of the key would let its documents in too.
+        start = f"{comparison.field.key}="
+        others = [test for test in self.chosen.where if not test.startswith(start)]
+        where = [*others, start + comparison.values[column]]
+        return self.url("/documents", where=where, topic=topic, theme=None)
 
     def topic(self, topic_id: int) -> str:
         return self.url("/topic", topic=topic_id)
@@ -196,12 +207,22 @@ def _blank_is_none(value: object) -> object:
 _Blank = BeforeValidator(_blank_is_none)
 
 
+def _filters(request: Request, field: str, value: str) -> Filters:
+    """A form sends an empty value for a filter that is off."""
+    query = request.query_params
+    names = declared(Filters).keys() - {"since", "until"}
+    given: dict[str, Any] = {name: query[name] for name in sorted(names) if query.get(name)}
+    tests = [*query.getlist("where"), field and f"{field}={value}"]
+    given["where"] = list(dict.fromkeys(filter(None, tests)))
+    try:
+        return cast(Filters, requests.Filters(**given).model_dump(exclude_defaults=True))
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+
+
 def _view(
     request: Request,
     c: Name | None = None,
-    where: Annotated[FewNames | None, Query()] = None,
-    topic: Annotated[TopicId | None, _Blank] = None,
-    tag: Name = "",
     first: Annotated[date | None, _Blank, Query(alias="from")] = None,
     last: Annotated[date | None, _Blank, Query(alias="to")] = None,
     field: Name = "",
@@ -216,9 +237,8 @@ def _view(
             if store.collection in names or store.collection != "default"
             else next(iter(names), "default")
         )
-    tests = dict.fromkeys(filter(None, [*(where or ()), field and f"{field}={value}"]))
     view = View(
-        request, store.for_collection(c), Chosen(tuple(tests), topic, tag or None, first, last)
+        request, store.for_collection(c), Chosen(_filters(request, field, value), first, last)
     )
     request.state.view = view
     return view
