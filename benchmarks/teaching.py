@@ -69,11 +69,12 @@ def likely(bench: Bench) -> None:
     store = bench.collection(HADOOP)
     forget(store, "likely_rows")
     marked = {frozenset(row.values()) for row in bench.rows("hadoop_duplicates.csv")}
-    pairs = [frozenset((pair.document_id, pair.original_id)) for pair in store.likely_duplicates()]
+    store.likely_duplicates()
     stored = store.sql(
-        "select document_id, original_id from store.likely_duplicates where collection = %s",
+        "select document_id, original_id from store.likely_duplicates where collection = %s order by score desc",
         [store.collection],
     )
+    pairs = list(map(frozenset, stored.rows))
     say(
         "Hadoop: the marked original in the top five",
         f"{len(marked & set(map(frozenset, stored.rows)))} of {len(marked)}",

@@ -117,7 +117,7 @@ def _print_likely(found: list[LikelyDuplicate], format: Format) -> None:
         ]
     print_table(("score", "id", "the newer text, then its likely original"), rows, is_summary=True)
     return note(
-        f"Shown: the best {len(found)}. --format csv and store.likely_duplicates have all. "
+        f"Shown: the best {len(found)}. --format csv has all that are left to review. "
         "Decide with `store mark ID OTHER --same` or `--different`.",
         "dim",
     )

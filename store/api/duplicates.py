@@ -78,7 +78,7 @@ class DuplicateMethods(Base):
         within_days: float | None = None,
         dry_run: bool = False,
     ) -> list[LikelyDuplicate]:
-        """Stores up to five likely older originals of each document, and returns the best `limit` pairs."""
+        """Stores up to five likely older originals of each document, and returns the best `limit` pairs to review."""
         from store.duplicates.finding import checked_settings, find_likely
 
         require_positive("-k", limit)

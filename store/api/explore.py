@@ -93,10 +93,10 @@ class ExploreMethods(Base):
     ) -> Duplicates | None:
         """A page of the stored groups, the largest first, each with so many `members`. None before `find_dupes`."""
         from store.db.filters import Filter
-        from store.explore.documents import groups
+        from store.duplicates.queries import read_groups
 
         with self._context.reading() as (transaction, collection):
-            return groups(transaction, collection, Filter(filters), k, skip, members)
+            return read_groups(transaction, collection, Filter(filters), k, skip, members)
 
     def pairs_to_review(
         self,
@@ -107,10 +107,10 @@ class ExploreMethods(Base):
     ) -> list[LikelyDuplicate]:
         """The stored likely duplicates that are neither decided nor in a group already, the best first."""
         from store.db.filters import Filter
-        from store.explore.documents import pairs_to_review
+        from store.duplicates.queries import read_likely
 
         with self._context.reading() as (transaction, collection):
-            return pairs_to_review(transaction, collection, Filter(filters), k, skip)
+            return read_likely(transaction, collection, Filter(filters), k, skip)
 
     def draw_map(self, *, fresh: bool = False) -> None:
         """Gives a position to each document that has none. `run` then keeps that up. `fresh` moves them all."""

@@ -5,12 +5,15 @@ from dataclasses import replace
 from store.analysis import runner
 from store.context import Context
 from store.db.collections import Collection
+from store.db.filters import Filter
 from store.db.transaction import Transaction
 from store.duplicates import analysis as duplicates
 from store.duplicates import likely
 from store.duplicates.documents import checked
-from store.duplicates.queries import read_duplicates
+from store.duplicates.queries import read_groups, read_likely
 from store.duplicates.results import Duplicates, DuplicateSettings, LikelyDuplicate
+
+_MEMBERS_SHOWN = 6
 
 
 def checked_settings(context: Context, settings: DuplicateSettings) -> DuplicateSettings:
@@ -31,7 +34,10 @@ def find_duplicates(
         transaction: Transaction, collection: Collection, found: duplicates.Found | None
     ) -> Duplicates:
         compared = len(found.grouped.rows) if found and found.grouped else 0
-        return replace(read_duplicates(transaction, collection, limit), compared=compared)
+        members = None if limit is None else _MEMBERS_SHOWN
+        groups = read_groups(transaction, collection, Filter(), limit, 0, members)
+        assert groups  # the analysis has just run
+        return replace(groups, compared=compared)
 
     return runner.run(context, duplicates.DUPLICATES, settings, read, dry_run=dry_run)
 
@@ -43,6 +49,6 @@ def find_likely(
         context,
         likely.LIKELY,
         likely.Settings(settings.within, settings.within_days),
-        lambda transaction, collection, _: likely.read_likely(transaction, collection, limit),
+        lambda transaction, collection, _: read_likely(transaction, collection, Filter(), limit, 0),
         dry_run=dry_run,
     )

@@ -15,7 +15,7 @@ from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, is_among, staging_table
 from store.duplicates import documents as docs
 from store.duplicates.algorithms.one_text import CHARACTERS_READ, ORIGINALS
-from store.duplicates.results import DuplicateSettings, LikelyDuplicate
+from store.duplicates.results import DuplicateSettings
 from store.support.arrays import Array, spans, unit
 
 if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
@@ -172,25 +172,3 @@ def _out_of_date(job: Job[Settings], ranker: "Ranker", seqs: Array, starts: Arra
     lacking = np.flatnonzero(have < np.minimum(ORIGINALS, np.arange(len(seqs)) - starts))
     near = ranker.matches(changed).anywhere
     return np.unique(np.concatenate([changed, lacking, near[near > changed[:, None]]]))
-
-
-def read_likely(
-    transaction: Transaction, collection: Collection, limit: int | None
-) -> list[LikelyDuplicate]:
-    """The pairs that nobody has decided on yet, the best first."""
-    decided = collections.count(transaction, collection, tables.decisions)
-    rows = transaction.rows(
-        """select document_id, original_id, rank, score, text, original_text from likely_duplicates l
-           where collection = %(name)s
-             and score >= (select min(score) from (select score from likely_rows where collection_id = %(c)s
-                                                   order by score desc limit %(enough)s) best)
-             and (least(document_id, original_id), greatest(document_id, original_id)) not in (
-                 select least(document_id, other_id), greatest(document_id, other_id)
-                 from duplicate_decisions where collection = %(name)s)
-           order by score desc, document_id, rank limit %(limit)s""",
-        name=collection.name,
-        c=collection.id,
-        limit=limit,
-        enough=limit and limit + decided,
-    )
-    return [LikelyDuplicate(**row) for row in rows]

@@ -1,63 +1,171 @@
-"""Reads the stored groups."""
+"""Reads the stored groups and likely duplicates, for every interface."""
 
-from itertools import groupby
+import numpy as np
+from sqlalchemy import exists, func, select
 
-from store.db import stored_results
+from store.db import stored_results, tables
 from store.db.collections import Collection
-from store.db.transaction import Transaction
+from store.db.filters import Filter
+from store.db.transaction import Transaction, is_among
 from store.duplicates.documents import KIND
-from store.duplicates.results import Duplicates, DuplicateSettings, Group, Member
+from store.duplicates.results import Duplicates, DuplicateSettings, Group, LikelyDuplicate, Member
+
+_DOCUMENT, _MEMBER = tables.documents.c, tables.duplicates.c
 
 
-def read_duplicates(
-    transaction: Transaction, collection: Collection, limit: int | None
-) -> Duplicates:
-    """The largest groups first. With `limit`, that many groups, each with at most six members."""
+def read_groups(
+    transaction: Transaction,
+    collection: Collection,
+    chosen: Filter,
+    k: int | None,
+    skip: int,
+    most_members: int | None,
+) -> Duplicates | None:
+    """The largest first. A group is its keeper and the other members that pass the filters, if any does."""
     last = stored_results.find(transaction, collection, KIND)
-    settings = DuplicateSettings(**last.settings) if last else DuplicateSettings()
-    own = "from duplicate_rows where collection_id = %(c)s"
-    counts = transaction.rows(
-        f"select seq = keeper_seq as is_keeper, difference, count(*) {own} group by 1, 2",
-        c=collection.id,
+    if last is None:
+        return None
+    settings = DuplicateSettings(**last.settings)
+    joined = tables.duplicates.join(
+        tables.documents, tables.same(tables.documents, tables.duplicates, "seq")
+    )
+    condition = chosen.condition(transaction, collection)
+    members = (
+        select(tables.duplicates).select_from(joined).where(condition)
+        if chosen
+        else select(tables.duplicates).where(collection.owns(tables.duplicates))
+    ).subquery()
+    is_member = members.c.seq != members.c.keeper_seq
+    counted = transaction.rows(
+        select(members.c.difference, func.count().label("count"))
+        .where(is_member)
+        .group_by(members.c.difference)
+    )
+    page = transaction.rows(
+        select(members.c.keeper_seq, (1 + func.count()).label("size"))
+        .where(is_member)
+        .group_by(members.c.keeper_seq)
+        .order_by(func.count().desc(), members.c.keeper_seq)
+        .offset(skip)
+        .limit(k)
     )
     # A sample of a group should show how it varies, so each wording comes once before any repeat.
-    rows = transaction.rows(
-        f"""select g.keeper_seq, g.size, m.similarity, m.difference, d.id, d.text
-            from (select keeper_seq, count(*) as size {own}
-                  group by 1 order by 2 desc, 1 limit %(groups)s) g,
-            lateral (select * {own} and keeper_seq = g.keeper_seq
-                     order by row_number() over (partition by words_hash order by position), position
-                     limit %(members)s) m,
-            lateral (select id, text from document_rows
-                     where (collection_id, seq) = (%(c)s, m.seq) limit 1) d
-            order by g.size desc, g.keeper_seq, m.position""",
-        c=collection.id,
-        groups=limit,
-        members=None if limit is None else 6,
+    turn = func.row_number().over(
+        partition_by=_MEMBER["keeper_seq", "words_hash"], order_by=_MEMBER.position
     )
-    groups = []
-    for (_, size), same in groupby(rows, lambda row: (row["keeper_seq"], row["size"])):
-        own_rows = list(same)
-        members = [
+    turns = (
+        select(
+            *_MEMBER["seq", "keeper_seq", "position", "similarity", "difference"],
+            turn.label("turn"),
+        )
+        .select_from(joined)
+        .where(
+            collection.owns(tables.duplicates),
+            condition | (_MEMBER.seq == _MEMBER.keeper_seq),
+            is_among(_MEMBER.keeper_seq, np.array([row["keeper_seq"] for row in page])),
+        )
+        .subquery()
+    )
+    place = func.row_number().over(
+        partition_by=turns.c.keeper_seq, order_by=turns.c["turn", "position"]
+    )
+    ranked = select(turns, place.label("place")).subquery()
+    shown = transaction.rows(
+        select(ranked)
+        .where(ranked.c.place <= (most_members or ranked.c.place))
+        .order_by(ranked.c.position)
+    )
+    found = {
+        row["seq"]: row
+        for row in transaction.rows(
+            select(*_DOCUMENT["seq", "id", "text"]).where(
+                collection.owns(tables.documents),
+                is_among(
+                    _DOCUMENT.seq,
+                    np.unique([row[key] for row in shown for key in ("seq", "keeper_seq")]),
+                ),
+            )
+        )
+    }
+    listed = {row["keeper_seq"]: Group(row["size"], []) for row in page}
+    for row in shown:
+        own, keeper = found[row["seq"]], found[row["keeper_seq"]]
+        listed[row["keeper_seq"]].members.append(
             Member(
                 collection.name,
-                row["id"],
-                own_rows[0]["id"],
-                row["text"],
+                own["id"],
+                keeper["id"],
+                own["text"],
                 row["similarity"],
                 row["difference"],
                 settings.threshold,
             )
-            for row in own_rows
-        ]
-        groups.append(Group(size, members))
+        )
+    copies = select(
+        func.count() - func.count(func.row(members.c.keeper_seq, members.c.words_hash).distinct())
+    )
     return Duplicates(
         settings,
-        documents=last.facts["documents"] if last else 0,
-        group_count=sum(row["count"] for row in counts if row["is_keeper"]),
-        differences={row["difference"]: row["count"] for row in counts if not row["is_keeper"]},
-        copies=transaction.value(
-            "select count(*) from word_for_word_copies where collection_id = %(c)s", c=collection.id
+        documents=last.facts["documents"],
+        group_count=transaction.value(
+            select(func.count(members.c.keeper_seq.distinct())).where(is_member)
         ),
-        groups=groups,
+        differences={row["difference"]: row["count"] for row in counted},
+        copies=transaction.value(copies),
+        groups=list(listed.values()),
     )
+
+
+def read_likely(
+    transaction: Transaction, collection: Collection, chosen: Filter, k: int | None, skip: int
+) -> list[LikelyDuplicate]:
+    """The pairs to review, the best first: those that stand out, and that nobody has decided on.
+
+    A group's keeper stands for its members, so that one question is not asked for each copy.
+    """
+    pair, decision, original = (
+        tables.likely.c,
+        tables.decisions.c,
+        tables.documents.alias("original"),
+    )
+    is_decided = exists().where(
+        collection.owns(tables.decisions),
+        decision.seq == func.least(pair.seq, pair.original_seq),
+        decision.other_seq == func.greatest(pair.seq, pair.original_seq),
+    )
+    is_member = [
+        exists().where(
+            collection.owns(tables.duplicates), _MEMBER.seq == seq, _MEMBER.keeper_seq != seq
+        )
+        for seq in (pair.seq, pair.original_seq)
+    ]
+    better = tables.likely.alias("better")
+    rank = select(1 + func.count()).where(
+        tables.same(better, tables.likely, "seq"), better.c.score > pair.score
+    )
+    rows = transaction.rows(
+        select(
+            _DOCUMENT.id.label("document_id"),
+            original.c.id.label("original_id"),
+            rank.scalar_subquery().label("rank"),
+            pair.score,
+            _DOCUMENT.text,
+            original.c.text.label("original_text"),
+        )
+        .select_from(tables.likely)
+        .join(tables.documents, tables.same(tables.documents, tables.likely, "seq"))
+        .join(
+            original,
+            (original.c.collection_id == collection.id) & (original.c.seq == pair.original_seq),
+        )
+        .where(
+            chosen.condition(transaction, collection),
+            pair.score > 0,
+            ~is_decided,
+            *(~own for own in is_member),
+        )
+        .order_by(pair.score.desc(), pair.seq, pair.original_seq)
+        .offset(skip)
+        .limit(k)
+    )
+    return [LikelyDuplicate(**row) for row in rows]

@@ -1,6 +1,7 @@
 """Gathers what the report shows, from the stored results."""
 
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -13,6 +14,7 @@ from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
+from store.duplicates.queries import read_groups
 from store.duplicates.results import Duplicates
 from store.errors import EmptyError, NotAllowed, UsageError
 from store.explore import documents as explore
@@ -93,7 +95,7 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         trends = None
         with suppress(EmptyError, UsageError):
             trends = trending(transaction, collection, None, chosen) if offered.topics else None
-        groups = explore.groups(transaction, collection, chosen, _GROUPS, 0, _MEMBERS * choice)
+        groups = read_groups(transaction, collection, chosen, _GROUPS, 0, _MEMBERS * choice)
         unusual_ids = []
         if extent != "none" and "outliers" in offered.stored:
             listing = explore.browse(
@@ -116,6 +118,7 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
     counts, read = _with_shown_fields(counts, read, hidden)
     number_of = {own.id: number for number, own in enumerate(read)}
     unusual = [number_of[id_] for id_ in unusual_ids]
+    groups = groups and _among(groups, number_of)
     quotes: dict[int, list[int]] = {}
     if extent == "all":
         shown = {number: _as_shown(own, hidden) for number, own in enumerate(read)}
@@ -190,6 +193,15 @@ def _by_topic(documents: list[Held], counts: Overview) -> dict[int, list[int]]:
     for number, own in enumerate(documents):
         texts.get(own.topic, {}).setdefault(own.text.lower(), number)
     return {topic: list(own.values())[: held_texts.TYPICAL] for topic, own in texts.items()}
+
+
+def _among(duplicates: Duplicates, held: Container[str]) -> Duplicates:
+    """A keeper that the filters leave out is counted, but its text must not be mailed."""
+    groups = [
+        replace(group, members=[member for member in group.members if member.document_id in held])
+        for group in duplicates.groups
+    ]
+    return replace(duplicates, groups=groups)
 
 
 def _with_quoted_members(
