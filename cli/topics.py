@@ -9,7 +9,7 @@ from rich.text import Text
 from store import Breakdown, Clustering, Store, Topic, Trend, Trending, UsageError
 from store.options import Filters
 from store.support.wording import counted
-from store.topics.results import by_theme
+from store.topics.results import by_theme, in_reading_order
 
 from .command import DryRun, Every, Output, command, option, repeat
 from .rows import Format, bar, print_records, print_rows, print_table
@@ -170,18 +170,18 @@ def topics(
 
 
 def _print_breakdown(rows: list[Breakdown], format: Format) -> None:
-    totals = {row.value: round(row.documents / row.share) for row in rows}
+    totals = {row.value or "": round(row.documents / row.share) for row in rows}
     if format is not Format.table or len(totals) > _MOST_COLUMNS:
         return print_records(format, Breakdown, rows)
     if not rows:
         return note("No document with a topic matches.")
-    values = sorted(totals, key=lambda value: -totals[value])
-    cells: dict[tuple[int, str], dict[str | None, str]] = defaultdict(dict)
+    values = in_reading_order(totals)
+    cells: dict[tuple[int, str], dict[str, str]] = defaultdict(dict)
     for row in rows:
         stands_out = row.lift >= _STANDS_OUT and row.documents >= _FEWEST_TO_STAND_OUT
-        cells[row.topic_id, row.topic][row.value] = f"{row.share:6.1%}{' ▲' * stands_out}"
+        cells[row.topic_id, row.topic][row.value or ""] = f"{row.share:6.1%}{' ▲' * stands_out}"
     print_table(
-        ("id", "topic", *("(none)" if value is None else value for value in values)),
+        ("id", "topic", *(value or "(none)" for value in values)),
         [
             *(
                 (*topic, *(Text(own.get(value, "")) for value in values))

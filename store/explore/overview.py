@@ -1,25 +1,25 @@
-"""Counts documents by topic, period and field, from one pass over the table."""
+"""Counts documents by topic, period and field."""
 
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, date, datetime
 from itertools import pairwise
 
 import numpy as np
 from dateutil.relativedelta import MO, relativedelta
-from sqlalchemy import ARRAY, ColumnElement, Date, Text, cast, func, literal, select
+from sqlalchemy import Date, cast, func, literal, select
 
 from store.context import Context
 from store.db import tables
 from store.db.collections import Collection
-from store.db.fields import resolve
 from store.db.filters import WITHOUT_TOPIC, Filter
-from store.db.transaction import Transaction
+from store.db.transaction import Row, Transaction
 from store.explore.outline import fields_of
 from store.explore.results import Comparison, MetadataField, Overview, Period
 from store.support.arrays import Array
 from store.topics import placement, storage
-from store.topics.results import Topic
+from store.topics.breakdown import counts_by_value
+from store.topics.results import Topic, in_reading_order
 
 _MOST_PERIODS = 62  # bars that fit a chart
 _MOST_VALUES = 10  # columns that fit a table
@@ -44,26 +44,12 @@ def overview(
 ) -> Overview:
     """A filter's topic is applied last, since a comparison needs the totals of all topics."""
     topic_ids = chosen.topic_ids(transaction, collection)
-    known = {field.key: field for field in fields_of(context, transaction, collection)}
-    compared = [known.get(key) or MetadataField(key, [], False) for key in by]
-    listed = [[*field.values, ""] for field in compared]
-    value_numbers: list[ColumnElement[int]] = [
-        func.coalesce(
-            func.array_position(
-                literal(values, ARRAY(Text)),
-                func.coalesce(resolve(transaction, collection, field.key).value, ""),
-            ),
-            0,
-        ).label(f"value{number}")
-        for number, (field, values) in enumerate(zip(compared, listed, strict=True))
-    ]
     ordinal = cast(_DOCUMENT.created_at, Date).op("-")(cast(literal("0001-01-01"), Date))
-    seqs, vector_ids, days, *numbers = transaction.integers(
+    seqs, vector_ids, days = transaction.integers(
         select(
             _DOCUMENT.seq,
             func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
             func.coalesce(ordinal, _UNDATED).label("day"),
-            *value_numbers,
         ).where(chosen.across_topics.condition(transaction, collection))
     )
     topics = placement.topics_of(transaction, collection, vector_ids)
@@ -101,20 +87,15 @@ def overview(
     in_period = is_chosen & (period >= 0) & (period < len(starts) - 1)
     per_period = np.bincount(period[in_period], minlength=max(0, len(starts) - 1)).tolist()
 
-    comparisons = []
-    for field, values, own in zip(compared, listed, numbers, strict=True):
-        totals = np.bincount(own, minlength=1 + len(values))
-        kept = _in_reading_order(values, totals[1:])
-        counts = by_topic(own, len(totals), is_chosen)
-        comparisons.append(
-            Comparison(
-                field,
-                [values[at] for at in kept],
-                [int(totals[1 + at]) for at in kept],
-                {topic: [row[1 + at] for at in kept] for topic, row in counts.items()},
-                int(len(own) - totals[1:][kept].sum()),
-            )
+    known = {field.key: field for field in fields_of(context, transaction, collection)}
+    comparisons = [
+        _comparison(
+            known.get(key) or MetadataField(key, [], False),
+            counts_by_value(transaction, collection, key, chosen),
+            shown,
         )
+        for key in by
+    ]
 
     row = tables.duplicates.c
     (members,) = transaction.integers(
@@ -122,6 +103,7 @@ def overview(
     )
     return Overview(
         documents=int(is_chosen.sum()),
+        blank=int((is_chosen & ~has_text).sum()),
         without_topic=int(sizes[WITHOUT_TOPIC]),
         hidden=int(sum(sizes[id_] for id_, own in records.items() if own.is_hidden)),
         duplicates=int(np.isin(members, seqs[is_chosen]).sum()),
@@ -135,12 +117,22 @@ def overview(
     )
 
 
-def _in_reading_order(values: list[str], totals: Array) -> list[int]:
-    """The positions of the commonest values. Numbers, such as ratings, ascend."""
-    kept = [at for at in np.argsort(-totals, kind="stable")[:_MOST_VALUES].tolist() if totals[at]]
-    with suppress(ValueError):
-        kept = sorted(kept, key=lambda at: float(values[at] or 0))
-    return sorted(kept, key=lambda at: not values[at])
+def _comparison(field: MetadataField, counts: list[Row], topics: list[Topic]) -> Comparison:
+    """The breakdown as a table, with a column for each of the commonest values."""
+    totals: Counter[str] = Counter()
+    cells: Counter[tuple[int, str]] = Counter()
+    for row in counts:
+        totals[row["value"] or ""] += row["documents"]
+        cells[row["topic_id"], row["value"] or ""] += row["documents"]
+    usual = Counter({value: totals[value] for value in (*field.values, "") if totals[value]})
+    values = in_reading_order(dict(usual.most_common(_MOST_VALUES)))
+    return Comparison(
+        field,
+        values,
+        [totals[value] for value in values],
+        {topic.topic_id: [cells[topic.topic_id, value] for value in values] for topic in topics},
+        totals.total() - sum(totals[value] for value in values),
+    )
 
 
 def _periods(days: Array) -> tuple[str, list[date]]:

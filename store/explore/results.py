@@ -90,6 +90,8 @@ class Overview:
     """The documents that pass some filters, counted by topic, by period and by the values of fields."""
 
     documents: int
+    # Those without a text, which are in no topic and no share.
+    blank: int
     without_topic: int
     hidden: int
     # Members of duplicate groups, other than their oldest.
@@ -102,3 +104,7 @@ class Overview:
     # For each topic, its documents in each period.
     timelines: dict[int, list[int]]
     comparisons: list[Comparison]
+
+    def share(self, topic: Topic) -> float:
+        """The topic's share of the documents that have a text."""
+        return topic.size / (self.documents - self.blank)

@@ -84,7 +84,7 @@ def standing(comparison: Comparison, topic_id: int, column: int) -> str:
 
 def shares_over_time(overview: Overview, topic: Topic) -> list[float]:
     """A period with few documents is drawn towards the topic's usual share, so that chance makes no spike."""
-    usual = topic.size / overview.documents
+    usual = overview.share(topic)
     return [
         (count + _STEADYING * usual) / (own.documents + _STEADYING)
         for count, own in zip(overview.timelines[topic.topic_id], overview.periods, strict=True)

@@ -33,6 +33,14 @@ def _counts(
     return transaction.rows(select(rows, func.count().label("documents")).group_by(*rows.c))
 
 
+def counts_by_value(
+    transaction: Transaction, collection: Collection, key: str, chosen: Filter
+) -> list[Row]:
+    """The documents of each `topic_id` and `value`, in all topics. Blank documents are in no share."""
+    value = func.nullif(resolve(transaction, collection, key).value, "")
+    return _counts(transaction, collection, chosen.across_topics, value)
+
+
 def topics_among(transaction: Transaction, collection: Collection, chosen: Filter) -> list[Topic]:
     """With the sizes that they have among the chosen documents, the largest first."""
     topics = read_topics(transaction, collection)
@@ -52,8 +60,7 @@ def breakdown(
 ) -> list[Breakdown]:
     """A filter's topic only chooses the rows, since shares within one topic would all be 1."""
     shown = chosen.topic_ids(transaction, collection)
-    value = func.nullif(resolve(transaction, collection, key).value, "")
-    rows = _counts(transaction, collection, chosen.across_topics, value)
+    rows = counts_by_value(transaction, collection, key, chosen)
     of_topic: Counter[int] = Counter()
     of_value: Counter[str] = Counter()
     for row in rows:

@@ -1,6 +1,8 @@
 """Topics, themes and trends, as `Store` returns them."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
@@ -77,6 +79,14 @@ class Breakdown:
     share: float
     # That share, divided by the topic's share of all documents.
     lift: float
+
+
+def in_reading_order(totals: Mapping[str, int]) -> list[str]:
+    """The values of a key, the commonest first. Numbers, such as ratings, ascend, and "" comes last."""
+    values = sorted(totals, key=lambda value: (-totals[value], value))
+    with suppress(ValueError):
+        values = sorted(values, key=lambda value: float(value or 0))
+    return sorted(values, key=lambda value: not value)
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def topics(view: Viewed, kind: Kind) -> Response:
             own.label,
             own.theme,
             own.size,
-            own.size / counts.documents,
+            counts.share(own),
             *counts.timelines.get(own.topic_id, ()),
         )
         for own in counts.topics
