@@ -14,7 +14,7 @@ from starlette.responses import FileResponse, Response
 from store import LikelyDuplicate, Trend
 from store.support.spreadsheet import write_csv_file, write_xlsx
 from store.web.requests import Name, Text
-from store.web.workbench.pages import MOST_FOUND, search, trending
+from store.web.workbench.pages import search, trending
 from store.web.workbench.view import Viewed
 
 _MOST_PAIRS = 5000
@@ -54,7 +54,7 @@ def report(view: Viewed, texts: bool = True) -> Response:
 @downloads.get("/download/documents.{kind}")
 def documents(view: Viewed, kind: Kind, q: Text = "", group: Name = "") -> Response:
     chosen = view.chosen.arguments
-    ids = [match.id for match in search(view, q, MOST_FOUND)] if q.strip() else None
+    ids = [match.id for match in search(view, q)] if q.strip() else None
     return _send(
         f"documents.{kind}",
         lambda path: view.store.export(path, ids=ids, duplicates_of=group or None, **chosen),

@@ -32,10 +32,11 @@ def compared_by(view: View, by: str) -> list[str]:
     return [by] if by else usual[:1]
 
 
-def search(view: View, text: str, k: int) -> list[Match]:
+def search(view: View, text: str) -> list[Match]:
     """A word or two, or a code, is usually meant exactly. A sentence is better matched by its meaning alone."""
     is_exact = len(text.split()) <= 2 or any(map(str.isdigit, text))
-    return view.store.search(text, k, hybrid=is_exact, **view.chosen.arguments)
+    # Always as many, since the order of a hybrid search depends on how many candidates it has.
+    return view.store.search(text, MOST_FOUND, hybrid=is_exact, **view.chosen.arguments)
 
 
 def trending(view: View) -> Trending | None:
@@ -89,8 +90,7 @@ def documents(
 ) -> Response:
     skip, passages = PAGE * (page - 1), {}
     if q.strip():
-        # One more than the page shows, to know whether there is another.
-        matches = search(view, q, min(MOST_FOUND, skip + PAGE + 1))
+        matches = search(view, q)
         passages = {match.id: match.passage for match in matches[skip : skip + PAGE]}
         listing = Listing(len(matches), view.store.browse(PAGE, ids=list(passages)).documents)
     else:
