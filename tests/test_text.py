@@ -75,3 +75,9 @@ def test_search_terms_keep_codes_and_see_through_particles():
 def test_a_passage_keeps_its_last_vowel_sign():
     text = "नमस्ते। अवकाश के लिए आवेदन पहले भेजें। धन्यवाद।"
     assert as_written("अवकाश के लिए आवेदन पहले भेजें।", text, 0) == "अवकाश के लिए आवेदन पहले भेजें।"
+
+
+def test_no_before_a_number_is_no_negation():
+    for spelled in ("no. 5512", "No: 5512", "no 5512"):
+        assert difference("Where is order 5512", f"Where is order {spelled}") == "wording"
+    assert difference("It gets 5 stars", "It gets no 5 stars") == "negation"

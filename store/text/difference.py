@@ -19,6 +19,8 @@ _TOKEN = regex.compile(
     r"|[:;]-?[()]|!=|(?<=\p{L})#|[%&]|[\p{S}--[`^~|´]]",
     regex.V1,
 )
+# As in "order no. 5512". In "no 5 stars" it is a negation.
+_NO_FOR_NUMBER = regex.compile(r"\bno(?:[.:#][.:# ]{0,3}\p{L}{0,4}-?\d| \d{4})", regex.I)
 _LONGEST_ALIGNED = 2000  # tokens; aligning is quadratic
 
 
@@ -41,12 +43,16 @@ def difference(keeper: str, member: str) -> str:
     ours, theirs = _tokens(keeper), _tokens(member)
     if ours == theirs:
         return "none"
-    if sum(map(is_negation, ours)) != sum(map(is_negation, theirs)):
+    if _negations(keeper, ours) != _negations(member, theirs):
         return "negation"
     (our_numbers, our_words), (their_numbers, their_words) = _split(ours), _split(theirs)
     if our_words == their_words or (our_numbers and their_numbers and our_numbers != their_numbers):
         return "numbers"
     return "wording"
+
+
+def _negations(text: str, tokens: list[str]) -> int:
+    return sum(map(is_negation, tokens)) - len(_NO_FOR_NUMBER.findall(text))
 
 
 def _split(tokens: list[str]) -> tuple[list[str], list[str]]:
