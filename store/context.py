@@ -1,7 +1,7 @@
 """What every operation works with: the database, the collection's name, and the loaded models."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -82,6 +82,11 @@ class Context:
             if kept.key != key:
                 kept.value, kept.key = make(), key
             return cast(T, kept.value)
+
+    def forget_dropped(self, existing: Container[str]) -> None:
+        """Frees what `keep` holds for collections that are gone."""
+        for key in [key for key in list(self._shared.kept) if key[0] not in existing]:
+            self._shared.kept.pop(key, None)
 
     @property
     def database(self) -> Database:

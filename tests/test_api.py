@@ -1,6 +1,7 @@
 import inspect
 import re
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
@@ -11,6 +12,7 @@ import store as package
 from store import EmptyError, NotFound, Store, options
 from store.db import filters
 from store.readers.options import IngestOptions
+from store.search.resident import ResidentVectors
 
 
 def test_every_method_is_documented_and_types_its_keywords():
@@ -106,3 +108,10 @@ def test_many_threads_share_a_few_connections(tickets):
         assert set(pool.map(work, range(30))) == {10}
     own = "select count(*) from pg_stat_activity where datname = current_database() and application_name = 'store'"
     assert column(tickets, own)[0] <= 11  # the pool, and this query's own
+
+
+def test_a_dropped_collection_leaves_memory(tickets):
+    tickets.warm_up()
+    held = weakref.ref(ResidentVectors.of(tickets._context, tickets._context.current()))
+    tickets.drop("default", yes=True)
+    assert held() is None

@@ -57,4 +57,5 @@ def drop(context: Context, name: str, *, yes: bool) -> int:
         collection = collections.require(transaction, name, lock=True)
         index.discard(transaction, collection)
         collections.clear(transaction, collection, *tables.metadata.tables.values())
+        context.forget_dropped([own.name for own in collections.all_collections(transaction)])
     return count

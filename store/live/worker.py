@@ -53,6 +53,7 @@ class Worker:
             context.database, None if all_collections else context.current().name
         )
         self._context, self._interval, self._yes, self._stop = context, interval, yes, stop
+        self._serves_all = all_collections
         self._states: list[LinkState] = []
         self._failures: dict[Hashable, _Failure] = {}
         self._wake_helpers: list[threading.Event] = []
@@ -143,6 +144,8 @@ class Worker:
         if (states := self._watcher.if_changed()) is not None:
             self._states, self._poll_seconds = states, _SHORTEST_POLL
             self._wake()
+            if self._serves_all:  # another process may have dropped one
+                self._context.forget_dropped({state.name for state in states})
         done = [
             self._attempt(
                 state.name, ("apply", state.key), partial(self._apply_next, state), state.shape
