@@ -4,10 +4,12 @@ import os
 import pty
 import subprocess
 
+import psycopg
 import pytest
 from helpers import STORE, column, rows, subject, subjects, texts_by_id, ticket_rows
 
 from store import NotFound, Store, UsageError
+from store.encoders.transformer import TransformerEncoder
 from store.tags import analysis
 
 
@@ -160,3 +162,24 @@ def test_tiny_collections(store, texts):
     store.tag("lamps", include="0", ask=3)
     assert "0" in tagged(store, "lamps")
     assert len(store.likely_duplicates()) <= 10
+
+
+def test_no_transaction_is_open_while_a_description_is_embedded(tickets, url, monkeypatch):
+    encode, open_ones = TransformerEncoder.encode, []
+
+    def watched(*arguments, **options):
+        with psycopg.connect(url) as other:
+            open_ones.extend(
+                other.execute(
+                    """select query from pg_stat_activity
+                       where datname = current_database() and state = 'idle in transaction'"""
+                )
+            )
+        return encode(*arguments, **options)
+
+    monkeypatch.setattr(TransformerEncoder, "encode", watched)
+    assert tickets.tag("refunds", like="I want my money back").size
+    tickets.drop_tag("refunds")
+    with Store(url) as later:
+        later.undo()
+        assert later.tags()[0].size and open_ones == []

@@ -71,6 +71,9 @@ class Analysis(ABC, Generic[SettingsT, ResultT]):
         aspects = self.depends_on(self.settings_type(**stored.settings))
         return not changes.any_since(transaction, collection, stored.version, aspects)
 
+    def prepare(self, context: Context) -> None:
+        """Work that needs no snapshot, and so should hold none open, such as embedding."""
+
     def check(self, job: Job[SettingsT]) -> None:
         """Refuses before a run is logged. `EmptyError` also withdraws the stored result."""
 

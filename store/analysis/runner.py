@@ -56,6 +56,7 @@ def run(
         if not is_needed(transaction, seen):
             return read(transaction, seen, None)
     with context.exclusive(seen, analysis.kind) as lease, ExitStack() as log:
+        analysis.prepare(context)
         with context.snapshot() as (snapshot, seen):
             if not is_needed(snapshot, seen):  # the command that we waited for has done it
                 return read(snapshot, seen, None)

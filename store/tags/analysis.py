@@ -52,6 +52,14 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
     def depends_on(self, settings: NoSettings) -> Set[str]:
         return changes.CONTENT | {changes.TAUGHT}
 
+    def prepare(self, context: Context) -> None:
+        with context.reading() as (transaction, collection):
+            unfitted = transaction.column(
+                select(_TAG.descriptions).where(collection.owns(tables.tags), _TAG.state.is_(None))
+            )
+        for descriptions in unfitted:
+            embed_descriptions(context, collection, descriptions)
+
     def compute(self, job: Job[NoSettings]) -> Outcome[list[Fitted]]:
         snapshot, collection = job.snapshot, job.collection
         wanted = select(tables.tags).where(collection.owns(tables.tags))
@@ -138,6 +146,17 @@ def _load(state: bytes) -> "Tagger":
     from store.tags.algorithms import Tagger
 
     return Tagger(**{name: value for name, value in unpack(state).items() if name != "described"})
+
+
+def embed_descriptions(context: Context, collection: Collection, descriptions: list[str]) -> Array:
+    """They stay in memory, so that fitting the tag does not run the model."""
+    if not descriptions or collection.model == SUPPLIED:
+        return np.zeros((len(descriptions), collection.dimensions or 0), np.float32)
+    model = collection.fingerprint, collection.model_options, collection.preparation
+    embedded: dict[tuple[str, ...], Array] = context.keep(collection, "descriptions", model, dict)
+    if tuple(descriptions) not in embedded:
+        embedded[tuple(descriptions)] = context.embed(collection, descriptions, queries=True)
+    return embedded[tuple(descriptions)]
 
 
 def tags_of(
@@ -234,10 +253,8 @@ def _fit(job: Job[NoSettings], tag: Row, prepared: _Prepared, ids: Array, weight
     descriptions = list(map(collection.preparation.prepare, tag["descriptions"]))
     if tag["state"]:
         described = unpack(tag["state"])["described"]
-    elif descriptions and collection.model != SUPPLIED:
-        described = job.context.embed(collection, tag["descriptions"], queries=True)
     else:
-        described = np.zeros((len(descriptions), collection.dimensions or 0), np.float32)
+        described = embed_descriptions(job.context, collection, tag["descriptions"])
     row_of = dict(zip(prepared.ids.tolist(), range(len(prepared.ids)), strict=True))
     answers = snapshot.rows(_answers(job).where(_MEMBER.tag_id == tag["tag_id"]))
     learned = learn(

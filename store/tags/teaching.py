@@ -23,7 +23,7 @@ from store.db.collections import SUPPLIED, Collection
 from store.db.filters import require_tag
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
-from store.tags.analysis import TAGS
+from store.tags.analysis import TAGS, embed_descriptions
 from store.tags.results import Question, Tag
 from store.text.preparation import is_blank
 from store.text.storable import storable
@@ -59,7 +59,7 @@ def teach(
         if (
             like
             and collection.model != SUPPLIED
-            and not context.embed(collection, like, queries=True).any()
+            and not embed_descriptions(context, collection, list(like)).any()
         ):
             raise StoreError(
                 f"{collection.model} knows none of these words.", "Try others, or `store reembed`."
