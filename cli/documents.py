@@ -155,11 +155,11 @@ def export(
     if result.duplicate_settings:
         kinds = ", ".join(
             f"{kind} {result.left_out[kind]:,}"
-            for kind in ("none", "numbers", "negation", "wording", "confirmed")
+            for kind in ("numbers", "negation", "wording", "confirmed")
             if kind != "confirmed" or result.left_out.get(kind)
         )
         what = (
-            f"; by difference from their keeper: {kinds}"
+            f": {counted(result.left_out['none'], 'word-for-word copy', 'word-for-word copies')}, and by difference from their keeper {kinds}"
             if one_per_group
             else ", all word-for-word copies"
         )

@@ -252,7 +252,8 @@ def test_only_the_same_words_are_dropped(cli, store):
     assert exported("--unique", "--where", "id!=2")[0] == "1345"
     kept, message = exported("--one-per-group")
     assert kept == "14"
-    assert "threshold 0.9" in message and "numbers 2, negation 1" in message
+    assert "threshold 0.9" in message and "1 word-for-word copy," in message
+    assert "numbers 1, negation 1" in message
     store.delete("2")
     assert column(store, unique) == ["1", "3", "4", "5"]
 

@@ -86,3 +86,12 @@ def test_a_read_only_role_can_search(tickets, url):
         ).fetchall()
         connection.rollback()
     assert ["password" in text for (text,) in found] == [True] * 3
+
+
+def test_capitals_that_lower_by_their_context(store):
+    texts = ["İade talebi", "ΕΠΙΣΤΡΟΦΗ ΧΡΗΜΑΤΟΣ, ΣΑΣ", "The lamp is broken"]
+    store.ingest(texts)
+    for word, text in zip(("İade", "ΧΡΗΜΑΤΟΣ"), texts, strict=False):
+        assert store.sql("select text from store.search('default', %s, 1)", [word]).rows == [
+            (text,)
+        ]

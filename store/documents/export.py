@@ -223,8 +223,8 @@ def _rows(
         )
         fields.append(by_key.scalar_subquery().label("by_key"))
     # The oldest of those chosen stays, so that a filter never drops a group's last member.
-    same = [_GROUP.keeper_seq] if one_per_group else [_GROUP.keeper_seq, _GROUP.words_hash]
-    is_repeat: ColumnElement[bool] = false()
+    is_copy: ColumnElement[bool] = false()
+    is_later: ColumnElement[bool] = false()
     condition = chosen.condition(transaction, collection)
     joined = tables.documents_with_topics.outerjoin(
         tables.duplicates, tables.same(tables.documents, tables.duplicates, "seq")
@@ -233,26 +233,26 @@ def _rows(
         places = (
             select(
                 _GROUP.seq,
-                func.row_number().over(partition_by=same, order_by=_GROUP.position).label("place"),
+                *(
+                    func.row_number().over(partition_by=same, order_by=_GROUP.position).label(name)
+                    for name, same in (
+                        ("in_group", [_GROUP.keeper_seq]),
+                        ("in_wording", [_GROUP.keeper_seq, _GROUP.words_hash]),
+                    )
+                ),
             )
             .join(tables.documents, tables.same(tables.documents, tables.duplicates, "seq"))
             .where(condition)
             .subquery()
         )
-        joined, is_repeat = (
-            joined.outerjoin(places, places.c.seq == _DOCUMENT.seq),
-            places.c.place > 1,
-        )
-    query = select(
-        *fields,
-        _GROUP.difference,
-        is_repeat.label("is_repeat"),
-    )
+        joined = joined.outerjoin(places, places.c.seq == _DOCUMENT.seq)
+        is_copy, is_later = places.c.in_wording > 1, places.c.in_group > 1
+    query = select(*fields, _GROUP.difference, is_copy.label("is_copy"), is_later.label("is_later"))
     for row in transaction.stream(
         query.select_from(joined).where(condition).order_by(*chosen.order, _DOCUMENT.seq)
     ):
-        if row["is_repeat"]:
-            result.left_out[row["difference"] if one_per_group else "none"] += 1
+        if row["is_copy"] or (one_per_group and row["is_later"]):
+            result.left_out["none" if row["is_copy"] else row["difference"]] += 1
         else:
             result.documents += 1
             values = row.get("by_key") or {}

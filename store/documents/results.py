@@ -27,7 +27,7 @@ class ExportResult:
     """What `export` wrote, and the duplicates that it left out."""
 
     documents: int = 0
-    # By how they differ from their group's keeper.
+    # "none" for word-for-word copies of any older member; the others by how they differ from their keeper.
     left_out: Counter[str] = field(default_factory=Counter)
     duplicate_settings: DuplicateSettings | None = None
 
