@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
+import httpx2
 import numpy as np
 import psycopg
 
@@ -205,6 +206,19 @@ def serving(store, **options):
     finally:
         server.stop()
         thread.join()
+
+
+@contextmanager
+def visitor(store):
+    """A browser without scripts, which has followed the link."""
+    with serving(store) as server:
+        headers = {"Origin": server.url, "Referer": f"{server.url}/topics"}
+        with httpx2.Client(
+            base_url=server.url, headers=headers, follow_redirects=True, trust_env=False, timeout=60
+        ) as client:
+            client.get(server.link)
+            client.token = server.link.rpartition("=")[2]
+            yield client
 
 
 HOSTILE = """</script><img src=//127.0.0.1:9/x onerror="window.owned=1"><a href=x>{{ 7*7 }}</a><!-- %{x} ' refund"""

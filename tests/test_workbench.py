@@ -2,14 +2,22 @@ import csv
 import html
 import io
 import re
-from contextlib import contextmanager
 from functools import partial
 from urllib.parse import urlencode
 
-import httpx2
 import openpyxl
 import pytest
-from helpers import HOSTILE, TICKETS, a_dot, groups, is_harmless_and_fits, rows, serving, wait_for
+from helpers import (
+    HOSTILE,
+    TICKETS,
+    a_dot,
+    groups,
+    is_harmless_and_fits,
+    rows,
+    serving,
+    visitor,
+    wait_for,
+)
 from playwright.sync_api import expect
 
 from store import Store
@@ -26,18 +34,6 @@ PAGES = [
     "/add",
     "/loading",
 ]
-
-
-@contextmanager
-def visitor(store):
-    """A browser without scripts, which has followed the link."""
-    with serving(store) as server:
-        headers = {"Origin": server.url, "Referer": f"{server.url}/topics"}
-        with httpx2.Client(
-            base_url=server.url, headers=headers, follow_redirects=True, trust_env=False, timeout=60
-        ) as client:
-            client.get(server.link)
-            yield client
 
 
 def links(page):
