@@ -2,16 +2,15 @@
 
 import gzip
 import json
-from pathlib import Path
 
 import psycopg
 import pytest
 from following import backlog
-from helpers import assert_views_are, column, rows, tables_holding, texts_by_id, topic_of
+from helpers import ROOT, assert_views_are, column, rows, tables_holding, texts_by_id, topic_of
 
 from store import EmptyError, Store, Unavailable
 
-FIXTURE = Path(__file__).with_name("format2")
+FIXTURE = ROOT / "tests" / "format2"
 VIEWS = json.loads(gzip.decompress((FIXTURE / "views.json.gz").read_bytes()))
 (MAP,) = VIEWS.pop("map")
 del VIEWS["backlog"]  # its held deletions are pending now

@@ -6,12 +6,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import assert_views_are, column, rows, texts_by_id, topic_of
+from helpers import ROOT, assert_views_are, column, rows, texts_by_id, topic_of
 
 from store import Progress, Store, StoreError
 from store.db.documents import Writer
 
-FIXTURE = Path(__file__).with_name("format1")
+FIXTURE = ROOT / "tests" / "format1"
 VIEWS = json.loads(gzip.decompress((FIXTURE / "views.json.gz").read_bytes()))
 SOURCES = (
     "tickets.csv",
