@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo install test test-slow test-browser test-torch lint benchmarks constraints
+.PHONY: demo install test test-slow test-browser test-torch lint reference benchmarks constraints
 
 # The example has a collection of its own, so that it never mixes with your documents.
 demo: $(INSTALLED)
@@ -42,6 +42,9 @@ lint: $(INSTALLED)-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+reference: $(INSTALLED)
+	$(BIN)/python -m store.cli.reference > docs/reference.md
 
 # make benchmarks DATA=folder [ONLY='duplicates search']
 benchmarks: $(INSTALLED) .venv-peers/installed

@@ -4,10 +4,9 @@ import re
 import shlex
 
 import pytest
-import typer
 from helpers import ROOT, rows
 
-from store.cli.main import app
+from store.cli.reference import reference
 from store.web.routes import api
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -108,33 +107,8 @@ def test_the_routes_are_as_documented():
     assert set(re.findall(r"`((?:GET|POST|PUT|DELETE) \w\S*)`", page("http.md"))) == actual
 
 
-def commands(group, prefix=""):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, f"{name} ")
-        elif not command.hidden:
-            flags = {
-                flag
-                for parameter in command.params
-                for flag in (*parameter.opts, *parameter.secondary_opts)
-            }
-            yield prefix + name, {flag for flag in flags if flag.startswith("--") or flag == "-k"}
-
-
-def test_the_command_reference_matches_the_cli():
-    text = page("commands.md")
-    shared = dict(re.findall(r"^\| (Every command|Filters|Those of ingest) \|(.*)\|$", text, re.M))
-    documented = {}
-    for name, options in re.findall(
-        r"^\| `([a-z][a-z -]*[a-z])[^`]*` \|[^|]*\|(.*)\|$", text, re.M
-    ):
-        options += "".join(
-            listed
-            for group, listed in shared.items()
-            if group in options or group == "Every command"
-        )
-        documented[name] = set(re.findall(r"`(-[-\w]+)`", options))
-    assert documented == dict(commands(typer.main.get_command(app)))
+def test_the_command_reference_is_that_of_the_program():
+    assert page("reference.md") == reference(), "Run `make reference`."
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
