@@ -4,19 +4,83 @@ import re
 from collections import Counter
 from collections.abc import Set
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from store.context import Context
+from store.db import sources as stored_sources
+from store.db.collections import Collection
+from store.db.sources import StoredSource
 from store.errors import StoreError
 from store.readers.columns import choose_columns
 from store.readers.options import IngestOptions
+from store.readers.sources import Input
 from store.readers.table import Record, Table
 from store.readers.values import as_text
 
 _MADE_ID = re.compile(r"(.*)[0-9a-f]{16}-\d+")
 _ROWS_COMPARED = 200
+_SOURCES_COMPARED = 20  # each costs a query
+_ROLES = 4  # text, id, date and label: the columns that are not metadata
 
 
-def inferred_options(table: Table, metadata_keys: Set[str], ids: list[str]) -> dict[str, Any]:
+def is_affected(source: StoredSource) -> bool:
+    """Whether format 1 stored it, or it was read like such a source."""
+    return source.options is None or bool(source.options.get("never_guessed"))
+
+
+class OldSources:
+    """Only a collection that has an affected source needs any of this."""
+
+    def __init__(self, context: Context, target: Collection, sources: list[StoredSource]) -> None:
+        self._context, self._target, self._sources = context, target, sources
+
+    def complete(
+        self, stored: StoredSource | None, source: Input, table: Table, given: IngestOptions
+    ) -> tuple[StoredSource | None, set[str]]:
+        """The stored source with the options that it must have had, and the columns that stay metadata."""
+        keys = self._never_guessed(stored, table)
+        if stored and stored.options is None and (source.location or given.query):
+            stored = self._with_inferred_options(stored, table, keys, given)
+        return stored, keys
+
+    def _never_guessed(self, stored: StoredSource | None, table: Table) -> set[str]:
+        """A new file with the columns of a format 1 source is read as that was, or their rows would differ."""
+        if stored:
+            return self._metadata_keys(stored)
+        for other in self._sources[:_SOURCES_COMPARED]:
+            keys = self._metadata_keys(other)
+            if keys and keys < set(table.columns) and len(table.columns) - len(keys) <= _ROLES:
+                return keys
+        return set()
+
+    def _with_inferred_options(
+        self, stored: StoredSource, table: Table, keys: set[str], given: IngestOptions
+    ) -> StoredSource:
+        with self._context.database.read() as transaction:
+            ids = stored_sources.first_ids(transaction, self._target, stored.name)
+        options = _inferred_options(table, keys, ids)
+        if given.exclude or given.text or given.vector:  # the user still gives the options
+            options.pop("exclude", None)
+        if left_out := [
+            name
+            for name in options.get("exclude", ())
+            if name not in (given.label, given.date, given.id)
+        ]:
+            self._context.progress.message(
+                f"{stored.name}: leaving out {', '.join(left_out)}, which its stored documents do not have. "
+                "--exclude '' stores them."
+            )
+        return replace(stored, options=options, header=sorted(keys))
+
+    def _metadata_keys(self, stored: StoredSource) -> set[str]:
+        if stored.options is not None:
+            return set(stored.options.get("never_guessed", ()))
+        with self._context.database.read() as transaction:
+            return stored_sources.metadata_keys(transaction, self._target, stored.name)
+
+
+def _inferred_options(table: Table, metadata_keys: Set[str], ids: list[str]) -> dict[str, Any]:
     """Only the columns that are not in the metadata had a role. `ids` are some of the stored ones."""
     used = [name for name in table.columns if name not in metadata_keys]
     if table.roles or not ids:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -25,9 +25,6 @@ from store.progress import Advance, Progress
 from store.readers.options import IngestOptions, listed
 from store.readers.sources import Input, Source, inputs_of, open_input
 from store.readers.table import Reject, Table, reject
-
-_FORMAT_1_SOURCES_COMPARED = 20  # each costs a query
-_ROLES_OF_FORMAT_1 = 4  # text, id, date and label: the columns that are not metadata
 
 
 def read_sources(
@@ -107,6 +104,8 @@ class _Reader:
         self._context, self._target, self._spool = context, target, spool
         with context.database.read() as transaction:
             self.known = stored_sources.by_name(transaction, target)
+        old = [source for source in self.known.values() if format_1.is_affected(source)]
+        self._format_1 = format_1.OldSources(context, target, old) if old else None
 
     def read(
         self,
@@ -135,9 +134,9 @@ class _Reader:
                 context.progress.message(f"{source.name}: {table.note}.")
             if not may_be_empty:
                 require_rows(source.name, table, options)
-            keys = self._format_1_keys(stored, table)
-            if stored and stored.options is None and (source.location or given.query):
-                stored = self._with_inferred_options(stored, table, keys, given)
+            keys: Set[str] = frozenset()
+            if self._format_1:
+                stored, keys = self._format_1.complete(stored, source, table, given)
             origin = describe_origin(source.name, source.location, table, given, stored, keys)
             if target.model == SUPPLIED and not origin.columns.vector and source.files != []:
                 raise StoreError(
@@ -170,50 +169,6 @@ class _Reader:
                 if not missing_columns(table, given, options):
                     return stored
         return None
-
-    def _format_1_keys(self, stored: StoredSource | None, table: Table) -> set[str]:
-        """A new file with the columns of a format 1 source is read as that was, or their rows would differ."""
-        if stored:
-            return self._metadata_keys(stored)
-        others = [
-            source
-            for source in self.known.values()
-            if source.options is None or source.options.get("never_guessed")
-        ]
-        for other in others[:_FORMAT_1_SOURCES_COMPARED]:
-            keys = self._metadata_keys(other)
-            if (
-                keys
-                and keys < set(table.columns)
-                and len(table.columns) - len(keys) <= _ROLES_OF_FORMAT_1
-            ):
-                return keys
-        return set()
-
-    def _with_inferred_options(
-        self, stored: StoredSource, table: Table, keys: set[str], given: IngestOptions
-    ) -> StoredSource:
-        with self._context.database.read() as transaction:
-            ids = stored_sources.first_ids(transaction, self._target, stored.name)
-        options = format_1.inferred_options(table, keys, ids)
-        if given.exclude or given.text or given.vector:  # the user still gives the options
-            options.pop("exclude", None)
-        if left_out := [
-            name
-            for name in options.get("exclude", ())
-            if name not in (given.label, given.date, given.id)
-        ]:
-            self._context.progress.message(
-                f"{stored.name}: leaving out {', '.join(left_out)}, which its stored documents do not have. "
-                "--exclude '' stores them."
-            )
-        return replace(stored, options=options, header=sorted(keys))
-
-    def _metadata_keys(self, stored: StoredSource) -> set[str]:
-        if stored.options is not None:
-            return set(stored.options.get("never_guessed", ()))
-        with self._context.database.read() as transaction:
-            return stored_sources.metadata_keys(transaction, self._target, stored.name)
 
 
 def require_rows(name: str, table: Table, options: IngestOptions) -> None:
