@@ -158,8 +158,9 @@ def export(
             for kind in ("numbers", "negation", "wording", "confirmed")
             if kind != "confirmed" or result.left_out.get(kind)
         )
+        copies = counted(result.left_out["none"], "word-for-word copy", "word-for-word copies")
         what = (
-            f": {counted(result.left_out['none'], 'word-for-word copy', 'word-for-word copies')}, and by difference from their keeper {kinds}"
+            f": {copies}, and by difference from their keeper {kinds}"
             if one_per_group
             else ", all word-for-word copies"
         )

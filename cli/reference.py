@@ -7,7 +7,8 @@ import typer
 
 from store.options import Filters, LoadOptions, declared
 
-from .main import app
+from . import main  # noqa: F401 (importing it registers the commands)
+from .command import app
 
 _EVERY_COMMAND = "Options of every command"
 # A command that has all the options of one of these refers to it.
@@ -43,7 +44,7 @@ def _table(parameters: list[Any]) -> list[str]:
     for own in parameters:
         default = getattr(own.default, "value", own.default)
         has_default = own.show_default and default and not getattr(own, "is_flag", False)
-        help = " ".join(filter(None, [own.help, has_default and f"Default: {default}."]))
+        help = " ".join(filter(None, [own.help, f"Default: {default}." if has_default else ""]))
         if help or own.param_type_name == "option":
             cells = (cell.replace("|", "\\|") for cell in (f"`{_spelling(own)}`", help))
             rows.append(f"| {' | '.join(cells)} |")
