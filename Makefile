@@ -45,6 +45,7 @@ lint: $(INSTALLED)-dev
 
 reference: $(INSTALLED)
 	$(BIN)/python -m store.cli.reference > docs/reference.md
+	$(BIN)/python -m store.migrations.schema > docs/schema.sql
 
 # make benchmarks DATA=folder [ONLY='duplicates search']
 benchmarks: $(INSTALLED) .venv-peers/installed

@@ -7,6 +7,7 @@ import pytest
 from helpers import ROOT, rows
 
 from store.cli.reference import reference
+from store.migrations import schema
 from store.web.routes import api
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -109,6 +110,10 @@ def test_the_routes_are_as_documented():
 
 def test_the_command_reference_is_that_of_the_program():
     assert page("reference.md") == reference(), "Run `make reference`."
+
+
+def test_the_schema_is_that_of_the_migrations(url):
+    assert page("schema.sql") == schema.dump(url), "Run `make reference`."
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
