@@ -138,7 +138,7 @@ def seqs_of(
 class Writer:
     """Changes documents under the collection's lock, and notes what changed.
 
-    Get one from `analyses.registry.writing`, which also lets the stored results follow.
+    Get one from `documents.registry.writing`, which also lets the stored results follow.
     """
 
     def __init__(self, transaction: Transaction, collection: Collection) -> None:
