@@ -12,6 +12,7 @@ _VECTOR_COLUMNS = """
     from pg_attribute join pg_class c on c.oid = attrelid
     where relnamespace = 'store'::regnamespace and relkind = 'r'
       and atttypid in ('vector'::regtype, 'vector[]'::regtype)
+    order by attnum
 """
 _FUNCTIONS_AND_VIEWS = """
     with functions as (select oid from pg_proc where pronamespace = 'store'::regnamespace),

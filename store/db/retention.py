@@ -28,7 +28,7 @@ _RETAIN = (
                    where collection_id = %(c)s and answer is not null group by 1) a using (seq)
         on conflict (collection_id, key) do update
         set (seq, label, answers, deleted_at) = (excluded.seq, excluded.label, excluded.answers, now())""",
-    f"""insert into retained_vectors
+    f"""insert into retained_vectors (collection_id, input_hash, embedding, passages, topic_id, score, is_settled)
         select %(c)s, input_hash, case when not %(is_supplied)s then embedding end,
                (select array_agg(embedding order by number) from passages p
                 where (p.collection_id, p.vector_id) = (%(c)s, v.vector_id)),

@@ -88,8 +88,10 @@ def _repair_schema(context: Context) -> None:
             return
         context.database.renew_grants(transaction)
         names = [own.name for own in collections.all_collections(transaction)]
+    others = ", ".join(name for name in names if name != context.collection)
     context.progress.message(
-        f"Created pgvector and the views again. Each of these needs `store reembed -c NAME`: {', '.join(names)}."
+        "Created pgvector and the views again."
+        + (f" These also need `store reembed -c NAME`: {others}." if others else "")
     )
 
 

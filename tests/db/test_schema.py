@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from following import TABLE
 from helpers import ROOT, column, command, groups, rows, texts_by_id, topic_of
 
 from store import Store, StoreError
@@ -189,7 +190,7 @@ def test_dropping_pgvector_is_named_and_reembed_repairs_it(cli, tickets, url, wr
         connection.execute("drop schema public cascade; create schema public")
     for arguments in (["status"], ["db", "upgrade"], ["search", "refund"]):
         assert "pgvector extension was dropped" in cli(*arguments, status=1).err
-    assert "default, own" in cli("reembed").err
+    assert "-c NAME`: own." in cli("reembed").err
     tickets.run()
     assert (
         definitions(),
@@ -205,3 +206,11 @@ def test_dropping_pgvector_is_named_and_reembed_repairs_it(cli, tickets, url, wr
     assert "Ingest them again" in cli("reembed", "-c", "own").err
     assert own.ingest(supplied, vector="v").updated == 1
     assert column(own, "select embedding::text from store.documents where id = 'a'") == ["[1,0]"]
+
+
+def test_a_followed_table_goes_on_after_pgvector_was_dropped(followed, app):
+    app.execute(f"drop schema public cascade; create schema public; {TABLE}")
+    app.execute("insert into tickets (id, body) values (50, 'After the reset')")
+    followed.reembed()
+    followed.worker(once=True)
+    assert texts_by_id(followed) == {"50": "After the reset"}
