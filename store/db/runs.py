@@ -32,6 +32,13 @@ def record(
     return int(transaction.value(row.returning(runs.c.run_id)))
 
 
+def record_failure(
+    transaction: Transaction, collection: Collection, kind: str, error: Exception
+) -> None:
+    failed = runs.update().where(runs.c.run_id == record(transaction, collection, kind, {}))
+    transaction.execute(failed.values(status="failed", error=without_documents(error)))
+
+
 @contextmanager
 def logged(
     database: Database, collection: Collection, kind: str, parameters: dict[str, Any]

@@ -158,7 +158,14 @@ class Worker:
     def _apply_next(self, state: LinkState) -> int:
         result = IngestResult(state.name)
         applier = Applier(self._inside(state.name), state.link_id, result, retain=not self._yes)
-        done = applier.apply_next()
+        try:
+            done = applier.apply_next()
+        except (NotFound, Unavailable):
+            raise
+        except Exception as error:
+            if ("apply", state.key) not in self._failures:
+                self._log_failed_run(state, error)
+            raise
         counts = {
             "added": result.added,
             "updated": result.updated,
@@ -168,6 +175,12 @@ class Worker:
         if listed := [f"{count:,} {what}" for what, count in counts.items() if count]:
             self._log(f"{state.name}: {', '.join(listed)}.")
         return done
+
+    def _log_failed_run(self, state: LinkState, error: Exception) -> None:
+        """So that `status` says why changes stay in the queue."""
+        with self._context.database.write() as transaction:
+            collection = collections.require(transaction, state.name)
+            runs.record_failure(transaction, collection, "worker", error)
 
     # Comparisons
 

@@ -141,6 +141,9 @@ def test_a_model_that_is_down_sets_nothing_aside(followed, app, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             followed.worker(once=True)
     assert backlog(followed) == (2, 0, 0)
+    assert ("worker", "ZeroDivisionError") in [
+        (r.kind, r.error) for r in followed.describe().last_runs
+    ]
     drain(followed)
     assert texts_by_id(followed) == table(app)
 
