@@ -7,7 +7,7 @@ from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
 from store.ingest.spool import Spool
 from store.support.arrays import batches
-from store.text.edits import CHARACTERS_COMPARED, are_edits
+from store.text.edits import CHARACTERS_COMPARED, is_small_edit
 
 _CHANGED = "from compared where outcome in ('added', 'updated', 'moved')"
 # Only a followed table's own rows may change its documents, or the store would differ from it.
@@ -34,21 +34,23 @@ def set_aside_taken_ids(
     if not replace:
         guessed = [number for number, origin in enumerate(spool.inputs) if origin.has_unsure_ids]
         doubtful = transaction.rows(_DOUBTFUL, guessed=guessed)
-        for row in unrelated_among(transaction, collection, spool, doubtful):
-            reasons.setdefault(
-                row["position"],
-                f"its id belongs to an unrelated document from {row['stored_source']}; "
-                "--id-prefix keeps both, and --replace overwrites",
-            )
+        texts = texts_to_compare(transaction, collection, spool, doubtful)
+        for row, (old, new) in zip(doubtful, texts, strict=True):
+            if not is_small_edit(old, new):
+                reasons.setdefault(
+                    row["position"],
+                    f"its id belongs to an unrelated document from {row['stored_source']}; "
+                    "--id-prefix keeps both, and --replace overwrites",
+                )
     if reasons:
         spool.set_aside(reasons)
         transaction.execute("delete from compared where position = any(%(all)s)", all=list(reasons))
 
 
-def unrelated_among(
+def texts_to_compare(
     transaction: Transaction, collection: Collection, spool: Spool, rows: Sequence[Row]
-) -> Iterator[Row]:
-    """Those of these rows of `compared` whose text is no edit of the stored one."""
+) -> Iterator[tuple[str, str]]:
+    """The stored and the new text of each of these rows of `compared`, without boilerplate."""
 
     def comparable(text: str) -> str:
         return collection.preparation.prepare(text[: 4 * CHARACTERS_COMPARED]).casefold()
@@ -60,11 +62,5 @@ def unrelated_among(
             c=collection.id,
             seqs=[row["seq"] for row in batch],
         )
-        new = spool.rows(row["position"] for row in batch)
-        pairs = [
-            (comparable(old or ""), comparable(row.text))
-            for old, row in zip(stored, new, strict=True)
-        ]
-        yield from (
-            row for row, is_edit in zip(batch, are_edits(pairs), strict=True) if not is_edit
-        )
+        for old, new in zip(stored, spool.rows(row["position"] for row in batch), strict=True):
+            yield comparable(old or ""), comparable(new.text)

@@ -6,9 +6,10 @@ from store.db import collections, tables
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.errors import StoreError
-from store.ingest.ownership import unrelated_among
+from store.ingest.ownership import texts_to_compare
 from store.ingest.spool import Spool
 from store.readers.options import IngestOptions
+from store.text.edits import are_edits
 
 _EDITS_SAMPLED = 200  # enough to estimate the share that are unrelated
 _TOO_MANY_FOR_CHANCE = 10  # different texts that two files share
@@ -80,8 +81,11 @@ def _refuse_wholesale_replacement(
             input=overlap["input"],
             most=_EDITS_SAMPLED,
         )
+        pairs = list(texts_to_compare(transaction, collection, spool, edits))
         unrelated = [
-            row["full_id"] for row in unrelated_among(transaction, collection, spool, edits)
+            row["full_id"]
+            for row, is_edit in zip(edits, are_edits(pairs), strict=True)
+            if not is_edit
         ]
         estimate = overlap["edited"] * len(unrelated) // len(edits)
         # The fewer there are, the more likely it is that people rewrote them.

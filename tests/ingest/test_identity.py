@@ -341,6 +341,38 @@ def test_one_shared_id_never_overwrites_an_unrelated_document(cli, store, write)
     assert store.ingest([{"id": "100", "text": "Lamp broken"}], replace=True).updated == 1
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_edit"),
+    [
+        (
+            "Hello team, my card has not arrived. Kind regards",
+            "Hello team, my password fails. Kind regards",
+            False,
+        ),
+        (
+            "I was charged twice for my order, please refund",
+            "I was charged a fee for a transfer, please refund",
+            False,
+        ),
+        ("My actual card isn't working.", "My card stopped working", False),
+        ("Where is order 48113?", "Where is order 48114?", False),
+        ("카드가 아직 안 왔어요", "비밀번호가 아직 안 돼요", False),
+        ("My lamp arived borken", "My lamp arrived broken", True),
+        ("My lamp is broken", "My desk lamp is broken. Update: the bulb is too.", True),
+        (
+            "The lamp that I ordered last week arrived broken",
+            "The lamp that I ordered last week arrived damaged",
+            True,
+        ),
+        ("카드가 아직 안 왔어요", "카드가 아직 안 왔어요. 확인 부탁드립니다", True),
+    ],
+)
+def test_another_source_may_only_edit_a_text(store, old, new, is_edit):
+    store.ingest([{"id": "1", "text": old, "v": [1, 0]}], source="a", vector="v")
+    store.ingest([{"id": "1", "text": new, "v": [0, 1]}], source="b", vector="v")
+    assert store.get("1").text == (new if is_edit else old)
+
+
 def test_a_guessed_id_of_piped_rows_overwrites_nothing_unrelated(cli, store):
     header = "comment_id,ticket_id,text\n"
     cli("ingest", "-", stdin=f"{header}c1,T8,The lamp is broken\n")
