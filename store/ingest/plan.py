@@ -11,11 +11,8 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     Text,
-    cast,
     column,
-    exists,
     select,
-    table,
     text,
 )
 
@@ -178,14 +175,14 @@ def _to_prune(
 ) -> Array:
     if not options.prune or options.sample or result.set_aside:
         return np.empty(0, np.int64)
-    row, seen = tables.documents.c, table("compared", column("seq"))
-    seqs, is_gone = transaction.integers(
-        select(row.seq, cast(~exists().where(seen.c.seq == row.seq), Integer).label("gone")).where(
-            collection.owns(tables.documents),
-            row.source.in_(spool.source_names),
-        )
+    row = tables.documents.c
+    (seqs,) = transaction.integers(
+        select(row.seq).where(collection.owns(tables.documents), row.source.in_(spool.source_names))
     )
-    gone: Array = seqs[is_gone == 1]
+    (seen,) = transaction.integers(
+        text("select seq from compared where seq is not null").columns(column("seq"))
+    )
+    gone = np.setdiff1d(seqs, seen)
     if options.yes or options.dry_run:
         return gone
     for origin in spool.inputs:
