@@ -75,7 +75,7 @@ def _print_live(entry: CollectionStatus) -> None:
         if followed.problem:
             again = follow_command(entry.collection, followed.table)
             show(f"    {followed.problem}", "yellow")
-            show(f"    To catch up, with any new names as --text, --id or --date: {again}")
+            show(f"    To catch up, with any new names as --text, --id, --date or --only: {again}")
             show(f"    To keep the documents as they are: {again.replace('follow', 'unfollow', 1)}")
     backlog = entry.backlog
     if backlog.compared_at:

@@ -1,6 +1,6 @@
 """A link between a collection and the table that it follows."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sqlalchemy import func, select
@@ -55,6 +55,11 @@ class LinkedTable:
     @property
     def id_column(self) -> str:
         return self.columns[str(self.link.options.id)]
+
+    @property
+    def without_condition(self) -> "LinkedTable":
+        """For when --only no longer works. A row that is gone is still known to be deleted."""
+        return replace(self, link=replace(self.link, options=replace(self.link.options, only=None)))
 
     @property
     def has_ids(self) -> bool:

@@ -6,7 +6,7 @@ from psycopg import errors, sql
 
 from store.db.links import Link, LinkedTable
 from store.db.transaction import Row, Transaction
-from store.errors import Unavailable
+from store.errors import NotAllowed, Unavailable
 
 # Writers queue behind a command that waits for the table's lock, so it waits only briefly, and often.
 _LOCK_WAIT = "20ms"
@@ -142,6 +142,11 @@ def _when_table_is_free(
             with transaction.driver.transaction():
                 transaction.driver.execute(statement)
             return transaction.set("lock_timeout", "0")
+        except errors.InsufficientPrivilege as error:
+            raise NotAllowed(
+                f"This role may not change the triggers of {link.source}: {error.diag.message_primary}.",
+                "It needs the right TRIGGER on the table, and has to be the role that followed it.",
+            ) from error
         except errors.LockNotAvailable:
             if time.monotonic() > deadline:
                 raise Unavailable(

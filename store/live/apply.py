@@ -58,7 +58,12 @@ class Applier:
             with context.database.write() as transaction:
                 queue, linked = self._open(transaction, collection)
                 only_deletions |= bool(
-                    linked and (linked.is_paused or queue.has(CHANGES, more_than=BATCH))
+                    linked
+                    and (
+                        linked.is_paused
+                        or linked.link.is_paused
+                        or queue.has(CHANGES, more_than=BATCH)
+                    )
                 )
                 entries = queue.claim(lease.holder, CHANGES, _SCREENED if only_deletions else BATCH)
                 if not entries and not only_deletions:

@@ -8,6 +8,7 @@ again, so a row that changes during the scan does no harm.
 import json
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 
@@ -16,12 +17,12 @@ from psycopg import sql
 from sqlalchemy import func, select
 
 from store.context import Context
-from store.db import collections, links, retention, runs, statistics, tables, triggers, user_tables
+from store.db import collections, links, retention, statistics, tables, triggers, user_tables
 from store.db.collections import Collection
 from store.db.links import LinkedTable
 from store.db.queue import LOADS, PUT, Queue
-from store.db.transaction import Transaction, is_among, translated_errors
-from store.errors import NotAllowed, StoreError, Unavailable
+from store.db.transaction import Transaction, is_among
+from store.errors import NotAllowed, Unavailable
 from store.live import rows
 from store.support.arrays import Array
 
@@ -44,14 +45,15 @@ class Compared:
     problem: str | None
     # Rows that stay out because they are blocked.
     blocked: int = 0
+    is_paused: bool = False
 
 
-def compare(context: Context, link_id: int) -> Compared:
+def compare(context: Context, link_id: int, *, renew_triggers: bool = True) -> Compared:
     """Also puts the triggers on a table that has taken the followed one's place."""
     with context.database.write() as transaction:
         collection = collections.require(transaction, context.collection)
         linked = links.inspect(transaction, collection, link_id)
-        if linked.shape == linked.link.shape and not linked.link.problem:
+        if not renew_triggers or (linked.shape == linked.link.shape and not linked.link.problem):
             return _compare(transaction, collection, linked, None)
     refusal = None if linked.is_paused else _renew_triggers(context, collection, link_id)
     with context.database.write() as transaction:
@@ -82,13 +84,12 @@ def _compare(
     if problem and refusal:
         problem = f"{problem} {refusal}"
     try:
-        with translated_errors():
-            if linked.has_ids:
-                difference = _difference(transaction, collection, linked)
-    except Unavailable:
-        raise
-    except StoreError as error:
-        is_paused, problem = True, runs.without_documents(error)
+        if linked.has_ids:
+            difference = _difference(transaction, collection, linked)
+    except rows.UnreadableTable as error:
+        is_paused, problem = True, error.cause
+        with suppress(rows.UnreadableTable):
+            difference = _difference(transaction, collection, linked.without_condition)
 
     collections.lock_unchanged(transaction, collection)
     now = links.inspect(transaction, collection, linked.link.id).link
@@ -108,7 +109,7 @@ def _compare(
     retention.erase(transaction, collection, retention.KEPT_FOR)
     statistics.refresh(transaction, collection.id, tables.queue)
     lead = "Changes to {} are paused." if is_paused else "{} is not fully followed."
-    return Compared(problem and f"{lead.format(linked.link.source)} {problem}", blocked)
+    return Compared(problem and f"{lead.format(linked.link.source)} {problem}", blocked, is_paused)
 
 
 def _difference(

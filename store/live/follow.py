@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
@@ -260,6 +260,11 @@ def _connect(
         link_id = links.save(transaction, collection, origin.name, table, options, columns)
         linked = links.inspect(transaction, collection, link_id)
         triggers.renew(transaction, linked, enable=True, seconds=triggers.SECONDS_TO_GET_LOCK)
+    if not table.is_owned:
+        context.progress.message(
+            f"This role does not own {table}, so rows that arrive by logical replication are found "
+            "only by the worker's comparisons."
+        )
     if linked.id_column not in table.indexed:
         context.progress.message(
             f"{table} has no index on {linked.id_column}, so every change reads the whole table."
@@ -303,23 +308,33 @@ def unfollow(context: Context, name: str) -> int:
     """Returns how many changes were never applied."""
     with context.reading() as (transaction, collection):
         linked = _followed_as(name, collection, links.inspect_all(transaction, collection))
-    never_loaded = 0
-    # Deleted and edited texts must not stay for good. But a table that is in trouble can still be left.
-    with suppress(StoreError):
-        applier = Applier(context, linked.link.id, IngestResult(""), retain=False)
-        compare(context, linked.link.id)
-        _drain(
-            context, linked.link, partial(applier.apply_next, only_deletions=True), actions=CHANGES
+    with context.database.write() as transaction:  # first, so that nothing is queued after the rest
+        collections.lock_unchanged(transaction, collection)
+        triggers.remove(transaction, linked.link)
+    try:
+        never_loaded = _apply_deletions_and_edits(context, collection, linked.link)
+    except StoreError as error:  # a table that is in trouble can still be left
+        never_loaded = 0
+        context.progress.message(
+            f"{error.cause} Texts that were deleted or edited there may stay; `store delete` removes them."
         )
-        if not linked.is_paused:
-            with context.database.write() as transaction:
-                collections.lock_unchanged(transaction, collection)
-                queue = Queue(transaction, collection.id, linked.link.id)
-                never_loaded = queue.drop_loads_of_new_rows()
-            _drain(context, linked.link, applier.apply_next)
     with context.database.write() as transaction:
         now = collections.require(transaction, collection.name, lock=True)
         return never_loaded + end_link(transaction, now, linked.link)
+
+
+def _apply_deletions_and_edits(context: Context, collection: Collection, link: Link) -> int:
+    """Returns how many new rows it left out."""
+    applier = Applier(context, link.id, IngestResult(""), retain=False)
+    compared = compare(context, link.id, renew_triggers=False)
+    _drain(context, link, partial(applier.apply_next, only_deletions=True), actions=CHANGES)
+    if compared.is_paused:
+        raise StoreError(str(compared.problem))
+    with context.database.write() as transaction:
+        collections.lock_unchanged(transaction, collection)
+        left_out = Queue(transaction, collection.id, link.id).drop_loads_of_new_rows()
+    _drain(context, link, applier.apply_next)
+    return left_out
 
 
 def _followed_as(name: str, collection: Collection, found: list[LinkedTable]) -> LinkedTable:

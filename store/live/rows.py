@@ -57,6 +57,10 @@ def reading_table(transaction: Transaction) -> Iterator[None]:
             f"The table cannot be read: {error.diag.message_primary}.",
             "Check --only. The role needs SELECT, and BYPASSRLS if the table has row security.",
         ) from error
+    except errors.DataError as error:  # its message may quote a row
+        raise UnreadableTable(
+            f"The condition of --only fails with {type(error).__name__}.", "Correct it."
+        ) from error
 
 
 def condition(options: IngestOptions) -> sql.SQL:
@@ -111,9 +115,14 @@ def ids_in_table(
     """Those of the entries' ids that have a row."""
     assert linked.table
     wanted = linked.table.has_key(linked.id_column, _keys(linked, entries))
-    with reading_table(transaction):
-        found = transaction.driver.execute(select_from(linked, [key(linked)], wanted))
-        return {linked.link.prefix + own for (own,) in found}
+    try:
+        with reading_table(transaction):
+            found = transaction.driver.execute(select_from(linked, [key(linked)], wanted))
+            return {linked.link.prefix + own for (own,) in found}
+    except UnreadableTable:
+        if not linked.link.options.only:
+            raise
+        return ids_in_table(transaction, linked.without_condition, entries)
 
 
 def from_table(
@@ -161,10 +170,19 @@ def _spooled(source: str, options: IngestOptions, found: list[Row], spool: Spool
             rows.unusable[id_] = "its id is blank, or has spaces around it"
         elif counts[own] > 1:
             rows.unusable[id_] = "several rows have its id"
+        elif objects := [name for name in listed(options.text) if _is_object(row, name)]:
+            rows.unusable[id_] = (
+                f"its text '{objects[0]}' is a JSON object; name a field with --text"
+            )
         else:
             records.append(Record(line, row))
     spool.add(_origin(source, options), Table([], iter(records)), lambda _: None)
     return rows
+
+
+def _is_object(row: Row, name: str) -> bool:
+    """The fields of an object are read as columns of their own."""
+    return name not in row and any(own.startswith(f"{name}.") for own in row)
 
 
 def _origin(source: str, options: IngestOptions) -> Origin:

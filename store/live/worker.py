@@ -68,7 +68,9 @@ class Worker:
         """Compares, applies what is queued and brings the analyses up to date. Raises the first error."""
         self._is_single_pass = True
         with closing(self._watcher):
-            while self._apply() | self._compare():
+            self._look()
+            self._compare()
+            while self._apply():
                 pass
         self._refresh()
         if self._errors:
@@ -140,12 +142,15 @@ class Worker:
 
     # Queued changes
 
-    def _apply(self) -> bool:
+    def _look(self) -> None:
         if (states := self._watcher.if_changed()) is not None:
             self._states, self._poll_seconds = states, _SHORTEST_POLL
             self._wake()
             if self._serves_all:  # another process may have dropped one
                 self._context.forget_dropped({state.name for state in states})
+
+    def _apply(self) -> bool:
+        self._look()
         done = [
             self._attempt(
                 state.name, ("apply", state.key), partial(self._apply_next, state), state.shape
@@ -185,18 +190,14 @@ class Worker:
     # Comparisons
 
     def _compare(self) -> bool:
-        """Returns true only in a single pass, which then has to apply what was found."""
-        due = [state for state in self._states if self._is_comparison_due(state)]
-        for state in due:
+        for state in filter(self._is_comparison_due, self._states):
             job = partial(self._compare_one, state)
             self._attempt(state.name, ("compare", state.key), job, state.shape)
-            if self._is_single_pass:
-                self._compared_at[state.key] = time.monotonic()
-        return self._is_single_pass and bool(due)
+        return False
 
     def _is_comparison_due(self, state: LinkState) -> bool:
         last = self._compared_at.get(state.key)
-        if last is None or self._is_single_pass or state.link_id == FROM_SQL:
+        if last is None or state.link_id == FROM_SQL:
             return last is None
         # What was read before the last comparison ended may ask for the one that has been made.
         is_asked_for = state.needs_comparison and self._watcher.asked_at > last

@@ -9,7 +9,7 @@ from following import backlog, catch_up, drain, table, worker
 from helpers import column, groups, rows, tables_holding, texts_by_id, topic_of, wait_for
 
 from store import StoreError
-from store.db import retention
+from store.db import retention, triggers
 from store.encoders.transformer import TransformerEncoder
 from store.live import apply
 
@@ -293,6 +293,39 @@ def test_unfollow_leaves_no_deleted_or_redacted_text(followed, app):
     app.execute(MIGRATIONS["disabled triggers"].replace("15", "17"))
     assert followed.unfollow("tickets") == 1
     assert texts_by_id(followed) | {"50": "New"} == table(app)
+
+
+def test_unfollow_applies_what_is_written_while_it_waits(followed, app, monkeypatch):
+    remove = triggers.remove
+
+    def after_a_write(*arguments):
+        monkeypatch.undo()
+        app.execute(REDACT)
+        remove(*arguments)
+
+    monkeypatch.setattr(triggers, "remove", after_a_write)
+    assert followed.unfollow("tickets") == 0 and texts_by_id(followed) == table(app)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["alter table tickets rename state to was", "alter type state rename value 'gone' to 'x'"],
+)
+def test_deletions_go_on_when_the_condition_fails(cli, store, app, damage):
+    app.execute(
+        "create type state as enum ('open', 'gone'); alter table tickets add state state default 'open'"
+    )
+    store.follow("tickets", only="state <> 'gone'")
+    app.execute(f"{damage}; delete from tickets where id > 30; {MIGRATIONS['disabled triggers']}")
+    assert "paused" in cli("worker", "--once", status=1).err
+    assert texts_by_id(store).keys() == table(app).keys()
+    assert "may stay" in cli("unfollow", "tickets").err
+
+
+def test_a_text_that_becomes_a_json_object_is_not_taken_for_blank(cli, followed, app):
+    app.execute("alter table tickets alter body type jsonb using jsonb_build_object('en', body)")
+    assert "40 queued rows set aside" in cli("worker", "--once", status=3).err
+    assert followed.follow("tickets", text="body.en").embedded == 0
 
 
 def test_a_row_that_can_no_longer_be_stored_loses_its_earlier_text(cli, store, app):
