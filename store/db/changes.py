@@ -44,6 +44,8 @@ class Changes:
     ids: dict[str, list[Array]] = field(default_factory=dict)
     # The vector that a document had, and the one that it has now. Known only during the write.
     vector_moves: list[tuple[int | None, int | None]] = field(default_factory=list)
+    # The search terms of the texts that were deleted or replaced. Likewise.
+    removed_terms: set[str] = field(default_factory=set)
 
     def add(self, aspect: str, ids: Iterable[int] = ()) -> None:
         self.ids.setdefault(aspect, []).append(np.fromiter(ids, np.int64))

@@ -157,6 +157,14 @@ class Writer:
         self._changes.vector_moves += [(move.old, move.new) for move in moves]
         self._released_vectors += [move.old for move in moves]
 
+    def _note_removed_terms(self, seqs: list[int]) -> None:
+        if seqs:
+            terms = func.unnest(func.tsvector_to_array(documents.c.terms))
+            own = self.collection.owns(documents), is_among(documents.c.seq, np.array(seqs))
+            self._changes.removed_terms.update(
+                self.transaction.column(select(terms).where(*own).distinct())
+            )
+
     def put(self, rows: Iterable[DocumentRow], vector_ids: Iterable[int | None]) -> int:
         """Adds the rows, or updates the documents that have their ids. Returns how many it added."""
         transaction, collection = self.transaction, self.collection
@@ -166,6 +174,7 @@ class Writer:
         )
         self._released_vectors += transaction.column(_DROP_BLOCKED, c=collection.id)
         edits = {edit["seq"]: edit for edit in transaction.rows(_EDITS, c=collection.id)}
+        self._note_removed_terms([seq for seq, edit in edits.items() if edit[changes.TEXT]])
         # A plain insert is quicker, and under the lock nobody else can take an id.
         statement = _WRITTEN.format(_INSERT + _OR_UPDATE if edits else _INSERT)
         (written,) = transaction.rows(statement, c=collection.id, version=collection.version + 1)
@@ -222,6 +231,7 @@ class Writer:
             blocking.block(
                 transaction, collection, blocking.marks_of_documents(transaction, collection, seqs)
             )
+        self._note_removed_terms(seqs.tolist())
         gone = transaction.rows(
             documents.delete()
             .where(collection.owns(documents), is_among(documents.c.seq, seqs))

@@ -19,6 +19,7 @@ from store.topics.algorithms.describe import Description, Sample, TopicRecord, d
 from store.topics.algorithms.evolve import Budget
 from store.topics.algorithms.fit import Fitted, Past, Settings, fit_topics, possible_counts
 from store.topics.algorithms.space import NO_TOPIC, Centres, Space
+from store.topics.forgetting import forget_wording
 from store.topics.placement import Texts
 from store.topics.results import Event
 from store.topics.small_change import Kept, keep_topics
@@ -111,8 +112,9 @@ class Topics(Analysis[Settings, storage.Found | Kept]):
             storage.forget_quotes(
                 transaction, collection, changed.of(changes.DELETED, changes.TEXT)
             )
-        if len(unused := changed.of(changes.UNUSED_VECTOR)):
-            storage.forget_wording(transaction, collection, unused)
+        unused = changed.of(changes.UNUSED_VECTOR)
+        if len(unused) or changed.removed_terms:
+            forget_wording(transaction, collection, unused, changed.removed_terms)
             vectors.delete_rows(transaction, collection, tables.assignments, unused)
 
 

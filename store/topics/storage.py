@@ -127,37 +127,6 @@ def forget_quotes(transaction: Transaction, collection: Collection, seqs: Array)
     )
 
 
-def forget_wording(transaction: Transaction, collection: Collection, vector_ids: Array) -> None:
-    """A topic that loses its last texts with these loses its words too, and so does its theme.
-
-    It keeps its id and a name that a person gave, in case documents join it before the next run.
-    """
-    emptied = transaction.column(
-        """update topic_rows t
-           set label = case when is_named then label else 'Topic ' || topic_id end, keywords = '{}',
-               description = '', quoted = '{}', named_size = null, namer = null, is_written = false
-           where collection_id = %(c)s
-             and topic_id = any(array(select distinct topic_id from assignment_rows
-                                      where collection_id = %(c)s and vector_id = any(%(ids)s::bigint[])))
-             and (select true from assignment_rows a
-                  where (a.collection_id, a.topic_id) = (%(c)s, t.topic_id)
-                    and a.vector_id <> all(%(ids)s::bigint[]) limit 1) is null
-           returning theme_id""",
-        c=collection.id,
-        ids=array(vector_ids),
-    )
-    if emptied:
-        transaction.execute(
-            """update theme_rows h set label = (
-                   select label from topic_rows t
-                   where (t.collection_id, t.theme_id) = (%(c)s, h.theme_id) and is_live
-                   order by is_hidden, named_size desc nulls last, topic_id limit 1)
-               where collection_id = %(c)s and theme_id = any(%(themes)s::int[])""",
-            c=collection.id,
-            themes=emptied,
-        )
-
-
 def unnamed_topics(transaction: Transaction, collection: Collection) -> dict[int, bool]:
     """The topics that wait for a name, such as emptied ones, and whether each has documents."""
     rows = transaction.rows(

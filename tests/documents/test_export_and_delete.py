@@ -189,3 +189,21 @@ def test_a_topics_words_go_with_its_last_documents(tickets):
     assert words and tables_holding(tickets, "password") == []
     assert topic.topic_id not in [own.topic_id for own in tickets.topics()]
     assert topic.topic_id not in tickets.outline().topics
+
+
+@pytest.mark.parametrize("is_redacted", [False, True])
+def test_a_name_goes_with_its_documents_though_the_topic_keeps_others(tickets, is_redacted):
+    named = [
+        {"id": f"z{n}", "text": f"Zorblatt clinic leaked my diagnosis, case {n}"} for n in range(12)
+    ]
+    others = [
+        f"The hospital leaked my medical {what}" for what in ("records", "file", "results", "chart")
+    ]
+    tickets.run(named + others)
+    assert "topic_rows" in tables_holding(tickets, "zorblatt")
+    if is_redacted:
+        tickets.ingest([row | {"text": others[0]} for row in named], replace=True)
+    else:
+        tickets.delete(*(row["id"] for row in named))
+    assert tables_holding(tickets, "zorblatt") == []
+    assert not any(topic.label.startswith("Topic ") for topic in tickets.cluster().topics)
