@@ -21,8 +21,8 @@ from store.ingest.results import IngestResult
 from store.progress import Advance
 from store.readers.column_names import is_secret
 from store.readers.columns import unknown_column
-from store.readers.options import LONGEST_ID, LONGEST_TEXT, listed
-from store.readers.table import Record, Reject, Table, reject
+from store.readers.options import DEEPEST_NESTING, LONGEST_ID, LONGEST_TEXT, listed
+from store.readers.table import Record, Reject, Table, is_list_of_objects, reject
 from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
 from store.text.storable import storable
 
@@ -205,13 +205,7 @@ class Spool:
         else:
             used = (*columns.text, columns.id, columns.date, columns.label, columns.vector)
             values = {key: value for key, value in values.items() if key not in used}
-        values = _without(values, columns.excluded)
-        if any(map(is_secret, values)):
-            secrets = origin.secrets_among(values)
-            values = _without(values, secrets)
-            left_out = self._result.left_out
-            left_out += [name for name in secrets if name not in left_out][: 20 - len(left_out)]
-        metadata = self._cleaner.encode(values)
+        metadata = self._cleaner.encode(self._without_secrets(_without(values, columns.excluded)))
         if len(metadata) > LONGEST_TEXT:
             raise ValueError(f"its metadata is over the limit of {LONGEST_TEXT:,} characters")
         if date:
@@ -222,6 +216,24 @@ class Spool:
             len(self.inputs) - 1, record.line, source, given_id, text, text_hash, columns.date, date,
             label, metadata, wire, former, cells, record.path if columns.id else None,
         )  # fmt: skip
+
+    def _without_secrets(self, values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+        """Also within lists of objects, whose fields are no columns."""
+        if any(map(is_secret, values)):
+            secrets = self.inputs[-1].secrets_among(prefix + name for name in values)
+            values = {name: own for name, own in values.items() if prefix + name not in secrets}
+            left_out = self._result.left_out
+            left_out += [name for name in secrets if name not in left_out][: 20 - len(left_out)]
+        if {dict, list}.isdisjoint(map(type, values.values())) or prefix.count(
+            "."
+        ) > DEEPEST_NESTING:
+            return values
+        return {name: self._inner(own, f"{prefix}{name}.") for name, own in values.items()}
+
+    def _inner(self, value: Any, prefix: str) -> Any:
+        if isinstance(value, dict) and all(isinstance(name, str) for name in value):
+            return self._without_secrets(value, prefix)
+        return [self._inner(own, prefix) for own in value] if is_list_of_objects(value) else value
 
     def _cell(self, values: dict[str, Any], name: str | None) -> str:
         return self._cleaner.text(as_text(values.get(name))) if name else ""

@@ -43,7 +43,7 @@ DATE_RANKS = (
 _SECRET = re.compile(
     r"""(?:^|[ ])(?:pass[ ]?(?:word|wd|phrase|code)|pwd|secret|token|credentials?|salt|t?otp|cv[vc]
         |(?:api|access|private|secret|signing|encryption|auth|session|license)[ ]?keys?
-        |(?:recovery|backup)[ ]codes?|authorization|cookie|비밀번호|पासवर्ड)
+        |(?:recovery|backup)[ ]codes?|session[ ]?id|sk|authorization|cookie|비밀번호|पासवर्ड)
         (?:[ ]?(?:hash|hashed|digest|encrypted|enc|ciphertext|salt|seed|value|confirmation|\d+))*$""",
     re.X,
 )

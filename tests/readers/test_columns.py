@@ -103,7 +103,7 @@ def test_tickets_that_differ_only_in_their_subject_are_no_copies(cli):
 
 def test_names_that_suggest_a_secret():
     secret = """password_hash encrypted_password Password passwd apiKey API-KEY stripe_secret_key
-                reset_token otp_secret user.password_digest credentials.user 비밀번호""".split()
+                session_id reset_token otp_secret user.password_digest credentials.user 비밀번호""".split()
     harmless = """password_changed_at token_count tokens secretary issue_key key keywords
                   passport_type hash compass""".split()
     assert [name for name in secret + harmless if is_secret(name)] == secret
@@ -113,6 +113,9 @@ def test_secrets_are_left_out_unless_named(cli, store, write):
     path = write("a.csv", "text,password_hash,api_key\nLamp,hunter2,sk-1\nDesk,hunter3,sk-2,x,y\n")
     assert "passwords or keys: password_hash, api_key" in cli("ingest", path, status=3).err
     assert store.ingest([{"text": "Rug", "user": {"token": "hunter4"}}]).left_out == ["user.token"]
+    assert store.ingest(
+        [{"text": "Mat", "users": [{"auth": {"password": "hunter5"}}]}]
+    ).left_out == ["users.auth.password"]
     assert tables_holding(store, "hunter", "sk-") == []
     assert store.ingest(path, keep="API key").updated == 1
     assert store.ingest(path).unchanged == 1
