@@ -19,9 +19,10 @@ _NAME = (
     "(?:first|last|full|display|screen|nick|given|family|middle|sur|real|profile|account)? ?name"
 )
 _IDENTIFIER = rf"{_NAME}|handle|login|e ?mail(?: address)?|twitter"
+_ADDRESS = "handle|login|ip(?: addr(?:ess)?)?|e ?mail(?: address| id)?"
 # It is matched against a key's words. "Customer name" is such a field, and "customer tier" is not.
 _PERSON_FIELD = re.compile(
-    rf"(?:^| )(?:(?:{_ROLE})s?(?: ?(?:{_IDENTIFIER}|id|key))?|handle|login|e ?mail(?: address| id)?|(?!name){_NAME})$"
+    rf"(?:^| )(?:(?:{_ROLE})s?(?: ?(?:{_IDENTIFIER}|id|key))?|{_ADDRESS}|(?!name){_NAME})$"
     rf"|^(?:(?:your|from|to) )?(?:{_IDENTIFIER}|from|to|b?cc)$|.(?: by|assigned to|reply to)$|^assigned to$"
     r"|(?:이름|성명|성함|닉네임|아이디|이메일|(?:작성자|고객|회원|사용자|담당자|상담원)명?)$"
     r"|(?:^| )(?:नाम|लेखक|ग्राहक|उपयोगकर्ता|ईमेल)$"

@@ -212,7 +212,7 @@ def test_a_greeted_brand_is_compared_by_and_greeted_people_are_not(store, tmp_pa
 
 def test_which_fields_name_a_person():
     people = """author Name userName customer_name first_name user.screen_name from Reporter Assignee
-        created_by customer_id E-Mail contact_email user.login 작성자 고객명 नाम""".split()
+        created_by customer_id E-Mail contact_email user.login client_ip 작성자 고객명 नाम""".split()
     others = """customer_tier user_type user_agent product_name filename app.name airline status
         상품명 author_country""".split()
     assert [key for key in people + others if is_person_field(key)] == people
