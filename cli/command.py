@@ -29,9 +29,7 @@ app = typer.Typer(
 
 Output = Annotated[
     Format,
-    typer.Option(
-        "--format", help="table, which cuts long values to fit, or json, jsonl or csv."
-    ),
+    typer.Option("--format", help="table, which cuts long values to fit, or json, jsonl or csv."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and store nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before deleting.")]
