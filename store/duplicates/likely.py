@@ -2,7 +2,6 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlalchemy import func, select
@@ -14,12 +13,10 @@ from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, is_among, staging_table
 from store.duplicates import documents as docs
-from store.duplicates.algorithms.one_text import CHARACTERS_READ, ORIGINALS
+from store.duplicates.algorithms.likely import CHARACTERS_READ, ORIGINALS, Ranker
 from store.duplicates.results import DuplicateSettings
-from store.support.arrays import Array, spans, unit
-
-if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
-    from store.duplicates.algorithms.likely import Ranker
+from store.duplicates.weights import sample_weights
+from store.support.arrays import Array, spans
 
 _GROWTH = 1.25  # after this much, words' weights have drifted, and every document is ranked again
 _PAIRS = staging_table("likely_pairs", *list(tables.likely.c)[1:])
@@ -144,21 +141,18 @@ def _ranges(documents: Array, settings: Settings) -> tuple[Array, Array]:
     return starts, ends
 
 
-def _ranker(job: Job[Settings], documents: Array, starts: Array, ends: Array) -> "Ranker":
-    from store.duplicates.algorithms.likely import Ranker, count_terms
-
-    ids = documents["vector_id"]
-    points = vectors.read(job.snapshot, job.collection, ids)
-    mean, counts = points.sum(axis=0) / (len(points) + 1), []
+def _ranker(job: Job[Settings], documents: Array, starts: Array, ends: Array) -> Ranker:
+    snapshot, collection, ids = job.snapshot, job.collection, documents["vector_id"]
+    weights = sample_weights(snapshot, collection)
+    points, words = vectors.read(snapshot, collection, ids), []
     for span in spans(len(ids), 10_000):
-        points[span] = unit(points[span] - mean)
-        counts.append(
-            count_terms(vectors.texts_of(job.snapshot, job.collection, ids[span], CHARACTERS_READ))
-        )
-    return Ranker(points, counts, starts, ends)
+        points[span] = weights.centre(points[span])
+        texts = vectors.texts_of(snapshot, collection, ids[span], CHARACTERS_READ)
+        words.append(weights.words(texts))
+    return Ranker(points, words, starts, ends)
 
 
-def _out_of_date(job: Job[Settings], ranker: "Ranker", seqs: Array, starts: Array) -> Array:
+def _out_of_date(job: Job[Settings], ranker: Ranker, seqs: Array, starts: Array) -> Array:
     """The rows that changed, lost an original, or are close to a changed one that may now be theirs."""
     changed = np.flatnonzero(
         np.isin(seqs, job.changed.of(*docs.aspects(job.settings.within), changes.DECIDED))

@@ -130,7 +130,9 @@ class Finder:
         self._context, self._collection, self._query = context, collection, query
         self._resident = ResidentVectors.of(context, collection)
         self._text = (
-            func.left(_DOCUMENT.text, characters).label("text") if characters else _DOCUMENT.text
+            _DOCUMENT.text
+            if characters is None
+            else func.left(_DOCUMENT.text, characters).label("text")
         )
         self._condition = and_(
             query.chosen.condition(transaction, collection),

@@ -1,7 +1,7 @@
 """`check`: what the store would make of a text, without storing it."""
 
 import numpy as np
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, select
 
 from store.analysis import runner
 from store.classify import analysis as predictions
@@ -11,8 +11,9 @@ from store.db import stored_results, tables, vectors
 from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
-from store.duplicates.algorithms.one_text import CHARACTERS_READ, ORIGINALS, Usual
+from store.duplicates.algorithms.likely import CHARACTERS_READ, originals_of_last
 from store.duplicates.analysis import DUPLICATES
+from store.duplicates.weights import cached_weights
 from store.errors import UsageError, require_threshold
 from store.readers.options import LONGEST_TEXT
 from store.search.queries import Finder, Query
@@ -24,16 +25,8 @@ from store.text.storable import storable
 from store.topics import placement
 from store.workflows.results import Check, Duplicate, LikelyOriginal
 
-_BY_MEANING, _BY_WORDS = 25, 15  # candidates for the likely originals
+_BY_MEANING, _BY_WORDS = 100, 25  # candidates for the likely originals
 _RARE_TERMS = 12
-_RARE_SHARE = 0.01  # of the documents; a commoner term proposes no candidate
-_SAMPLE = 5000  # documents that show which terms are rare
-
-_SAMPLED = """
-    select terms, vector_id from store.document_rows
-    where collection_id = {c} and vector_id is not null and length(terms) < 2000
-    order by text_hash limit {most}
-"""
 
 
 def check(context: Context, text: str, k: int, threshold: float | None, chosen: Filter) -> Check:
@@ -55,7 +48,7 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
 
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
-        finder = Finder(context, transaction, collection, query, characters=CHARACTERS_READ)
+        finder = Finder(context, transaction, collection, query, characters=0)
         near = finder.nearest(transaction, vector, _BY_MEANING)
         if k > len(near) == _BY_MEANING and near[-1]["similarity"] >= threshold:
             near = finder.nearest(transaction, vector, k)
@@ -64,7 +57,15 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
             for row in near[:k]
             if row["similarity"] >= threshold
         ]
-        likely = _likely(context, transaction, collection, finder, vector, text, near[:_BY_MEANING])
+        likely = _likely(
+            context,
+            transaction,
+            collection,
+            finder,
+            vector,
+            cleaned[:CHARACTERS_READ],
+            near[:_BY_MEANING],
+        )
         topic_id, topic = _topic(context, transaction, collection, vector, text)
         names = tags.tags_of(context, transaction, collection, vector, cleaned)
         labels = _state_of_labels(transaction, collection)
@@ -131,43 +132,18 @@ def _likely(
 ) -> list[LikelyOriginal]:
     if not near:
         return []
-    usual, text = _usual(context, transaction, collection), text[:CHARACTERS_READ]
-    weights = usual.weights(text)
-    rare = [
-        term
-        for term in sorted(weights, key=lambda term: -weights[term])
-        if usual.frequencies.get(term, 0) <= 2 + _RARE_SHARE * usual.documents
-    ]
-    found = [*near, *finder.with_terms(transaction, vector, rare[:_RARE_TERMS], _BY_WORDS)]
+    weights = cached_weights(context, transaction, collection)
+    rare = weights.rare_terms(text)[:_RARE_TERMS]
+    found = [*near, *finder.with_terms(transaction, vector, rare, _BY_WORDS)]
     # The oldest copy of a text stands for the others, which would hide that it stands out.
     rows = list({row["vector_id"]: row for row in reversed(found)}.values())
-    embedded = vectors.read(transaction, collection, np.array([row["vector_id"] for row in rows]))
-    scores = usual.scores(vector, text, embedded, [row["text"] for row in rows])
+    ids = np.array([row["vector_id"] for row in rows])
+    places, scores = originals_of_last(
+        weights,
+        np.vstack([vectors.read(transaction, collection, ids), vector]),
+        [*vectors.texts_of(transaction, collection, ids, CHARACTERS_READ), text],
+    )
     return [
-        LikelyOriginal(rows[at]["id"], float(scores[at]), rows[at]["similarity"])
-        for at in np.argsort(-scores, kind="stable")[:ORIGINALS]
+        LikelyOriginal(rows[at]["id"], float(score), rows[at]["similarity"])
+        for at, score in zip(places, scores, strict=True)
     ]
-
-
-def _usual(context: Context, transaction: Transaction, collection: Collection) -> Usual:
-    """Sampled again whenever the collection has doubled, until it is several times the sample."""
-
-    def sample() -> Usual:
-        sampled = _SAMPLED.format(c=collection.id, most=_SAMPLE)
-        ids = np.array(transaction.column(f"select vector_id from ({sampled}) s"), np.int64)
-        counts = transaction.rows(
-            "select word, ndoc from ts_stat(%(terms)s)", terms=f"select terms from ({sampled}) s"
-        )
-        mean = vectors.read(transaction, collection, ids).sum(axis=0) / (len(ids) + 1)
-        return Usual(mean, len(ids), {row["word"]: row["ndoc"] for row in counts})
-
-    def magnitude() -> int:
-        few = (
-            select(tables.documents.c.seq)
-            .where(collection.owns(tables.documents))
-            .limit(4 * _SAMPLE)
-        )
-        return int(transaction.value(select(func.count()).select_from(few.subquery()))).bit_length()
-
-    size = context.keep(collection, "size", collection.version, magnitude)
-    return context.keep(collection, "usual", (collection.fingerprint, size), sample)

@@ -36,6 +36,23 @@ def test_check_says_what_storing_the_text_would(tickets):
     assert tickets.check(f"Hello. {tagged.text}").tags == ["refunds"]
 
 
+def test_check_and_likely_duplicates_name_the_same_originals(store, url):
+    texts = list(dict.fromkeys(row["text"] for row in ticket_rows()))[:25]
+    dated = [
+        {"id": day, "text": text, "date": f"2026-01-{day:02}"} for day, text in enumerate(texts, 1)
+    ]
+    store.ingest(dated[:20])
+    for row in dated[20:]:
+        store.ingest([row])
+        store.likely_duplicates()
+        stored = "select original_id, score from store.likely_duplicates where document_id = %s order by rank"
+        ids, scores = zip(*rows(store, stored, str(row["id"])), strict=True)
+        with Store(url) as fresh:
+            likely = fresh.check(row["text"], until=row["date"]).likely
+        assert tuple(found.id for found in likely) == ids
+        assert [found.score for found in likely] == pytest.approx(scores, abs=1e-5)
+
+
 def test_a_rare_code_finds_the_original(tickets):
     tickets.ingest([{"id": "first", "text": "Checkout shows ERR-88213 when I pay"}])
     result = tickets.check("cannot finish my purchase, err-88213")

@@ -3,36 +3,79 @@
 Rows are in order of age within each group, so the rows that one may pair with are a range.
 """
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
+import scipy  # loads scipy.sparse on first use, which most commands never reach
 
 from store.duplicates.algorithms.cells import closeness_to, find_centres
-from store.duplicates.algorithms.one_text import BACKGROUND, ORIGINALS, TITLE_WEIGHT, title_of
-from store.support.arrays import Array, positions_by_value, spans, top_columns
+from store.support.arrays import Array, positions_by_value, spans, top_columns, unit
 from store.support.workers import Threads
 from store.text.search_terms import search_terms
-from store.text.tfidf import document_frequencies, inverse_document_frequencies, tfidf
+from store.text.tfidf import document_frequencies, tfidf
 
+ORIGINALS = 5  # for each document
+CHARACTERS_READ = 2000  # of each text
+_TITLE_CHARACTERS = 200
+# Meaning and words count 1 each. It is round, since few marked pairs exist to choose on.
+_TITLE_WEIGHT = 0.5
+_BACKGROUND = 5  # a pair is measured against the next best scores, this many
+_COLUMNS = 2**20  # terms are hashed into so many
 _KEPT = 10  # older candidates of a document, until their backgrounds are known
 _EXACT_UP_TO = 8000  # partners; among more, candidates come from cells and rare words
 _EXACT_PAIRS = 200_000_000  # so few are compared in seconds, whatever their ranges
 _PROBES = 8  # cells that a document is looked for in
 _RARE = 50  # documents; a word in more of them proposes no candidate
+_RARE_SHARE = 0.01  # of the documents; the same limit for one new text
 _NONE = -9.0
-_HASHER = HashingVectorizer(
-    analyzer=search_terms, alternate_sign=False, norm=None, dtype=np.float32
-)
 
 
-def count_terms(texts: Sequence[str]) -> tuple[Any, Any]:
-    """For each prepared text, its terms and those of its first line."""
-    titles = list(map(title_of, texts))
-    return _HASHER.transform(texts), _HASHER.transform(titles)
+def _columns(terms: Iterable[str]) -> list[int]:
+    return [zlib.crc32(term.encode()) % _COLUMNS for term in terms]
+
+
+def _term_matrix(texts: Iterable[str]) -> Any:
+    rows = [_columns(search_terms(text)) for text in texts]
+    columns = np.array([column for row in rows for column in row], np.int32)
+    ends = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    ones = np.ones(len(columns), np.float32)
+    return scipy.sparse.csr_array((ones, columns, ends), (len(rows), _COLUMNS))
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What is usual in a collection: its mean vector, and how common each term is."""
+
+    mean: Array
+    documents: int
+    # By a term's column: how many of the documents have it, and its inverse document frequency.
+    frequencies: Array
+    idf: Array
+
+    @classmethod
+    def of(cls, mean: Array, documents: int, frequencies: Mapping[str, int]) -> "Weights":
+        hashed = np.bincount(_columns(frequencies), list(frequencies.values()), _COLUMNS)
+        idf = 1 + np.log((1 + documents) / (1 + hashed))
+        return cls(mean, documents, hashed.astype(np.int32), idf.astype(np.float32))
+
+    def rare_terms(self, text: str) -> list[str]:
+        """The text's rare terms, the rarest first."""
+        terms = search_terms(text)
+        counts = self.frequencies[_columns(terms)]
+        most = 2 + _RARE_SHARE * self.documents
+        return [terms[at] for at in np.argsort(counts, kind="stable") if counts[at] <= most]
+
+    def centre(self, vectors: Array) -> Array:
+        return unit(vectors - self.mean)
+
+    def words(self, texts: Sequence[str]) -> Any:
+        """For each prepared text, its weighted terms beside those of its first line."""
+        titles = (text.partition("\n")[0][:_TITLE_CHARACTERS] for text in texts)
+        whole, title = (tfidf(_term_matrix(part), self.idf) for part in (texts, titles))
+        return scipy.sparse.hstack([whole, np.float32(_TITLE_WEIGHT**0.5) * title], "csr")
 
 
 @dataclass(frozen=True)
@@ -46,23 +89,20 @@ class Matches:
 
 
 class Ranker:
-    def __init__(
-        self, points: Array, counts: Sequence[tuple[Any, Any]], starts: Array, ends: Array
-    ) -> None:
-        """`points` are centred unit vectors. Row i may pair with the rows from starts[i] up to ends[i]."""
+    def __init__(self, points: Array, words: Sequence[Any], starts: Array, ends: Array) -> None:
+        """`points` and the blocks of `words` come from `Weights`.
+
+        Row i may pair with the rows from starts[i] up to ends[i].
+        """
         self._points, self._starts, self._ends = points, starts, ends
-        whole, titles = (sparse.vstack(parts, "csr") for parts in zip(*counts, strict=True))
-        words, title_words = (
-            tfidf(own, inverse_document_frequencies(own)) for own in (whole, titles)
-        )
-        self._words = sparse.hstack([words, np.float32(TITLE_WEIGHT**0.5) * title_words], "csr")
+        self._words = scipy.sparse.vstack(words, "csr")
 
     def matches(self, rows: Array) -> Matches:
         """`rows` ascend."""
         found = Matches(
             *(
                 np.full((len(rows), width), fill)
-                for width in (_KEPT, BACKGROUND + 1)
+                for width in (_KEPT, _BACKGROUND + 1)
                 for fill in (0, _NONE)
             )
         )
@@ -153,7 +193,7 @@ class Ranker:
             ]
         )
         members = positions_by_value(probes[:, 0])
-        widths = 2 * _KEPT, BACKGROUND
+        widths = 2 * _KEPT, _BACKGROUND
         found = [
             (
                 np.repeat(rows[:, None], width, axis=1),
@@ -192,7 +232,7 @@ class Ranker:
         stands out from what else its two documents resemble.
         """
         others = np.setdiff1d(found.older[found.older_scores > _NONE], rows)
-        tops = np.zeros((len(self._points), BACKGROUND + 1), np.float32)
+        tops = np.zeros((len(self._points), _BACKGROUND + 1), np.float32)
         tops[rows], tops[others] = found.scores, self.matches(others).scores
         tops = np.maximum(tops, 0)
 
@@ -200,12 +240,12 @@ class Ranker:
             """The mean of the best scores, without the pair's own."""
             rest: Array = (
                 tops.sum(axis=1)[at] - np.maximum(found.older_scores, tops[at, -1])
-            ) / BACKGROUND
+            ) / _BACKGROUND
             return rest
 
         own = np.broadcast_to(rows[:, None], found.older.shape)
         scores = (found.older_scores - (background(own) + background(found.older)) / 2) / (
-            2 + TITLE_WEIGHT
+            2 + _TITLE_WEIGHT
         )
         is_excluded = np.isin(
             own * len(tops) + found.older, [new * len(tops) + old for new, old in excluded]
@@ -216,3 +256,14 @@ class Ranker:
             np.take_along_axis(part, best, 1) for part in (own, found.older, scores)
         )
         return own[scores > _NONE], older[scores > _NONE], scores[scores > _NONE]
+
+
+def originals_of_last(
+    weights: Weights, vectors: Array, texts: Sequence[str]
+) -> tuple[Array, Array]:
+    """The best originals of the last text among the others, as rows, with their scores."""
+    count = len(texts)
+    everyone = np.zeros(count, np.int64), np.full(count, count)
+    ranker = Ranker(weights.centre(vectors), [weights.words(texts)], *everyone)
+    last = np.array([count - 1])
+    return ranker.originals(last, ranker.matches(last), [])[1:]
