@@ -1,12 +1,8 @@
 """Posts JSON to an OpenAI-compatible server, and waits while it is busy."""
 
-import http.client
-import json
 import os
 import re
 import time
-import urllib.error
-import urllib.request
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -44,11 +40,6 @@ class RequestFailed(StoreError):
         )
 
 
-class _NoRedirect(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *arguments: Any) -> None:
-        """A redirect would carry the key to another host."""
-
-
 class Endpoint:
     def __init__(self, path: str, noun: str, progress: Progress) -> None:
         """`noun` names the server in messages."""
@@ -82,34 +73,34 @@ class Endpoint:
             stop=gives_up,
             sleep=self._wait,
             reraise=True,
-        )(self._post_once, json.dumps(body).encode())
+        )(self._post_once, body)
 
     def _wait(self, seconds: float) -> None:
         self._progress.message(f"The {self._noun} is not ready; waiting {seconds:.1f} s.")
         time.sleep(seconds)
 
-    def _post_once(self, body: bytes) -> bytes:
-        request = urllib.request.Request(
-            self._url.geturl(), body, {"Content-Type": "application/json"}
-        )
+    def _post_once(self, body: dict[str, Any]) -> bytes:
+        import httpx2  # slow to load, and most commands post nothing
+
+        headers = {"User-Agent": "store"}
         if self._key:
-            request.add_header("Authorization", f"Bearer {self._key}")
+            headers["Authorization"] = f"Bearer {self._key}"
             if "api-version=" in self._url.query:  # Azure
-                request.add_header("api-key", self._key)
-        try:
-            with urllib.request.build_opener(_NoRedirect).open(request, timeout=300) as response:
-                return bytes(response.read())
-        except urllib.error.HTTPError as error:
-            # A refusal of the key may quote parts of it.
-            answer = "" if error.code in (401, 403) else error.read(2000).decode(errors="replace")
-            failed = self.failure(f"answered {error.code}", answer)
-            failed.status, failed.retry_after = (
-                error.code,
-                _seconds(error.headers.get("Retry-After", "")),
-            )
-            raise failed from None
-        except (OSError, http.client.HTTPException) as error:
-            raise self.failure(f"cannot be reached ({getattr(error, 'reason', error)})") from None
+                headers["api-key"] = self._key
+        try:  # it follows no redirect, which would carry the key to another host
+            response = httpx2.post(self._url.geturl(), json=body, headers=headers, timeout=300)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise self.failure(f"cannot be reached ({error})") from None
+        if response.is_success:
+            return response.content
+        status = response.status_code
+        # A refusal of the key may quote parts of it.
+        failed = self.failure(
+            f"answered {status}", "" if status in (401, 403) else response.text[:2000]
+        )
+        failed.status = status
+        failed.retry_after = _seconds(response.headers.get("Retry-After", ""))
+        raise failed
 
     def failure(self, problem: str, answer: str = "") -> RequestFailed:
         """`answer` is the server's own, which may repeat the documents, so it is not logged."""
