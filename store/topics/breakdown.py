@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, func, null, select
+from sqlalchemy import ColumnElement, Integer, cast, func, null, select
 
 from store.db import tables
 from store.db.collections import Collection
@@ -21,16 +21,22 @@ def _counts(
     value: ColumnElement[str] | None,
 ) -> list[Row]:
     """Documents by topic and value. Those without a topic have None for it."""
+    documents, assignments, topics = tables.documents, tables.assignments, tables.topics
     rows = (
-        select(
-            *tables.topics.c["topic_id", "label"],
-            (null() if value is None else value).label("value"),
-        )
-        .select_from(tables.documents_with_topics)
-        .where(chosen.condition(transaction, collection), tables.documents.c.vector_id.is_not(None))
+        select(assignments.c.topic_id, (null() if value is None else value).label("value"))
+        .outerjoin_from(documents, assignments, tables.same(documents, assignments, "vector_id"))
+        .where(chosen.condition(transaction, collection), documents.c.vector_id.is_not(None))
         .subquery()
     )
-    return transaction.rows(select(rows, func.count().label("documents")).group_by(*rows.c))
+    # Counting before the topics are joined takes half the time.
+    counts = select(rows, func.count().label("documents")).group_by(*rows.c).subquery()
+    is_shown = collection.owns(topics) & ~topics.c.is_hidden
+    kept = (*topics.c["topic_id", "label"], counts.c.value)
+    return transaction.rows(
+        select(*kept, cast(func.sum(counts.c.documents), Integer).label("documents"))
+        .outerjoin_from(counts, topics, is_shown & (topics.c.topic_id == counts.c.topic_id))
+        .group_by(*kept)
+    )
 
 
 def counts_by_value(
