@@ -38,7 +38,8 @@ def print_rows(format: Format, columns: Sequence[str], rows: Iterable[Sequence[A
     from store.support.spreadsheet import to_json, write_csv
 
     rest = iter(rows)
-    rows = chain(list(islice(rest, 1)), rest)  # an error comes before any output
+    # The first row is fetched now, so that a failing query raises before anything is printed.
+    rows = chain(list(islice(rest, 1)), rest)
     output = _Output()
     if format is Format.table:
         print_table(columns, rows)
@@ -70,7 +71,7 @@ def print_table(
     is_summary: bool = False,
     most_rows: int | None = _TABLE_ROWS,
 ) -> None:
-    """It says what it left out, unless it is part of a summary, which says so once."""
+    """Prints a table, with notes on omitted rows and columns. Cut values get a note unless `is_summary`."""
     rest = iter(rows)
     values = list(islice(rest, most_rows))
     cells = [[_cell(value) for value in row] for row in values]

@@ -36,7 +36,7 @@ def backup(context: Context, path: Path) -> None:
         raise StoreError(
             f"{path} exists already, and a backup never overwrites.", "Choose another name."
         )
-    with context.database.unprepared() as transaction:  # an older schema must be saved as it is
+    with context.database.unchecked() as transaction:  # an older schema must be saved as it is
         if setup.stored_revision(transaction) is None:
             raise StoreError("This database holds no store yet, so there is nothing to back up.")
         followed = _followed_tables(transaction)
@@ -87,7 +87,7 @@ def restore(context: Context, path: Path) -> None:
         raise StoreError(f"{path} is not a backup of a store.", "Make one with `store db backup`.")
     if saved[0] not in revisions:
         raise StoreError(f"{path} was written by a newer release of store.", "Upgrade store first.")
-    with context.database.unprepared() as transaction:
+    with context.database.unchecked() as transaction:
         stored = setup.stored_revision(transaction)
         if stored is not None:
             setup.require_known(stored)

@@ -91,7 +91,7 @@ class ExploreMethods(Base):
         skip: int = 0,
         **filters: Unpack[Filters],
     ) -> Duplicates | None:
-        """A page of the stored groups, the largest first, each with so many `members`. None before `find_dupes`."""
+        """A page of the stored groups, the largest first, each cut to `members` documents. None before `find_dupes`."""
         from store.db.filters import Filter
         from store.duplicates.queries import read_groups
 
@@ -113,7 +113,7 @@ class ExploreMethods(Base):
             return read_likely(transaction, collection, Filter(filters), k, skip)
 
     def draw_map(self, *, fresh: bool = False) -> None:
-        """Gives a position to each document that has none. `run` then keeps that up. `fresh` moves them all."""
+        """Adds new documents to the map, as each later `run` will. `fresh` positions them all again."""
         from store.analysis import runner
         from store.map.analysis import POSITIONS
 

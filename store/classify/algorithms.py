@@ -23,12 +23,12 @@ _ENOUGH_HELD_OUT = 2000  # gives the accuracy to about one point, so more folds 
 
 @dataclass(frozen=True)
 class Classifier:
-    """Plain arrays, so that it can be stored. The pool is the texts that it was fitted among."""
+    """Plain arrays, so that it can be stored. The pool is the texts among which neighbours are found."""
 
     mean: Array
     features: Array
     idf: Array
-    # Empty for `nearest`, which only asks the pool.
+    # Empty for the method `nearest`, which has no linear model.
     weights: Array
     offsets: Array
     pool_scores: Array
@@ -44,7 +44,7 @@ class Classifier:
         """Class numbers, confidences, and the nearest rows of the pool, which is given `centred`."""
         points = self.centred(vectors)
         is_linear = bool(self.weights.size)
-        near, closeness = _nearest(points, pool, skip_own=is_linear)
+        near, similarities = _nearest(points, pool, skip_own=is_linear)
         if is_linear:
             own = (
                 _features(points, Ngrams(self.features, self.idf).transform(texts)) @ self.weights
@@ -52,9 +52,9 @@ class Classifier:
             )
             scores = _blend(own, self.pool_scores[near], self.neighbour_weight)
         else:
-            scores = _votes(self.pool_scores[near], closeness)
-        odds = _evidence(scores) @ self.calibration[1:] + self.calibration[0]
-        return scores.argmax(axis=1), 1 / (1 + np.exp(-np.clip(odds, -30, 30))), near
+            scores = _votes(self.pool_scores[near], similarities)
+        log_odds = _margin_features(scores) @ self.calibration[1:] + self.calibration[0]
+        return scores.argmax(axis=1), 1 / (1 + np.exp(-np.clip(log_odds, -30, 30))), near
 
 
 def _features(points: Array, ngrams: Any) -> Any:
@@ -69,8 +69,8 @@ def _nearest(points: Array, pool: Array, *, skip_own: bool = False) -> tuple[Arr
         near = top_columns(scores, min(_NEIGHBOURS, len(pool) - skip_own))
         return near, np.take_along_axis(scores, near, axis=1)
 
-    near, closeness = zip(*Threads().map(for_block, None, spans(len(points), 256)), strict=True)
-    return np.concatenate(near), np.concatenate(closeness)
+    near, similarities = zip(*Threads().map(for_block, None, spans(len(points), 256)), strict=True)
+    return np.concatenate(near), np.concatenate(similarities)
 
 
 def _blend(own: Array, neighbours: Array, weight: float) -> Array:
@@ -79,14 +79,14 @@ def _blend(own: Array, neighbours: Array, weight: float) -> Array:
     return blended
 
 
-def _votes(neighbours: Array, closeness: Array) -> Array:
-    weights = np.exp(_VOTE_SHARPNESS * (closeness - closeness[:, :1]))
+def _votes(neighbours: Array, similarities: Array) -> Array:
+    weights = np.exp(_VOTE_SHARPNESS * (similarities - similarities[:, :1]))
     shares = np.einsum("ik,ikc->ic", weights, neighbours) / weights.sum(axis=1, keepdims=True)
-    votes: Array = shares * np.maximum(closeness[:, :1], 1e-3)
+    votes: Array = shares * np.maximum(similarities[:, :1], 1e-3)
     return votes
 
 
-def _evidence(scores: Array) -> Array:
+def _margin_features(scores: Array) -> Array:
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
     return np.column_stack([best - second, np.sqrt(best - second), best])
 
@@ -112,8 +112,8 @@ def train(
         if not len(held) or len(set(classes[rest].tolist())) < 2:
             return held[:0], []
         if method == "nearest":
-            found, closeness = _nearest(points[held], points[rest])
-            return held, [_votes(np.eye(count)[classes[rest][found]], closeness)]
+            found, similarities = _nearest(points[held], points[rest])
+            return held, [_votes(np.eye(count)[classes[rest][found]], similarities)]
         weights, offsets = _fit_linear(matrix[rest], classes[rest], count)
         scores = matrix @ weights + offsets
         return held, [
@@ -159,7 +159,8 @@ def train(
 
 def _fit_linear(matrix: Any, classes: Array, count: int) -> tuple[Array, Array]:
     model = LinearSVC(C=0.5, tol=0.01, dual=True, random_state=0).fit(matrix, classes)
-    signs = np.array([-1, 1] if len(model.classes_) == 2 else [1])  # two classes share one line
+    # With two classes there is one row of coefficients, and the first class gets its negative.
+    signs = np.array([-1, 1] if len(model.classes_) == 2 else [1])
     weights, offsets = np.zeros((matrix.shape[1], count), np.float32), np.full(count, -2.0)
     weights[:, model.classes_], offsets[model.classes_] = (
         model.coef_.T * signs,
@@ -169,11 +170,11 @@ def _fit_linear(matrix: Any, classes: Array, count: int) -> tuple[Array, Array]:
 
 
 def _calibrate(scores: Array, was_right: Array) -> Array:
-    # Three imagined cases keep the fit sane when few were held out, or none went wrong:
-    # a tie is a toss-up, and a wide margin is right.
-    imagined = _evidence(np.array([[0.0, 0.0], [0.0, 0.0], [1.0, -1.0]]))
+    # Three pseudo-observations act as a prior when few texts were held out, or none went wrong:
+    # two ties, of which one is right, and one wide margin that is right.
+    prior = _margin_features(np.array([[0.0, 0.0], [0.0, 0.0], [1.0, -1.0]]))
     evidence, outcomes = (
-        np.concatenate([_evidence(scores), imagined]),
+        np.concatenate([_margin_features(scores), prior]),
         np.r_[was_right, False, True, True],
     )
     model = LogisticRegression(C=10).fit(evidence, outcomes)

@@ -150,7 +150,7 @@ def classifier_kind(method: str) -> str:
 def load_classifier(
     transaction: Transaction, collection: Collection, method: str
 ) -> Trained | None:
-    """The classifier that was kept, if no label or earlier document has changed since."""
+    """The stored classifier. None once a document has been deleted, or a text or label has changed."""
     from store.classify.algorithms import Classifier
 
     state = stored_results.state(transaction, collection, classifier_kind(method))
@@ -209,8 +209,8 @@ def train(context: Context, snapshot: Transaction, collection: Collection, metho
     )
     labels, classes = np.unique([example["label"] for example in examples], return_inverse=True)
     pool_ids = np.array([example["vector_id"] for example in examples])
-    # Folds take each label's texts in turn, and a text with two labels stays in one fold.
-    turns = np.argsort(np.argsort(classes, kind="stable"))
+    # The folds are stratified by label, and a text with two labels stays in one fold.
+    rank_by_class = np.argsort(np.argsort(classes, kind="stable"))
     _, first, same_text = np.unique(pool_ids, return_index=True, return_inverse=True)
     if method == "linear":
         others = np.setdiff1d(vectors.in_use(snapshot, collection)[0], pool_ids)
@@ -220,5 +220,7 @@ def train(context: Context, snapshot: Transaction, collection: Collection, metho
     texts = vectors.texts_of(snapshot, collection, pool_ids, CHARACTERS_READ)
     pool = vectors.read(snapshot, collection, pool_ids)
     with context.progress.task("Learning"):
-        model, guesses = classifier.train(pool, texts, classes, turns[first[same_text]], method)
+        model, guesses = classifier.train(
+            pool, texts, classes, rank_by_class[first[same_text]], method
+        )
     return Trained(model, labels, pool_ids, classes, guesses)

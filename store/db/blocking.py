@@ -1,8 +1,8 @@
 """What `delete --block` remembers of a document, so that its row stays out of later ingests.
 
-Only hashes of marks are stored, since an id or a cell may be an e-mail address. A row with an id of
-its own is marked by that id. For a row without one, the text is not enough, because many people
-write "Cancel my subscription". It is marked by its cells as a whole, and for a later export in
+Only hashes of keys are stored, since an id or a cell may be an e-mail address. A row with an id of
+its own is known by that id. For a row without one, the text is not enough, because many people
+write "Cancel my subscription". It is known by its cells as a whole, and for a later export in
 which some have changed, by its text together with the cell that best tells people apart.
 """
 
@@ -16,8 +16,8 @@ from store.support.arrays import Array
 # What goes before a made id. With the first it stops a row that brings that id, as from an export.
 # With the second it stops a row of a file that would be given that id.
 AS_OWN_ID, AS_MADE_ID = "\2", "\3"
-# SQL for the mark of a text and one cell.
-CELL_MARK = "text_hash || convert_to(jsonb_build_array(key, value)::text, 'UTF8')"
+# SQL for the key of a text and one cell.
+CELL_KEY = "text_hash || convert_to(jsonb_build_array(key, value)::text, 'UTF8')"
 _MANY_VALUES = 10  # more than a status or a rating has
 _DOCUMENTS = f"""
     with chosen as (select * from document_rows where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])),
@@ -35,17 +35,17 @@ _DOCUMENTS = f"""
     select id, path, row_hash, text_hash, text <> '' as has_text, cells.*,
            created_at::time <> '00:00' as has_time
     from chosen d, lateral (
-        select count(*) > 0 as is_told_apart, array_agg({CELL_MARK}) filter (where is_best) as cell_marks
+        select count(*) > 0 as is_told_apart, array_agg({CELL_KEY}) filter (where is_best) as cell_keys
         from jsonb_each_text(metadata) join telling using (key) where telling.source = d.source and value <> ''
     ) cells
 """
 
 
-def hashed(mark: str | bytes) -> bytes:
-    return hashlib.sha256(mark.encode(errors="replace") if isinstance(mark, str) else mark).digest()
+def hashed(key: str | bytes) -> bytes:
+    return hashlib.sha256(key.encode(errors="replace") if isinstance(key, str) else key).digest()
 
 
-def marks_of_documents(
+def keys_of_documents(
     transaction: Transaction, collection: Collection, seqs: Array
 ) -> Iterator[str | bytes]:
     for row in transaction.rows(_DOCUMENTS, c=collection.id, seqs=array(seqs)):
@@ -57,15 +57,15 @@ def marks_of_documents(
             yield from [row["text_hash"]] if row["has_text"] else []
             continue
         yield AS_OWN_ID + row["id"]
-        yield from row["cell_marks"] or ()
+        yield from row["cell_keys"] or ()
         # A made id stands for the text and the date. That is all there is, or it is no coincidence.
         if not row["is_told_apart"] or row["has_time"]:
             yield AS_MADE_ID + row["id"]
 
 
-def block(transaction: Transaction, collection: Collection, marks: Iterable[str | bytes]) -> None:
+def block(transaction: Transaction, collection: Collection, keys: Iterable[str | bytes]) -> None:
     transaction.execute(
         "insert into blocked_ids select %(c)s, unnest(%(hashes)b::bytea[]) on conflict do nothing",
         c=collection.id,
-        hashes=list(map(hashed, marks)),
+        hashes=list(map(hashed, keys)),
     )

@@ -85,7 +85,7 @@ class Database:
     def write(self, *, commit: bool = True) -> Iterator[Transaction]:
         """Without `commit` it is a dry run: its own statements see its changes, and nobody else."""
         self.prepare()
-        with self.unprepared() as transaction:
+        with self.unchecked() as transaction:
             yield transaction
             if not commit:
                 transaction.connection.rollback()
@@ -94,7 +94,7 @@ class Database:
     def read(self) -> Iterator[Transaction]:
         """Every statement sees the same moment, and waits for no writer."""
         self.prepare()
-        with self.unprepared("repeatable read, read only") as transaction:
+        with self.unchecked("repeatable read, read only") as transaction:
             yield transaction
 
     @contextmanager
@@ -106,7 +106,8 @@ class Database:
                 stack.callback(ping.stop)
             yield transaction
 
-    def unprepared(self, mode: str = "read committed") -> AbstractContextManager[Transaction]:
+    def unchecked(self, mode: str = "read committed") -> AbstractContextManager[Transaction]:
+        """A transaction that neither checks nor upgrades the schema first."""
         return self._transaction(mode, self.is_read_only)
 
     @contextmanager

@@ -26,7 +26,9 @@ class DocumentRow(NamedTuple):
     # None leaves the stored label as it is.
     label: str | None
     text_hash: bytes
+    # Of the text, date, metadata and supplied vector. It tells whether the document has changed.
     content_hash: bytes
+    # Of all the cells of a row that came without an id, or of a file's path.
     row_hash: bytes | None
     path: str | None
     # Of a followed table's row.
@@ -229,7 +231,7 @@ class Writer:
         transaction, collection = self.transaction, self.collection
         if block:
             blocking.block(
-                transaction, collection, blocking.marks_of_documents(transaction, collection, seqs)
+                transaction, collection, blocking.keys_of_documents(transaction, collection, seqs)
             )
         self._note_removed_terms(seqs.tolist())
         gone = transaction.rows(
@@ -240,10 +242,10 @@ class Writer:
                 func.left(documents.c.text, rejects.OPENING).label("opening"),
             )
         )
-        marks = rejects.marks_of_deletion(gone, chosen_by)
-        rejects.erase(transaction, collection, gone, marks)
+        keys = rejects.keys_of_deletion(gone, chosen_by)
+        rejects.erase(transaction, collection, gone, keys)
         if block:
-            blocking.block(transaction, collection, marks)
+            blocking.block(transaction, collection, keys)
         self._note(changes.DELETED, [row["seq"] for row in gone])
         self._released_vectors += [row["vector_id"] for row in gone]
 

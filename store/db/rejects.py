@@ -1,7 +1,8 @@
 """Rows that could not be read, and erasing those that belong to a deleted document.
 
-A broken row has no certain fields. So both it and a deletion are reduced to marks, such as an id or
-a long value, and the row is erased if they share one. `--block` stores the hashes of the marks.
+A broken row has no certain fields. So both it and a deletion are reduced to match keys, and the row
+is erased if they share one. A key is an id, "\\0field\\0value", "\\0value", or "\\1" and the start of a
+text. `--block` stores the hashes of the keys.
 """
 
 import csv
@@ -31,31 +32,31 @@ def _is_distinctive(value: str) -> bool:
     return len(value.encode(errors="replace")) >= _DISTINCTIVE_BYTES
 
 
-def marks_of_deletion(gone: Sequence[Row], chosen_by: Sequence[Comparison]) -> set[str]:
-    """Beside the documents' ids. `gone` has each one's opening."""
-    marks = {f"\1{row['opening']}" for row in gone if _is_distinctive(row["opening"])}
+def keys_of_deletion(deleted: Sequence[Row], chosen_by: Sequence[Comparison]) -> set[str]:
+    """The starts of the deleted texts, and the values of the `=` filters. `erase` adds the ids."""
+    keys = {f"\1{row['opening']}" for row in deleted if _is_distinctive(row["opening"])}
     for test in chosen_by:
         for value in filter(None, test.values if test.sign == "=" else ()):
-            marks.add(f"\0{test.field.name}\0{value}")
+            keys.add(f"\0{test.field.name}\0{value}")
             if _is_distinctive(value):
-                marks.add(f"\0{value}")
-    return marks
+                keys.add(f"\0{value}")
+    return keys
 
 
-def _marks_of_row(raw: str, source: StoredSource | None) -> set[str]:
+def _keys_of_row(raw: str, source: StoredSource | None) -> set[str]:
     options = (source and source.options) or {}
     header = (source and source.header) or []
     # Where the source's columns were not recorded, the id is taken to be the first.
     fields = list(_fields(raw, header or ["id"]))
     id_column = options.get("id") or ("id" if not header or not options else None)
     prefix = options.get("id_prefix") or ""
-    marks = set()
+    keys = set()
     for name, value in fields:
         # A stray delimiter shifts the cells, so a long id counts wherever it stands.
         if value and (name == id_column or _is_distinctive(value)):
-            marks.add(prefix + value)
-        marks |= {f"\0{name}\0{value}", f"\0{value}", f"\1{value[:OPENING]}"}
-    return marks
+            keys.add(prefix + value)
+        keys |= {f"\0{name}\0{value}", f"\0{value}", f"\1{value[:OPENING]}"}
+    return keys
 
 
 def _fields(raw: str, header: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -76,15 +77,15 @@ def _unescaped(text: str) -> str:
 
 
 def ids_of(transaction: Transaction, collection: Collection, source: StoredSource) -> set[str]:
-    """A set that includes the ids of the source's rejected rows, as far as they can be read."""
+    """The match keys of the source's rejected rows. Their ids are among them, if those can be read."""
     own = select(tables.rejects.c.raw).where(
         collection.owns(tables.rejects), tables.rejects.c.source == source.name
     )
-    return {mark for raw in transaction.column(own) for mark in _marks_of_row(raw, source)}
+    return {key for raw in transaction.column(own) for key in _keys_of_row(raw, source)}
 
 
 def erase(
-    transaction: Transaction, collection: Collection, gone: Sequence[Row], marks: set[str]
+    transaction: Transaction, collection: Collection, deleted: Sequence[Row], keys: set[str]
 ) -> None:
     """Also erases rows that hold a deleted text's opening, or that were cut off inside it."""
     rejects = tables.rejects
@@ -95,11 +96,11 @@ def erase(
     )
     if not stored:
         return
-    known, marks = sources.by_name(transaction, collection), marks | {row["id"] for row in gone}
-    # Looked up by their first characters, so that the time grows with the rows and not the pairs.
+    known, keys = sources.by_name(transaction, collection), keys | {row["id"] for row in deleted}
+    # An index by the first characters saves comparing every rejected row with every deleted text.
     start = _DISTINCTIVE_BYTES // 3
     openings = defaultdict(set)
-    for row in gone:
+    for row in deleted:
         if _is_distinctive(row["opening"]):
             openings[row["opening"][:start]].add(row["opening"])
 
@@ -118,7 +119,7 @@ def erase(
     erased = [
         row["raw"]
         for row in stored
-        if marks & _marks_of_row(row["raw"], known.get(row["source"])) or holds_a_text(row["raw"])
+        if keys & _keys_of_row(row["raw"], known.get(row["source"])) or holds_a_text(row["raw"])
     ]
     for raws in batches(erased, 1000):
         transaction.execute(
@@ -143,7 +144,7 @@ def replace(
     known = sources.by_name(transaction, collection)
     for batch in batches(rows, 1000):
         hashes = [
-            set(map(hashed, _marks_of_row(raw, known.get(source)))) for source, *_, raw in batch
+            set(map(hashed, _keys_of_row(raw, known.get(source)))) for source, *_, raw in batch
         ]
         blocked = transaction.column(
             "select id_hash from blocked_ids where collection_id = %(c)s and id_hash = any(%(hashes)b)",

@@ -64,6 +64,7 @@ collections = Table(
     *optional(dimensions=Integer, model_state=LargeBinary, indexed_up_to=BigInteger, namer=Text),
     UniqueConstraint("name"),
 )
+# One vector for each distinct input of the model. Documents with the same input share it.
 vectors = _table(
     "vectors",
     ["vector_id"],
@@ -71,11 +72,13 @@ vectors = _table(
     *required(space=BigInteger, input_hash=LargeBinary, embedding=VECTOR),
     UniqueConstraint("collection_id", "input_hash"),
 )
+# The vectors of the parts of a long text.
 passages = _table(
     "passages",
     ["vector_id", "number"],
     *required(vector_id=BigInteger, number=Integer, embedding=VECTOR, text=Text),
 )
+# `seq` numbers the documents in the order of their arrival, and other tables refer to it.
 documents = _table(
     "document_rows",
     ["seq"],
@@ -96,18 +99,21 @@ sources = _table(
     *optional(location=Text, options=JSONB(none_as_null=True), header=ARRAY(Text)),
     _belongs_to(collections),
 )
+# The log of what each version changed, from which analyses learn what to update.
 changes = _table(
     "changes",
     ["version", "aspect"],
     *required(version=BigInteger, aspect=Text, ids=ARRAY(BigInteger)),
     _belongs_to(collections),
 )
+# Rows of a source that could not be read.
 rejects = _table(
     "reject_rows",
     None,
     *required(source=Text, line=BigInteger, reason=Text, raw=Text),
     Index("reject_rows_by_source", "collection_id", "source"),
 )
+# Followed tables.
 links = _table(
     "links",
     ["link_id"],
@@ -118,6 +124,7 @@ links = _table(
     UniqueConstraint("collection_id", "source"),
     _belongs_to(collections),
 )
+# Changes that wait for a worker. `link_id` is 0 for those from the SQL functions.
 queue = _table(
     "queue",
     None,
@@ -129,6 +136,7 @@ queue = _table(
     Index("queue_from_sql", "collection_id", "position", postgresql_where=text("link_id = 0")),
     Index("queue_by_id", "collection_id", "id", postgresql_where=text("link_id = 0")),
 )
+# Queued changes that could not be applied, with the reason.
 stalled = _table(
     "stalled_changes",
     None,
@@ -137,6 +145,7 @@ stalled = _table(
     Index("stalled_changes_by_id", "id", postgresql_using="hash"),
     _belongs_to(collections),
 )
+# These three keep what a followed table's deleted rows need if they come back.
 retained_documents = _table(
     "retained_documents",
     ["key"],
@@ -158,7 +167,9 @@ retained_decisions = _table(
     *required(seq=BigInteger, other_seq=BigInteger, same=Boolean, at=Timestamp),
     *required(deleted_at=Timestamp),
 )
+# The hashes of what `delete --block` keeps out.
 blocked = _table("blocked_ids", ["id_hash"], *required(id_hash=LargeBinary))
+# Which process is doing a long job, so that no other starts it.
 leases = _table(
     "leases",
     ["subject"],
@@ -172,6 +183,7 @@ runs = _table(
     *optional(finished_at=Timestamp, error=Text),
     CheckConstraint("status in ('running', 'done', 'failed', 'interrupted')", "known_status"),
 )
+# The settings and state of each analysis's last run.
 analyses = _table(
     "analyses",
     ["kind"],
@@ -179,6 +191,7 @@ analyses = _table(
     *optional(state=LargeBinary),
     _belongs_to(collections),
 )
+# The members of duplicate groups. The keeper is the one to keep, and has position 0.
 duplicates = _table(
     "duplicate_rows",
     ["seq"],
@@ -186,11 +199,13 @@ duplicates = _table(
     *required(difference=Text, words_hash=LargeBinary),
     Index("duplicate_rows_by_keeper", "collection_id", "keeper_seq", "words_hash", "position"),
 )
+# Rows of `duplicates` as the threshold gave them, saved while decisions override them.
 displaced = _table(
     "displaced_rows",
     ["seq"],
     *required(**{column.name: column.type for column in list(duplicates.c)[1:]}),
 )
+# People's answers on whether two documents are the same.
 decisions = _table(
     "decision_rows",
     ["seq", "other_seq"],
@@ -198,6 +213,7 @@ decisions = _table(
     CheckConstraint("seq < other_seq", "ordered_pair"),
     _belongs_to(collections),
 )
+# Each document's likely older originals, with their scores.
 likely = _table(
     "likely_rows",
     ["seq", "original_seq"],
@@ -219,6 +235,7 @@ tag_members = _table(
     *required(tag_id=Integer, seq=BigInteger, score=REAL),
     *optional(answer=Boolean, answered_at=Timestamp),
 )
+# Shortened vectors, saved so that the next search for duplicates need not read every vector.
 sketches = _table(
     "sketches", ["first_id"], *required(first_id=BigInteger, last_id=BigInteger, data=LargeBinary)
 )
@@ -238,6 +255,7 @@ topics = _table(
     _belongs_to(collections),
     _belongs_to(themes),
 )
+# Each vector's topic. It is not settled while only the nearest centre has decided it.
 assignments = _table(
     "assignment_rows",
     ["vector_id"],
@@ -261,6 +279,7 @@ events = _table(
     Index("event_rows_by_topic", "collection_id", "topic_id"),
     _belongs_to(topics),
 )
+# The undo log of corrections.
 corrections = _table(
     "corrections",
     ["run_id"],

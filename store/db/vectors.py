@@ -29,7 +29,7 @@ _CHUNK_BYTES = 2_000_000  # large enough for fast transfer, small enough to keep
 
 def input_hash(collection: Collection, model_input: str | bytes) -> bytes:
     if isinstance(model_input, str):
-        # The model gets a long text in passages, so that is another input than the same text whole.
+        # A long text is embedded in passages, so its hash must differ from that of the unsplit text.
         model_input = (
             f"\0{PASSAGE} {model_input}" if is_long(model_input) else model_input
         ).encode()
@@ -46,7 +46,7 @@ def stored_ids(
     transaction: Transaction, collection: Collection, hashes: Iterable[bytes]
 ) -> dict[bytes, int]:
     # While a load runs, the planner may believe that the collection has one row, and then finds any index as
-    # good as another. Asking for a range of hashes in order leaves it only the right one.
+    # good as another. BETWEEN with ORDER BY makes it choose the index on the hashes.
     rows = transaction.rows(
         """select input_hash, vector_id
            from generate_series(1, length(%(hashes)b), %(size)s) start, substr(%(hashes)b, start, %(size)s) wanted,
@@ -78,7 +78,7 @@ class VectorBatch:
         self._inputs = {key: item for key, item in zip(self._hashes, inputs, strict=True) if key}
         # Each passage's vector, from `to_wire`, and its text.
         self._passages: dict[bytes, list[tuple[bytes, str]]] = earlier._passages if earlier else {}
-        # None where the model could say nothing of the text.
+        # None where the model returned a zero vector.
         self._ready: dict[bytes, bytes | None] = {
             key: item for key, item in self._inputs.items() if isinstance(item, bytes)
         }
@@ -93,7 +93,8 @@ class VectorBatch:
         for row in retained:
             text = str(self._inputs[row["input_hash"]])
             parts = split_passages(text) if row["passages"] else []
-            if len(parts) == len(row["passages"]):  # or else one of them had no vector
+            # The counts differ if a passage had no vector. Then the text is embedded again.
+            if len(parts) == len(row["passages"]):
                 self._ready[row["input_hash"]] = row["embedding"]
                 self._passages[row["input_hash"]] = list(zip(row["passages"], parts, strict=True))
 
@@ -283,7 +284,7 @@ def delete_rows(transaction: Transaction, collection: Collection, table: Table, 
 
 
 def hash_order(transaction: Transaction, collection: Collection, ids: Array) -> Array:
-    """Positions in the ascending `ids`, shuffled by content rather than by order of arrival."""
+    """Indices that sort the ascending `ids` by their input's hash: a shuffle that is always the same."""
     first_bytes = literal_column(
         "('x' || encode(substr(input_hash, 1, 8), 'hex'))::bit(64)", BigInteger
     )

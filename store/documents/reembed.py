@@ -56,7 +56,7 @@ def reembed(
             strip=old.preparation.strip if strip is None else tuple(filter(None, strip)),
             version=RULES_VERSION,
         )
-        # What was learned earlier stays, since it may be too rare to be found in a sample.
+        # Known boilerplate is kept, since a new sample may miss it.
         rules = rules.with_boilerplate_of(sample_texts(context, BOILERPLATE_SAMPLE))
         # Prefixes belong to a model, so they carry over only while it stays the same.
         kept = old.model_options if name == old.model else ModelOptions()
@@ -83,7 +83,7 @@ def reembed(
 
 
 def _repair_schema(context: Context) -> None:
-    with context.database.unprepared() as transaction:
+    with context.database.unchecked() as transaction:
         if not repair.restore_vector_objects(transaction):
             return
         context.database.renew_grants(transaction)
@@ -96,12 +96,14 @@ def _repair_schema(context: Context) -> None:
 
 
 def _await_own_vectors(context: Context, lost: Collection) -> ReembedResult:
-    """Only the user has them, so the documents go without until their rows are read again."""
+    """Supplied vectors cannot be computed again. Clears the hashes, so that the next ingest loads every row."""
     row = tables.documents.c
     with registry.writing(context, lost) as writer:
         own = lost.owns(tables.documents)
-        unread = tables.documents.update().where(own).values(content_hash=b"", row_digest=None)
-        found = writer.transaction.rows(unread.returning(row.seq, row.vector_id))
+        clear_hashes = (
+            tables.documents.update().where(own).values(content_hash=b"", row_digest=None)
+        )
+        found = writer.transaction.rows(clear_hashes.returning(row.seq, row.vector_id))
         moves = [Move(document["seq"], document["vector_id"], None) for document in found]
         writer.switch_model(replace(lost, fingerprint=SUPPLIED_FINGERPRINT), None, moves)
     context.progress.message(f"'{lost.name}' held your own vectors. Ingest them again.")
@@ -164,7 +166,7 @@ def sample_texts(context: Context, most: int | None) -> Iterator[str]:
 def switch(context: Context, old: Collection, new: Collection) -> ReembedResult:
     """Builds the vectors that `new` needs beside the old, then changes over in one transaction.
 
-    Writers carry on meanwhile, so what they wrote is caught up with until nothing is left. The caller
+    Writes continue meanwhile, so it repeats until no new or edited document is left. The caller
     holds the lease on the vectors.
     """
     state = context.encoder_of(new).state if new.fingerprint != old.fingerprint else None

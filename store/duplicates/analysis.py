@@ -143,11 +143,11 @@ def _members(
                     0,
                     1.0,
                     "none",
-                    docs.wording(keeper_seq, texts[keeper_seq]),
+                    docs.copy_hash(keeper_seq, texts[keeper_seq]),
                 )
                 previous = keeper_seq
             kind = difference(texts[keeper_seq], texts[seq])
-            yield seq, keeper_seq, position, score, kind, docs.wording(seq, texts[seq])
+            yield seq, keeper_seq, position, score, kind, docs.copy_hash(seq, texts[seq])
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
         self, transaction: Transaction, collection: Collection, result: Found, run_id: int
     ) -> None:
         grouped = result.grouped
-        decisions.lift(transaction, collection)
+        decisions.revert(transaction, collection)
         if not grouped or grouped.is_basis_new:
             collections.clear(transaction, collection, tables.duplicates, tables.sketches)
         else:
@@ -238,7 +238,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
         seqs = changed.of_earlier(*docs.aspects(stored.settings["within"]))
         if not len(seqs):
             return
-        decisions.lift(transaction, collection)
+        decisions.revert(transaction, collection)
         orphans = np.setdiff1d(_remove(transaction, collection, seqs), seqs)
         if len(orphans):
             changes.amend(transaction, collection, changes.ORPHANED, orphans)

@@ -1,7 +1,8 @@
-"""Lays people's decisions over the stored groups.
+"""Applies people's decisions about pairs to the stored groups.
 
-The rows that the threshold gave are set aside, not lost. So `lift` brings them back before anything
-changes them, `apply` follows, and neither a decision nor its undoing needs a new search.
+`apply` first saves the groups that it changes in `displaced_rows`. Before anything else changes the
+groups, `revert` restores those, and `apply` runs again afterwards. So neither a decision nor its
+undoing needs a new search.
 """
 
 import numpy as np
@@ -42,7 +43,7 @@ def forget(transaction: Transaction, collection: Collection, seqs: Array) -> Non
     transaction.execute(tables.decisions.delete().where(collection.owns(tables.decisions), is_gone))
 
 
-def lift(transaction: Transaction, collection: Collection) -> None:
+def revert(transaction: Transaction, collection: Collection) -> None:
     own = "from displaced_rows where collection_id = %(c)s"
     transaction.execute(
         f"delete from duplicate_rows where collection_id = %(c)s and seq in (select seq {own})",
@@ -59,6 +60,7 @@ def apply(transaction: Transaction, collection: Collection) -> None:
     stored = stored_results.find(transaction, collection, docs.KIND) if decided else None
     if stored is None:
         return
+    # Position -1 stands for a document that was in no group, and is not restored.
     transaction.execute(
         """with marked as (select unnest(%(seqs)s::bigint[]) as seq),
            taken as (
@@ -102,6 +104,6 @@ def apply(transaction: Transaction, collection: Collection) -> None:
             is_confirmed = position and (seq in confirmed or score < threshold)
             kind = CONFIRMED if is_confirmed else difference(texts[keeper], texts[seq])
             members.append(
-                (collection.id, seq, keeper, position, score, kind, docs.wording(seq, texts[seq]))
+                (collection.id, seq, keeper, position, score, kind, docs.copy_hash(seq, texts[seq]))
             )
     transaction.copy(tables.duplicates, members)

@@ -150,6 +150,6 @@ def aspects(within: str | None) -> frozenset[str]:
     return changes.CONTENT | {changes.DATE, *([Field.parse(within).aspect] if within else [])}
 
 
-def wording(seq: int, text: str) -> bytes:
-    """Supplied vectors may come without text, and then nothing shows that two are copies."""
+def copy_hash(seq: int, text: str) -> bytes:
+    """A hash that word-for-word copies share. A document without text is a copy of nothing."""
     return seq.to_bytes(8) if is_blank(text) else words_hash(text)

@@ -76,7 +76,7 @@ def _decide(
                 collection_id=collection.id, seq=pair[0], other_seq=pair[1], same=same
             )
         )
-    decisions.lift(transaction, collection)
+    decisions.revert(transaction, collection)
     decisions.apply(transaction, collection)
     likely.forget_different(transaction, collection)
     changed = Changes()

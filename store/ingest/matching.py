@@ -44,7 +44,7 @@ _SET_BLOCKED_ROWS_APART = f"""
     lateral (select convert_to(kind || other || '-' || occurrence, 'UTF8')
              from unnest(other_ids) other, unnest(%(kinds)s::text[]) kind
              union all
-             select {blocking.CELL_MARK} from jsonb_each_text(metadata::jsonb) where %(is_whole)s) own (mark)
+             select {blocking.CELL_KEY} from jsonb_each_text(metadata::jsonb) where %(is_whole)s) own (mark)
     join blocked_ids b on (b.collection_id, b.id_hash) = (%(c)s, sha256(mark))
     where exists (select from blocked_ids where collection_id = %(c)s)
       and not exists (select from matches m where m.position = i.position)

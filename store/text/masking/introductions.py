@@ -49,7 +49,7 @@ def _is_titled(words: list[str], text: str, end: int) -> bool:
 
 
 def _is_greeted(words: list[str], text: str, end: int) -> bool:
-    """Any two of: a capital, no other meaning, and a pause after it."""
+    """True if two hold: it is capitalised, it is not an ordinary word, and it ends a phrase."""
     signs = (
         is_capitalised(words[0]),
         not all(map(is_ordinary, words)),
@@ -59,7 +59,7 @@ def _is_greeted(words: list[str], text: str, end: int) -> bool:
 
 
 def _is_presented(words: list[str], text: str, end: int) -> bool:
-    """Nobody is presented by "This is Good" or "I am sooo late"."""
+    """True if two hold: it is capitalised, it is not an ordinary word, and "from" or the like follows."""
     goes_on = text.startswith((" from ", " here", " speaking"), end)
     return is_capitalised(words[0]) + (not all(map(is_ordinary, words))) + goes_on >= 2
 
@@ -93,7 +93,7 @@ _CUE = re.compile(r"(?<!\w)(?:" + "|".join(f"({cue})" for cue, _ in _CUES) + ")"
 # A name may end a message after a dash, or stand alone on a line.
 _SIGNATURE = re.compile(r"(?:\s(?:--?|~) |[.!?\n]\s?(?:--?|~)|\n)(?=[^\W\d_a-z])")
 _CAPITALISED = r"[A-ZÀ-Þ][a-zß-ÿ'’-]{1,30}"
-# The name comes first in these, and is their group.
+# In these patterns the name stands before the cue, and is the first group.
 _BEFORE_CUE = re.compile(
     rf"(?<!\w)({_CAPITALISED}(?: {_CAPITALISED}){{0,2}})(?:\"? [<(][\w.+-]{{1,64}}@| wrote:| here[,.!])"
 )

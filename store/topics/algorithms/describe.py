@@ -28,6 +28,7 @@ class TopicRecord:
     label: str = ""
     keywords: list[str] = field(default_factory=list)
     is_live: bool = True
+    # Someone renamed it.
     is_named: bool = False
     # Someone chose its members, by a merge, a split or a move.
     is_shaped: bool = False
