@@ -81,7 +81,7 @@ class DuplicateMethods(Base):
         """Stores up to five likely older originals of each document, and returns the best `limit` pairs to review."""
         from store.duplicates.finding import checked_settings, find_likely
 
-        require_positive("-k", limit)
+        require_positive("limit", limit)
         settings = checked_settings(
             self._context, DuplicateSettings(within=within, within_days=within_days)
         )
