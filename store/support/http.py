@@ -4,6 +4,7 @@ import os
 import re
 import time
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -38,6 +39,14 @@ class RequestFailed(StoreError):
             and not self.may_be_too_large
             and "insufficient_quota" not in self.answer
         )
+
+
+@cache
+def _tls_context() -> Any:
+    """Made once, since it reads the system's certificates."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 class Endpoint:
@@ -88,7 +97,9 @@ class Endpoint:
             if "api-version=" in self._url.query:  # Azure
                 headers["api-key"] = self._key
         try:  # it follows no redirect, which would carry the key to another host
-            response = httpx2.post(self._url.geturl(), json=body, headers=headers, timeout=300)
+            response = httpx2.post(
+                self._url.geturl(), json=body, headers=headers, timeout=300, verify=_tls_context()
+            )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise self.failure(f"cannot be reached ({error})") from None
         if response.is_success:
