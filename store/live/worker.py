@@ -225,8 +225,10 @@ class Worker:
     def _collections(self) -> Iterator[tuple[LinkState, Refresher]]:
         for state in self._states:
             if state.link_id == FROM_SQL:
-                new = Refresher(self._inside(state.name), self._interval)
-                yield state, self._refreshers.setdefault(state.instance, new)
+                if state.instance not in self._refreshers:
+                    new = Refresher(self._inside(state.name), self._interval)
+                    self._refreshers.setdefault(state.instance, new)  # two threads come here
+                yield state, self._refreshers[state.instance]
 
     def _group(self) -> bool:
         for state, refresher in self._collections():
