@@ -8,6 +8,7 @@ from itertools import chain
 
 from store.report.texts import MARGIN, Held
 from store.text.masking import EVERY_KIND, IDENTITY, details, mask
+from store.text.masking.decoding import LINE_BREAK_TAG
 from store.text.masking.kinds import PLACEHOLDER, Kind
 from store.text.masking.people import People
 from store.text.words import words
@@ -15,7 +16,7 @@ from store.text.words import words
 _LONGEST = 280  # characters
 _ENOUGH_WORDS = 4  # other than stop words
 _TOO_ALIKE = 0.7  # Jaccard of their words
-_BREAK_TAG = re.compile(r"<(?:br ?/?|/?(?:p|div))>", re.I)
+_BREAK_TAG = re.compile(LINE_BREAK_TAG, re.I)
 _CODE_BLOCK = re.compile(r"```|\{(?:code|noformat)\b")
 _SENTENCE_END = re.compile(r"[.!?।](?=\s)|[。！？\n]")
 _NAME, _HANDLE = re.escape(Kind.NAME.placeholder), re.escape(Kind.HANDLE.placeholder)

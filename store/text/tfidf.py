@@ -15,9 +15,13 @@ def document_frequencies(counts: Any) -> Array:
     return np.bincount(counts.indices, minlength=counts.shape[1])
 
 
-def inverse_document_frequencies(counts: Any) -> Array:
-    idf: Array = 1 + np.log((1 + counts.shape[0]) / (1 + document_frequencies(counts)))
+def smoothed_idf(documents: int, frequencies: Array) -> Array:
+    idf: Array = 1 + np.log((1 + documents) / (1 + frequencies))
     return idf
+
+
+def inverse_document_frequencies(counts: Any) -> Array:
+    return smoothed_idf(counts.shape[0], document_frequencies(counts))
 
 
 def tfidf(counts: Any, idf: Array) -> scipy.sparse.csr_array:

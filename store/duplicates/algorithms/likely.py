@@ -15,7 +15,7 @@ from store.duplicates.algorithms.cells import closeness_to, find_centres
 from store.support.arrays import Array, positions_by_value, spans, top_columns, unit
 from store.support.workers import Threads
 from store.text.search_terms import search_terms
-from store.text.tfidf import document_frequencies, tfidf
+from store.text.tfidf import document_frequencies, smoothed_idf, tfidf
 
 ORIGINALS = 5  # for each document
 CHARACTERS_READ = 2000  # of each text
@@ -29,7 +29,7 @@ _EXACT_UP_TO = 8000  # partners; among more, candidates come from cells and rare
 _EXACT_PAIRS = 200_000_000  # so few are compared in seconds, whatever their ranges
 _PROBES = 8  # cells that a document is looked for in
 _RARE = 50  # documents; a word in more of them proposes no candidate
-_RARE_SHARE = 0.01  # of the documents; the same limit for one new text
+_RARE_SHARE = 0.01  # of the documents; in `check`, a commoner term proposes no candidate
 _NONE = -9.0
 
 
@@ -58,7 +58,7 @@ class Weights:
     @classmethod
     def of(cls, mean: Array, documents: int, frequencies: Mapping[str, int]) -> "Weights":
         hashed = np.bincount(_columns(frequencies), list(frequencies.values()), _COLUMNS)
-        idf = 1 + np.log((1 + documents) / (1 + hashed))
+        idf = smoothed_idf(documents, hashed)
         return cls(mean, documents, hashed.astype(np.int32), idf.astype(np.float32))
 
     def rare_terms(self, text: str) -> list[str]:

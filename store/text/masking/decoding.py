@@ -11,12 +11,13 @@ _INVISIBLE = (
     "\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u20e3\ufe00-\ufe0f\ufeff"
 )
 _BYTE = "%(?:25)*+"  # a percent sign may itself be encoded, any number of times
+LINE_BREAK_TAG = r"<(?:br ?/?|/?(?:p|div))>"
 _ENCODED = re.compile(
     rf"(?=[&%<{_INVISIBLE}])(?:"
     r"&(?:amp;)*(?P<entity>#[0-9]{1,8};?|#x[0-9a-f]{1,8};?|[a-z][a-z0-9]{1,30};|nbsp)"
     # One character of UTF-8. In "5%4155552671" the percent sign is meant, since nobody encodes one letter.
     rf"|(?P<percent>{_BYTE}(?![4-7][0-9]{{7}})[0-7][0-9a-f]|{_BYTE}[c-f][0-9a-f](?:{_BYTE}[89ab][0-9a-f]){{1,3}}|%(?:25)+)"
-    r"|(?P<line_break><(?:br ?/?|/?(?:p|div))>)"
+    rf"|(?P<line_break>{LINE_BREAK_TAG})"
     rf"|</?(?:b|i|u|em|strong|span|wbr)>|[{_INVISIBLE}]+)",
     re.I,
 )
