@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from threading import Event
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from store.api.base import Base
 from store.ingest.results import IngestResult
@@ -15,9 +15,6 @@ from store.options import (
 )
 from store.readers.options import IngestOptions
 from store.workflows.results import Check
-
-if TYPE_CHECKING:
-    pass
 
 
 class LiveMethods(Base):

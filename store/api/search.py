@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from store.api.base import Base
 from store.options import (
@@ -11,9 +11,6 @@ from store.options import (
 )
 from store.readers.options import listed
 from store.search.results import Match
-
-if TYPE_CHECKING:
-    pass
 
 
 class SearchMethods(Base):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from store.analysis.results import Correction
 from store.api.base import Base
@@ -11,9 +11,6 @@ from store.options import (
     Filters,
 )
 from store.topics.results import Breakdown, Clustering, Topic, TopicDetail, Trending
-
-if TYPE_CHECKING:
-    pass
 
 
 class TopicMethods(Base):

@@ -224,9 +224,8 @@ class Spool:
             values = {name: own for name, own in values.items() if prefix + name not in secrets}
             left_out = self._result.left_out
             left_out += [name for name in secrets if name not in left_out][: 20 - len(left_out)]
-        if {dict, list}.isdisjoint(map(type, values.values())) or prefix.count(
-            "."
-        ) > DEEPEST_NESTING:
+        is_flat = {dict, list}.isdisjoint(map(type, values.values()))
+        if is_flat or prefix.count(".") > DEEPEST_NESTING:
             return values
         return {name: self._inner(own, f"{prefix}{name}.") for name, own in values.items()}
 

@@ -42,9 +42,8 @@ Extent = Literal["none", "quotes", "all"]
 _GROUPS, _MEMBERS = 8, 4
 _UNUSUAL = 8
 _QUOTES = 3  # for each topic and duplicate group
-_CHOICE = (
-    5  # times as many documents are read as are quoted, so that some without details are among them
-)
+# So many times as many documents are read as are quoted, so that some have no personal details.
+_CHOICE = 5
 _FIELDS = 6
 _LONGEST_VALUE = 60  # characters; a field with longer values may hold pieces of documents
 _WORDS = 30
