@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from store.readers.options import IngestOptions, listed
+from store.text.field_names import name_as_words
 
 _THINGS = (
     "ticket issue document doc review feedback message comment tweet case response post".split()
@@ -44,7 +45,7 @@ _SECRET = re.compile(
     r"""(?:^|[ ])(?:pass[ ]?(?:word|wd|phrase|code)|pwd|secret|token|credentials?|salt|t?otp|cv[vc]
         |(?:api|access|private|secret|signing|encryption|auth|session|license)[ ]?keys?
         |(?:recovery|backup)[ ]codes?|session[ ]?id|sk|authorization|cookie|비밀번호|पासवर्ड)
-        (?:[ ]?(?:hash|hashed|digest|encrypted|enc|ciphertext|salt|seed|value|confirmation|\d+))*$""",
+        (?:[ ]?(?:hash|hashed|digest|encrypted|enc|ciphertext|salt|seed|value|confirmation))*$""",
     re.X,
 )
 _LONGEST_NAME = 200  # a longer cell is data
@@ -52,10 +53,6 @@ _LONGEST_NAME = 200  # a longer cell is data
 
 def plain(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def _words(name: str) -> list[str]:
-    return re.split(r"[\s_.\-/]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip()).casefold())
 
 
 def role_of(name: str, options: IngestOptions) -> str | None:
@@ -80,7 +77,7 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
 
 
 def is_title(name: str) -> bool:
-    *before, last = _words(name)
+    *before, last = name_as_words(name).split(" ")
     return last in _TITLE_WORDS and (
         not before or before[-1] in _THINGS or "." in name or before[-1] in ("email", "mail")
     )
@@ -93,7 +90,7 @@ def is_body(name: str) -> bool:
 @lru_cache(4096)
 def is_secret(name: str) -> bool:
     """Also for a field within one, such as "credentials.user"."""
-    return any(_SECRET.search(" ".join(_words(part[-_LONGEST_NAME:]))) for part in name.split("."))
+    return any(_SECRET.search(name_as_words(part[-_LONGEST_NAME:])) for part in name.split("."))
 
 
 def is_rare_id(name: str) -> bool:
@@ -101,7 +98,7 @@ def is_rare_id(name: str) -> bool:
 
 
 def hints_at_date(name: str) -> bool:
-    return bool(_DATE_WORDS.search(" ".join(_words(name))))
+    return bool(_DATE_WORDS.search(name_as_words(name)))
 
 
 def date_preference(name: str) -> int:

@@ -8,6 +8,7 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction, array
 from store.explore.results import MetadataField
 from store.support.arrays import Array
+from store.text.field_names import name_as_words
 from store.text.masking.name_words import KOREAN_NAME, is_ordinary
 
 _ROLE = (
@@ -33,8 +34,7 @@ _LONGEST_NAME = 300  # characters; a field may list several people
 
 def is_person_field(key: str, values: Sequence[str] = ()) -> bool:
     """Under a key such as "coach name" or "product name", the values decide."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\d_!-/:-@\[-`]", " ", key)
-    words = " ".join(spaced.lower().split())
+    words = name_as_words(key)
     if _PERSON_FIELD.search(words):
         return not _NOT_PERSON.search(words)
     return words.endswith("name") and 2 * sum(map(_is_full_name, values)) > len(values)

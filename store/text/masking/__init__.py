@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
+from store.text.field_names import name_as_words
 from store.text.masking.decoding import Decoded
 from store.text.masking.kinds import PLACEHOLDER, Detail, Kind
 
@@ -110,8 +111,7 @@ def mask_field(name: str, value: Any, hidden: Hidden = CONTACT_AND_PAYMENT) -> A
         return [mask_field(name, item, hidden) for item in value]
     if value is None or isinstance(value, bool):
         return value
-    # Any digit of the name is left out, so that it does not join the value.
-    masked = mask(str(value), hidden, re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]", " ", name) + ": ")
+    masked = mask(str(value), hidden, f"{name_as_words(name)}: ")
     return value if masked == str(value) else masked
 
 
