@@ -12,7 +12,7 @@ from store.db.tables import changes as log
 from store.db.transaction import Transaction, array
 from store.support.arrays import Array
 
-# An aspect is a way in which something changed. These list documents, by `seq`:
+# An aspect is a kind of change. The ids logged with these aspects are documents' `seq`s:
 ADDED = "added"
 DELETED = "deleted"
 TEXT = "text"
@@ -20,15 +20,15 @@ VECTOR = "vector"
 DATE = "created_at"
 LABEL = "label"
 SOURCE = "source"
-DECIDED = "decided"  # someone marked a pair that it is in
+DECIDED = "decided"  # someone marked a pair that the document is in
 ORPHANED = "orphaned"  # the keeper of its duplicate group changed or was deleted
-# This lists tags whose description or answers changed:
+# The ids are those of tags whose description or answers changed:
 TAUGHT = "taught"
-# This lists vectors that no document has any more:
+# The ids are those of vectors that no document uses any more:
 UNUSED_VECTOR = "unused vector"
-# These list nothing, and neither does an analysis's own kind, which says that it was published.
+# These have no ids. Nor has an analysis's `kind`, which is logged when its result is published.
 MODEL = "model"
-REEMBEDDED = "reembedded"  # vectors changed, but the documents still say the same
+REEMBEDDED = "reembedded"  # vectors changed, but the documents' texts did not
 UNNAMED = "unnamed"  # topics have to be named again
 CORRECTED = "corrected"  # someone merged, hid or showed a topic
 
@@ -41,10 +41,13 @@ def metadata_aspect(key: str) -> str:
 
 @dataclass
 class Changes:
+    """The ids that changed, by aspect."""
+
     ids: dict[str, list[Array]] = field(default_factory=dict)
-    # The vector that a document had, and the one that it has now. Known only during the write.
+    # The old and the new vector id of each document whose vector changed. Not logged, so it is
+    # known only during the write.
     vector_moves: list[tuple[int | None, int | None]] = field(default_factory=list)
-    # The search terms of the texts that were deleted or replaced. Likewise.
+    # The search terms of the texts that were deleted or replaced. Also known only during the write.
     removed_terms: set[str] = field(default_factory=set)
 
     def add(self, aspect: str, ids: Iterable[int] = ()) -> None:
@@ -65,7 +68,7 @@ class Changes:
 
 
 def record(transaction: Transaction, collection: Collection, changed: Changes) -> None:
-    """Makes the next version of the collection. The caller holds its lock."""
+    """Logs the changes as the next version of the collection. The caller holds its lock."""
     collections.update(transaction, collection, version=collection.version + 1)
     transaction.execute(
         """insert into changes select %(c)s, %(version)s, aspect, ids::bigint[]
@@ -78,7 +81,7 @@ def record(transaction: Transaction, collection: Collection, changed: Changes) -
 
 
 def amend(transaction: Transaction, collection: Collection, aspect: str, ids: Array) -> None:
-    """Adds to what the latest version changed. The caller holds the collection's lock."""
+    """Adds ids to the changes logged for the latest version. The caller holds the collection's lock."""
     transaction.execute(
         """insert into changes select collection_id, version, %(aspect)s, %(ids)s::bigint[]
            from collections where collection_id = %(c)s
@@ -90,29 +93,32 @@ def amend(transaction: Transaction, collection: Collection, aspect: str, ids: Ar
 
 
 def since(transaction: Transaction, collection: Collection, version: int) -> Changes:
-    found = Changes()
-    later = collection.owns(log) & (log.c.version > version)
-    for aspect in transaction.column(select(log.c.aspect).where(later).distinct()):
-        listed = select(func.unnest(log.c.ids)).where(later, log.c.aspect == aspect)
-        found.ids[aspect] = transaction.integers(listed)
-    return found
+    """All changes that were logged after `version`."""
+    changed = Changes()
+    is_later = collection.owns(log) & (log.c.version > version)
+    for aspect in transaction.column(select(log.c.aspect).where(is_later).distinct()):
+        listed = select(func.unnest(log.c.ids)).where(is_later, log.c.aspect == aspect)
+        changed.ids[aspect] = transaction.integers(listed)
+    return changed
 
 
 def any_since(
     transaction: Transaction, collection: Collection, version: int, aspects: Set[str]
 ) -> bool:
-    found = exists().where(
+    has_change = exists().where(
         collection.owns(log), log.c.version > version, log.c.aspect.in_(sorted(aspects))
     )
-    return bool(transaction.value(select(found)))
+    return bool(transaction.value(select(has_change)))
 
 
 def trim(
     transaction: Transaction, collection: Collection, readers: Iterable[tuple[int, Set[str]]]
 ) -> None:
-    """Deletes what no reader needs. A reader is the version that it has seen and its aspects.
+    """Deletes the log entries that no reader needs.
 
-    The write in progress is kept, because an analysis may be starting from the version before it.
+    Each reader is given as the last version that it has seen and the aspects that it depends on.
+    The entries of the write in progress are kept, because an analysis may be starting from the
+    version before it.
     """
     needed = (
         and_(log.c.version > seen, log.c.aspect.in_(sorted(aspects))) for seen, aspects in readers

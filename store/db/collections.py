@@ -1,4 +1,4 @@
-"""A collection's own row."""
+"""Reads and writes the row that each collection has in the table `collections`."""
 
 import hashlib
 import shlex
@@ -28,15 +28,16 @@ class Collection:
     dimensions: int | None
     preparation: Preparation
     model_options: ModelOptions = field(default_factory=ModelOptions)
-    # Counts the writes. `changes` has what each one changed.
+    # Goes up by one with each write. The table `changes` has what each write changed.
     version: int = 0
+    # The highest vector id in the search index. None if there is no index.
     indexed_up_to: int | None = None
     # Differs for a restored copy, which has the same id but may have other contents.
     instance: str = ""
 
     @property
     def space(self) -> int:
-        """Marks this model's vectors among those that `reembed` builds beside them."""
+        """A number for the model, which tells its vectors from those that `reembed` builds for another."""
         return int(self.fingerprint[:15], 16)
 
     @property
@@ -86,17 +87,17 @@ def all_collections(transaction: Transaction) -> list[Collection]:
 
 
 def find(transaction: Transaction, name: str, *, lock: bool = False) -> Collection | None:
-    """With `lock`, other writers of this collection wait until the transaction ends."""
+    """The named collection, or None. With `lock`, its other writers wait until the transaction ends."""
     query = _ALL.where(_ROW.name == name)
-    found = _read(transaction, query.with_for_update(key_share=True) if lock else query)
-    return found[0] if found else None
+    matches = _read(transaction, query.with_for_update(key_share=True) if lock else query)
+    return matches[0] if matches else None
 
 
 def require(transaction: Transaction, name: str, *, lock: bool = False) -> Collection:
-    found = find(transaction, name, lock=lock)
-    if found:
-        return found
-    others = ", ".join(collection.name for collection in all_collections(transaction))
+    collection = find(transaction, name, lock=lock)
+    if collection:
+        return collection
+    others = ", ".join(other.name for other in all_collections(transaction))
     advice = (
         f"Choose one with -c: {others}." if others else "Add documents with `store ingest FILE`."
     )
@@ -104,7 +105,7 @@ def require(transaction: Transaction, name: str, *, lock: bool = False) -> Colle
 
 
 def lock_unchanged(transaction: Transaction, seen: Collection) -> Collection:
-    """Locks the collection for writing, provided that its vectors still mean the same."""
+    """Locks the collection and returns it as it is now. Fails if it was replaced or has another model."""
     now = require(transaction, seen.name, lock=True)
     seen.require_same_model(now)
     return now
@@ -121,7 +122,7 @@ def _model_columns(collection: Collection) -> dict[str, object]:
 
 
 def create(transaction: Transaction, wanted: Collection, model_state: bytes | None) -> Collection:
-    """Returns the stored collection, which another process may have created first."""
+    """Inserts the collection and returns it as stored. Another process may have created it first."""
     row = insert(tables.collections).values(
         name=wanted.name, model_state=model_state, **_model_columns(wanted)
     )
@@ -144,6 +145,7 @@ def model_state(transaction: Transaction, collection: Collection) -> bytes:
 
 
 def clear(transaction: Transaction, collection: Collection, *emptied: Table) -> None:
+    """Deletes the collection's rows from these tables."""
     for table in emptied:
         transaction.execute(table.delete().where(collection.owns(table)))
 

@@ -1,4 +1,4 @@
-"""The way into the database, which is made ready on first use."""
+"""Opens transactions on the database, and checks or sets up its schema on first use."""
 
 import os
 from collections.abc import Iterator
@@ -17,7 +17,8 @@ from store.server.url import EXACT_OUTPUT, NO_TIME_LIMIT, checked_url, describe,
 from store.support.paths import data_home
 from store.support.periodic import Repeater
 
-# Returns the server's limit on idle transactions first, in seconds.
+# Applies the settings of every transaction. Its first column is the server's limit on idle
+# transactions, in seconds.
 _SETTINGS = f"""
     select extract(epoch from current_setting('idle_in_transaction_session_timeout')::interval),
            set_config('search_path', concat_ws(', ', 'store', (
@@ -29,9 +30,10 @@ _SETTINGS = f"""
            {EXACT_OUTPUT},
            {NO_TIME_LIMIT}
 """
-# An analysis needs two at once and anything else one, so threads that share a Store cannot deadlock.
-_MOST_CONNECTIONS = 10
-_SECONDS_TO_WAIT_FOR_ONE = 3600  # the others may be in long analyses
+# An analysis needs two connections at once and anything else needs one, so threads that share a
+# Store cannot deadlock.
+_MAX_CONNECTIONS = 10
+_POOL_TIMEOUT_SECONDS = 3600  # long analyses may be holding every connection
 
 
 class Database:
@@ -42,15 +44,15 @@ class Database:
         self.embedded = None if url else EmbeddedServer(data_home(), progress)
         self._url = self.embedded.url if self.embedded else checked_url(url or "")
         self._is_ready = False
-        self._idle_limit = 0.0
+        self._idle_limit_seconds = 0.0
         self.leases = Leases(self._connect, read_only=read_only)
         self._engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
             pool_pre_ping=True,
-            pool_size=_MOST_CONNECTIONS,
+            pool_size=_MAX_CONNECTIONS,
             max_overflow=0,
-            pool_timeout=_SECONDS_TO_WAIT_FOR_ONE,
+            pool_timeout=_POOL_TIMEOUT_SECONDS,
             pool_use_lifo=True,
             use_native_hstore=False,
         )
@@ -65,6 +67,7 @@ class Database:
         return f"embedded, in {self.embedded.home}" if self.embedded else describe(self._url)
 
     def prepare(self, *, upgrade: bool = False) -> None:
+        """Creates or checks the schema, once. With `upgrade`, it also migrates an older schema."""
         if upgrade or not self._is_ready:
             # The embedded database is set up and upgraded by whatever opens it.
             is_read_only = self.is_read_only and not self.embedded
@@ -72,18 +75,18 @@ class Database:
                 if setup.prepare(transaction, may_upgrade=upgrade or self.embedded is not None):
                     self.renew_grants(transaction)
                 is_whole = repair.is_whole(transaction)
-            if not is_whole:  # only now, so that an upgrade is committed
+            if not is_whole:  # raised after the transaction, so that an upgrade is committed
                 raise repair.damage()
             self._is_ready = True
 
     def renew_grants(self, transaction: Transaction) -> None:
-        """After a change to the schema, for the role that dashboards connect as."""
+        """Grants the dashboard role its rights again. Call it after a change to the schema."""
         if self.embedded and self.embedded.listener:
             dashboard.grant(transaction)
 
     @contextmanager
     def write(self, *, commit: bool = True) -> Iterator[Transaction]:
-        """Without `commit` it is a dry run: its own statements see its changes, and nobody else."""
+        """A transaction for writing. Without `commit` it is rolled back at the end, for a dry run."""
         self.prepare()
         with self.unchecked() as transaction:
             yield transaction
@@ -92,17 +95,19 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        """Every statement sees the same moment, and waits for no writer."""
+        """A read-only transaction. All its statements see one snapshot, and none waits for a writer."""
         self.prepare()
         with self.unchecked("repeatable read, read only") as transaction:
             yield transaction
 
     @contextmanager
     def snapshot(self) -> Iterator[Transaction]:
-        """A read that lasts through a computation, and shows the server that it is still in use."""
+        """As `read`, for a long computation. It pings the server, which may end idle transactions."""
         with self.read() as transaction, ExitStack() as stack:
-            if self._idle_limit:
-                ping = Repeater(self._idle_limit / 3, lambda: transaction.driver.execute("select"))
+            if self._idle_limit_seconds:
+                ping = Repeater(
+                    self._idle_limit_seconds / 3, lambda: transaction.driver.execute("select")
+                )
                 stack.callback(ping.stop)
             yield transaction
 
@@ -114,22 +119,22 @@ class Database:
     def _transaction(self, mode: str, is_read_only: bool) -> Iterator[Transaction]:
         with translated_errors(), self._engine.connect() as connection:
             transaction = Transaction(connection, is_read_only=is_read_only)
+            access = ", read only" if is_read_only else ""
             try:
-                transaction.execute(
-                    f"set transaction isolation level {mode}{', read only' * is_read_only}"
-                )
-                self._idle_limit = float(transaction.value(_SETTINGS))
+                transaction.execute(f"set transaction isolation level {mode}{access}")
+                self._idle_limit_seconds = float(transaction.value(_SETTINGS))
                 yield transaction
                 connection.commit()
             except BaseException as error:
-                # Something may have been dropped, which the next transaction then names.
+                # A database object may have been dropped. The next transaction then checks the
+                # schema again, and reports what is missing.
                 self._is_ready &= not isinstance(error, ProgrammingError | psycopg.ProgrammingError)
                 # Closing rolls back too, and unlike a rollback it cannot fail and hide the cause.
                 connection.invalidate()
                 raise
 
     def autocommitting(self) -> Connection:
-        """For single statements that need none of the usual settings. The caller closes it."""
+        """An autocommit connection, for single statements that need no `_SETTINGS`. The caller closes it."""
         return self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
 
     def close(self) -> None:

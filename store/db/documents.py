@@ -1,4 +1,4 @@
-"""The one door for writes: whatever adds, edits or deletes a document goes through `Writer`."""
+"""Writes documents. Whatever adds, edits or deletes one goes through `Writer`."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -26,14 +26,15 @@ class DocumentRow(NamedTuple):
     # None leaves the stored label as it is.
     label: str | None
     text_hash: bytes
-    # Of the text, date, metadata and supplied vector. It tells whether the document has changed.
+    # The hash of the text, date, metadata and supplied vector. It tells whether the document has
+    # changed.
     content_hash: bytes
-    # Of all the cells of a row that came without an id, or of a file's path.
+    # The hash of all the cells of a row that came without an id, or of a file's path.
     row_hash: bytes | None
     path: str | None
-    # Of a followed table's row.
+    # The digest of the followed table's row that the document was read from.
     row_digest: int | None
-    # That of a deleted document which has come back.
+    # Set only for a deleted document that has come back, which gets its former `seq`.
     seq: int | None
     text: str
     metadata: str
@@ -42,7 +43,7 @@ class DocumentRow(NamedTuple):
 
 
 class Move(NamedTuple):
-    """A document goes from one vector to another."""
+    """A change of one document's vector id."""
 
     seq: int
     old: int | None
@@ -61,8 +62,8 @@ _DROP_BLOCKED = """
     delete from batch using blocked_ids
     where (collection_id, id_hash) = (%(c)s, sha256(convert_to(id, 'UTF8'))) returning vector_id
 """
-# The stored documents that the batch edits, with a column for each aspect. The ordered range makes
-# it a look-up per row, whatever the planner believes about a collection that is being loaded.
+# The stored documents that the batch edits, with a column for each aspect. BETWEEN with ORDER BY
+# forces an index look-up per row, even if the planner's statistics are stale during a load.
 _EDITS = """
     select d.seq, d.vector_id as old_vector, b.vector_id as new_vector,
            d.text_hash <> b.text_hash as text,
@@ -123,9 +124,9 @@ def require(transaction: Transaction, collection: Collection, document_id: str) 
 def seqs_of(
     transaction: Transaction, collection: Collection, ids: Iterable[str], source: str | None
 ) -> Array:
-    """Of the documents that have these ids, and this source if one is given."""
+    """The `seq`s of the documents that have these ids, and this source if one is given."""
     # A look-up per id: while a load runs, the planner still believes the collection is empty.
-    found = transaction.column(
+    seqs = transaction.column(
         """select seq from unnest(%(ids)s::text[]) wanted, lateral (
                select seq, source from document_rows
                where collection_id = %(c)s and id between wanted and wanted order by id limit 1) d
@@ -134,13 +135,13 @@ def seqs_of(
         ids=list(ids),
         source=source,
     )
-    return np.array(found, np.int64)
+    return np.array(seqs, np.int64)
 
 
 class Writer:
     """Changes documents under the collection's lock, and notes what changed.
 
-    Get one from `documents.registry.writing`, which also lets the stored results follow.
+    Get one from `documents.registry.writing`, which also updates the stored results of analyses.
     """
 
     def __init__(self, transaction: Transaction, collection: Collection) -> None:
@@ -162,9 +163,9 @@ class Writer:
     def _note_removed_terms(self, seqs: list[int]) -> None:
         if seqs:
             terms = func.unnest(func.tsvector_to_array(documents.c.terms))
-            own = self.collection.owns(documents), is_among(documents.c.seq, np.array(seqs))
+            conditions = self.collection.owns(documents), is_among(documents.c.seq, np.array(seqs))
             self._changes.removed_terms.update(
-                self.transaction.column(select(terms).where(*own).distinct())
+                self.transaction.column(select(terms).where(*conditions).distinct())
             )
 
     def put(self, rows: Iterable[DocumentRow], vector_ids: Iterable[int | None]) -> int:
@@ -172,7 +173,10 @@ class Writer:
         transaction, collection = self.transaction, self.collection
         transaction.stage(
             _BATCH,
-            ((at, id_, *row) for at, (row, id_) in enumerate(zip(rows, vector_ids, strict=True))),
+            (
+                (position, vector_id, *row)
+                for position, (row, vector_id) in enumerate(zip(rows, vector_ids, strict=True))
+            ),
         )
         self._released_vectors += transaction.column(_DROP_BLOCKED, c=collection.id)
         edits = {edit["seq"]: edit for edit in transaction.rows(_EDITS, c=collection.id)}
@@ -201,7 +205,7 @@ class Writer:
         return len(written["seqs"]) - len(edits)
 
     def set_digests(self, by_id: Mapping[str, int]) -> None:
-        """For rows of a followed table that were read again. No result depends on a digest."""
+        """Stores the digests of a followed table's rows. It logs no change, as no result depends on them."""
         self.transaction.execute(
             """update document_rows d set row_digest = digest
                from (select found.ctid, digest from unnest(%(ids)s::text[], %(digests)s::bigint[]) given (id, digest),
@@ -227,30 +231,34 @@ class Writer:
     def delete(
         self, seqs: Array, *, block: bool = False, chosen_by: Sequence[Comparison] = ()
     ) -> None:
-        """Also erases the rejected rows that belong to these documents."""
+        """Deletes the documents, and erases the rejected rows that belong to them.
+
+        `block` also keeps them out of later ingests. `chosen_by` are the filters that selected
+        them.
+        """
         transaction, collection = self.transaction, self.collection
         if block:
             blocking.block(
                 transaction, collection, blocking.keys_of_documents(transaction, collection, seqs)
             )
         self._note_removed_terms(seqs.tolist())
-        gone = transaction.rows(
+        deleted = transaction.rows(
             documents.delete()
             .where(collection.owns(documents), is_among(documents.c.seq, seqs))
             .returning(
                 *documents.c["seq", "id", "vector_id"],
-                func.left(documents.c.text, rejects.OPENING).label("opening"),
+                func.left(documents.c.text, rejects.PREFIX_CHARACTERS).label("prefix"),
             )
         )
-        keys = rejects.keys_of_deletion(gone, chosen_by)
-        rejects.erase(transaction, collection, gone, keys)
+        keys = rejects.keys_of_deletion(deleted, chosen_by)
+        rejects.erase(transaction, collection, deleted, keys)
         if block:
             blocking.block(transaction, collection, keys)
-        self._note(changes.DELETED, [row["seq"] for row in gone])
-        self._released_vectors += [row["vector_id"] for row in gone]
+        self._note(changes.DELETED, [row["seq"] for row in deleted])
+        self._released_vectors += [row["vector_id"] for row in deleted]
 
     def switch_model(self, new: Collection, state: bytes | None, moves: Sequence[Move]) -> None:
-        """Takes another model or other preparation rules, and the vectors that they give."""
+        """Saves another model or other preparation rules, and points documents to their new vectors."""
         transaction, old = self.transaction, self.collection
         self.collection = replace(new, version=old.version, indexed_up_to=old.indexed_up_to)
         collections.save_model(transaction, new)
@@ -264,7 +272,7 @@ class Writer:
         self._changes.add(changes.REEMBEDDED)
 
     def finish(self, follow: Callable[[Changes], None]) -> None:
-        """Logs the changes. `follow` sees them while the vectors that became unused still exist."""
+        """Logs the changes, passes them to `follow`, and only then deletes the vectors left unused."""
         if not self._has_written:
             return
         unused = self._unused_vectors()
@@ -277,7 +285,7 @@ class Writer:
     def _unused_vectors(self) -> Array:
         transaction, collection = self.transaction, self.collection
         # An interrupted `reembed` leaves vectors that no document points to. One of them may be a
-        # deleted document's, so a delete sweeps them all up, unless a `reembed` still needs them.
+        # deleted document's, so a delete removes them all, unless a `reembed` still needs them.
         if self._changes.has(changes.REEMBEDDED) or (
             self._changes.has(changes.DELETED)
             and not leases.is_any_taken(transaction, collection.id, [leases.VECTORS])

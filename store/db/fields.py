@@ -1,4 +1,4 @@
-"""A metadata key or a document's own column, and the tests that `--where` makes of one."""
+"""Fields (metadata keys and built-in columns of documents), and the `--where` conditions on them."""
 
 import operator
 import re
@@ -16,8 +16,9 @@ from store.db.tables import documents
 from store.db.transaction import Transaction
 from store.errors import StoreError, UsageError
 
-_OWN_COLUMNS = ("id", "source", "label", "created_at")
-# For Python and PostgreSQL alike. The limits keep it within the type numeric.
+_BUILT_IN_COLUMNS = ("id", "source", "label", "created_at")
+# A pattern that both Python and PostgreSQL read. The limits on digits keep a match within the range
+# of the type numeric.
 _NUMBER = r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]{0,99})?|\.[0-9]{1,99})(?:[eE][-+]?[0-9]{1,3})?\s*"
 _RANGE = re.compile(rf"([^=]+?)(<=|>=|<|>)({_NUMBER})", re.S)
 _EQUALITY = re.compile(r"(.+?)(!?=)(.*)", re.S)
@@ -26,16 +27,16 @@ _RANGES = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 
 @dataclass(frozen=True)
 class Field:
-    """A metadata key, or one of a document's own columns."""
+    """A metadata key, or one of the columns that every document has."""
 
     name: str
     is_metadata: bool
 
     @classmethod
     def parse(cls, spelling: str) -> "Field":
-        """Reads what `str` wrote. A key that a user typed goes through `resolve`."""
-        if (own := spelling.removeprefix("document.")) in _OWN_COLUMNS:
-            return cls(own, False)
+        """The inverse of `str(field)`. For a key that a user typed, use `resolve`."""
+        if (column := spelling.removeprefix("document.")) in _BUILT_IN_COLUMNS:
+            return cls(column, False)
         return cls(spelling.removeprefix("metadata."), True)
 
     def __str__(self) -> str:
@@ -43,7 +44,7 @@ class Field:
 
     @property
     def aspect(self) -> str:
-        """Its name in the log of changes."""
+        """The field's name in the log of changes."""
         return changes.metadata_aspect(self.name) if self.is_metadata else self.name
 
     @property
@@ -75,7 +76,7 @@ def resolve(transaction: Transaction, collection: Collection, key: str) -> Field
         return bool(transaction.value(select(exists().where(collection.owns(documents), used))))
 
     spelled, bare = Field.parse(key), Field(key, True)
-    if key in _OWN_COLUMNS and is_used(bare):
+    if key in _BUILT_IN_COLUMNS and is_used(bare):
         if is_used(spelled):
             raise StoreError(
                 f"The key '{key}' is ambiguous: it is a column of every document and also a metadata key.",
@@ -86,13 +87,13 @@ def resolve(transaction: Transaction, collection: Collection, key: str) -> Field
         return spelled
     if is_used(bare):  # a key that itself starts with "metadata."
         return bare
-    known = transaction.column(
+    metadata_keys = transaction.column(
         """select distinct jsonb_object_keys(metadata)
            from (select metadata from document_rows where collection_id = %(c)s limit 1000) few
            order by 1 limit 40""",
         c=collection.id,
     )
-    keys = ", ".join(dict.fromkeys([*known, *_OWN_COLUMNS]))
+    keys = ", ".join(dict.fromkeys([*metadata_keys, *_BUILT_IN_COLUMNS]))
     raise StoreError(
         f"No document in '{collection.name}' has the key '{key}'.", f"Use one of: {keys}."
     )
@@ -141,20 +142,28 @@ class Comparison:
 def comparisons(
     transaction: Transaction, collection: Collection, where: Iterable[str]
 ) -> list[Comparison]:
-    """All of them have to hold."""
-    either, others = defaultdict(list), []
+    """Parses the `--where` options into comparisons, all of which have to hold.
+
+    Several `=` tests of one field become one comparison that accepts any of their values.
+    """
+    accepted_values, others = defaultdict(list), []
     for key, sign, value in map(Test.parse, where):
         field = resolve(transaction, collection, key)
         if sign == "=":
-            either[field].append(value)
+            accepted_values[field].append(value)
         else:
             others.append(Comparison(field, sign, (value,)))
-    return [*(Comparison(field, "=", tuple(values)) for field, values in either.items()), *others]
+    return [
+        *(Comparison(field, "=", tuple(values)) for field, values in accepted_values.items()),
+        *others,
+    ]
 
 
 def commonest_values(
-    transaction: Transaction, collection: Collection, field: Field, most: int
+    transaction: Transaction, collection: Collection, field: Field, limit: int
 ) -> list[str]:
-    own = select(field.value.label("value")).where(collection.owns(documents)).subquery()
-    found = select(own.c.value).where(own.c.value != "").group_by(own.c.value)
-    return transaction.column(found.order_by(func.count().desc(), own.c.value).limit(most))
+    values = select(field.value.label("value")).where(collection.owns(documents)).subquery()
+    distinct_values = select(values.c.value).where(values.c.value != "").group_by(values.c.value)
+    return transaction.column(
+        distinct_values.order_by(func.count().desc(), values.c.value).limit(limit)
+    )

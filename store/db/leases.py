@@ -20,10 +20,10 @@ from store.db.transaction import Transaction, translated_errors
 from store.errors import StoreError
 from store.support.periodic import Repeater
 
-VECTORS = "vectors"  # the subject of whoever embeds stored documents again
+VECTORS = "vectors"  # the subject of the lease for embedding stored documents again
 _RENEW_SECONDS = 5  # often enough to survive a few missed renewals
 _POLL_SECONDS = 0.1  # a wait that nobody notices, at little cost to the server
-# Many renewals long, so that a process that is merely busy keeps its lease.
+# Many times the renewal interval, so that a process that is merely busy keeps its lease.
 _EXPIRY = "clock_timestamp() + interval '60 seconds'"
 _CLEAR_DEAD = """
     delete from store.leases
@@ -47,7 +47,7 @@ class Lease:
     holder: UUID = field(default_factory=uuid4)
 
     def require_held(self, transaction: Transaction) -> None:
-        """Called before publishing, since a process that was suspended may have been replaced."""
+        """Fails if the lease was lost. Call it before publishing: a suspended process may have been replaced."""
         if not transaction.value(select(exists().where(tables.leases.c.holder == self.holder))):
             raise StoreError(
                 f"Another command took over the work on {self.subject} while this one was paused.",
@@ -64,24 +64,24 @@ def is_any_taken(transaction: Transaction, collection_id: int, subjects: Iterabl
 
 
 class Leases:
-    """The leases of one process, which share a connection for as long as any is wanted."""
+    """The leases of one process. They share a connection, which is open while any is held or awaited."""
 
     def __init__(
         self, connect: Callable[[], psycopg.Connection], *, read_only: bool = False
     ) -> None:
         self._connect, self._is_read_only = connect, read_only
         self._lock = threading.Lock()
-        self._wanted: set[UUID] = set()
+        self._holders: set[UUID] = set()
         self._connection: psycopg.Connection | None = None
 
     @contextmanager
     def hold(
         self, collection_id: int, subject: str, on_wait: Callable[[], None] = lambda: None
     ) -> Iterator[Lease]:
-        """Waits until no other holder has this subject of the collection."""
+        """Holds the lease on this subject of the collection, after waiting for any other holder."""
         lease = Lease(collection_id, subject)
         with self._lock:
-            self._wanted.add(lease.holder)
+            self._holders.add(lease.holder)
         renewer = Repeater(_RENEW_SECONDS, lambda: self._execute(_RENEW, [lease.holder]))
         try:
             if not self._take(lease):
@@ -101,8 +101,8 @@ class Leases:
         with suppress(StoreError):  # if the connection is lost, so is the lease
             self._execute("delete from store.leases where holder = %s", [lease.holder])
         with self._lock:
-            self._wanted.remove(lease.holder)
-            if self._connection and not self._wanted:
+            self._holders.remove(lease.holder)
+            if self._connection and not self._holders:
                 self._connection.close()
 
     def _execute(self, statement: str, parameters: psycopg.abc.Params) -> int:

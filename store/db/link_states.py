@@ -1,4 +1,4 @@
-"""What a worker has to know about every collection, for the price of one small statement."""
+"""Polls the state of every collection and followed table for a worker, in one small statement."""
 
 import time
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ select coalesce(json_agg(s), '[]') s from store.link_states() s where name = coa
 
 @dataclass(frozen=True)
 class LinkState:
-    """A followed table of a collection, or with the `link_id` FROM_SQL the collection itself."""
+    """The state of a followed table, or of the collection itself if `link_id` is FROM_SQL."""
 
     name: str
     instance: str
@@ -33,17 +33,17 @@ class LinkState:
 
 
 class Watcher:
-    """It keeps one connection, so that a question is one round trip and one transaction."""
+    """Polls the link states. It keeps one connection, so a poll is one round trip and one transaction."""
 
     def __init__(self, database: Database, collection: str | None) -> None:
         self._database, self._collection = database, collection
         self._connection: Connection | None = None
         self._digest = ""
-        # When the last question that was answered was put.
+        # When the last successful poll started, by `time.monotonic`.
         self.asked_at = 0.0
 
     def if_changed(self) -> list[LinkState] | None:
-        """None if the states are those that it last returned."""
+        """The current states, or None if they have not changed since the last call."""
         started = time.monotonic()
         with translated_errors():
             self._connection = self._connection or self._database.autocommitting()

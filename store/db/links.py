@@ -22,10 +22,11 @@ class Link:
     collection_id: int
     id: int
     source: str
-    # With every column's role settled, so that nothing is guessed from a few changed rows.
+    # Every column's role is fixed in these, so that nothing is guessed from a few changed rows.
     options: IngestOptions
     columns: list[str]
-    # The table's shape at the last comparison, and what that could not repair.
+    # The table's shape at the last comparison, and any problem that the comparison could not
+    # repair.
     shape: str | None
     problem: str | None
     is_paused: bool
@@ -37,7 +38,7 @@ class Link:
 
 @dataclass(frozen=True)
 class LinkedTable:
-    """A link, and its table as that is now."""
+    """A link, with the current state of its table."""
 
     link: Link
     # None if the table is gone.
@@ -47,9 +48,9 @@ class LinkedTable:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The link's columns that still exist: for each name as ingest spells it, the table's own."""
-        own = list(self.table.types) if self.table else []
-        names = zip(column_names(own), own, strict=True)
+        """The link's columns that still exist: from the name that ingest uses to the name in the table."""
+        table_columns = list(self.table.types) if self.table else []
+        names = zip(column_names(table_columns), table_columns, strict=True)
         return {name: column for name, column in names if name in self.link.columns}
 
     @property
@@ -58,12 +59,12 @@ class LinkedTable:
 
     @property
     def without_condition(self) -> "LinkedTable":
-        """For when --only no longer works. A row that is gone is still known to be deleted."""
+        """A copy without the --only condition, so that deleted rows are still found when that fails."""
         return replace(self, link=replace(self.link, options=replace(self.link.options, only=None)))
 
     @property
     def has_ids(self) -> bool:
-        """Whether it can still be told which rows exist, which is all that a deletion needs."""
+        """Whether the rows' ids can still be read, which is all that applying a deletion needs."""
         return bool(
             self.table
             and self.link.options.id in self.columns
@@ -72,7 +73,7 @@ class LinkedTable:
 
     @property
     def is_paused(self) -> bool:
-        """Whether new and edited rows have to wait, because they cannot be read as they were."""
+        """Whether new and edited rows cannot be applied, because a column that they need is unusable."""
         options = self.link.options
         needed = {*listed(options.text), options.date, options.label, options.vector} - {None, ""}
         # A name with a dot may be a field of a JSON column.
@@ -82,7 +83,7 @@ class LinkedTable:
 
     @property
     def lost(self) -> str | None:
-        """What the table no longer has, as a sentence."""
+        """A sentence on what is missing (the table, a column or a usable id), or None if nothing is."""
         if not self.table:
             return "The table is gone, or has not been followed since a restore."
         if missing := [name for name in self.link.columns if name not in self.columns]:
@@ -93,6 +94,7 @@ class LinkedTable:
 
 
 def of(transaction: Transaction, collection: Collection) -> list[Link]:
+    """The collection's links, oldest first."""
     query = select(
         _ROW.link_id.label("id"),
         *_ROW["collection_id", "source", "options", "columns", "shape", "problem", "is_paused"],
@@ -115,15 +117,15 @@ def inspect_all(transaction: Transaction, collection: Collection) -> list[Linked
 
 
 def _inspect(transaction: Transaction, link: Link) -> LinkedTable:
-    found = transaction.row(
+    row = transaction.row(
         """select oid, table_shape(oid) as shape
            from links, followed_table(link_id, schema_name, table_name) oid where link_id = %(link)s""",
         link=link.id,
     )
-    if found is None:
+    if row is None:
         raise NotFound("The table is no longer followed.")
-    table = user_tables.describe(transaction, found["oid"]) if found["oid"] else None
-    return LinkedTable(link, table, found["shape"])
+    table = user_tables.describe(transaction, row["oid"]) if row["oid"] else None
+    return LinkedTable(link, table, row["shape"])
 
 
 def save(
@@ -134,7 +136,7 @@ def save(
     options: IngestOptions,
     columns: list[str],
 ) -> int:
-    """Returns the link's id."""
+    """Inserts or updates the link of this source, and returns its id."""
     values: dict[str, Any] = {
         "options": {name: value for name, value in asdict(options).items() if value or value == ""},
         "columns": columns,

@@ -18,24 +18,25 @@ SQL_SOURCE = "sql"
 PUT = "put"
 # What triggers and SQL calls queue. For a table, each only says that the row has to be read again.
 CHANGES = (PUT, "delete", "remove")
-# Rows that were there when the table was last looked at. They wait until the changes are done.
+# Rows that a comparison with the table found new or changed. They are applied after all CHANGES.
 LOADS = ("load",)
 COMPARE = "compare"
 _QUEUED = tables.queue.c
 _ADDED = staging_table("added", *_QUEUED["position", "id"])
-_OWN = "(collection_id, link_id) = (%(c)s, %(link)s)"
+_IN_QUEUE = "(collection_id, link_id) = (%(c)s, %(link)s)"
 _CLAIM = f"""
     update queue set holder = %(holder)s
     where ctid = any(array(
         select ctid from queue
-        where {_OWN} and action = any(%(actions)s)
+        where {_IN_QUEUE} and action = any(%(actions)s)
           and (holder is null or holder not in (select holder from live_leases))
-        {{order}} limit %(most)s for update skip locked))
+        {{order}} limit %(limit)s for update skip locked))
     returning position, action, id, holder
 """
-# Entries may share a position, which is the time at which they were queued.
-_THESE = f"""
-    {_OWN} and action = any(%(actions)s) and position = any(%(positions)s::bigint[])
+# Matches given entries. A position alone does not identify one: it is the time at which the entry
+# was queued, and several may share it.
+_IS_GIVEN_ENTRY = f"""
+    {_IN_QUEUE} and action = any(%(actions)s) and position = any(%(positions)s::bigint[])
     and holder = %(holder)s and id = any(%(ids)s::text[])
 """
 
@@ -47,8 +48,8 @@ class Entry(NamedTuple):
     holder: UUID
 
 
-def _these(entries: Sequence[Entry]) -> dict[str, Any]:
-    """The parameters of `_THESE`."""
+def _entry_parameters(entries: Sequence[Entry]) -> dict[str, Any]:
+    """The parameters of `_IS_GIVEN_ENTRY`."""
     return {
         "actions": list({entry.action for entry in entries}),
         "positions": array(np.array([entry.position for entry in entries], np.int64)),
@@ -61,8 +62,9 @@ def _these(entries: Sequence[Entry]) -> dict[str, Any]:
 class Queue:
     """The changes of one followed table, or those that SQL has queued for one collection.
 
-    A worker claims entries under a lease, so no transaction stays open while it embeds them. An entry
-    leaves in the transaction that applies it. Whatever takes entries out holds the collection's lock.
+    A worker claims entries under a lease, so no transaction stays open while it embeds them. An
+    entry is deleted in the transaction that applies it. Whatever deletes entries holds the
+    collection's lock.
     """
 
     transaction: Transaction
@@ -87,69 +89,71 @@ class Queue:
         return int(self.transaction.value(last) or 0)
 
     def has(self, actions: Sequence[str], *, more_than: int = 0, up_to: int | None = None) -> bool:
-        """Whether such entries are pending. `up_to` is a position."""
-        found = select(_QUEUED.position).where(
+        """Whether over `more_than` entries with these actions are pending, up to the position `up_to`."""
+        query = select(_QUEUED.position).where(
             self._owns(tables.queue), _QUEUED.action.in_(actions)
         )
-        found = found if up_to is None else found.where(_QUEUED.position <= up_to)
+        query = query if up_to is None else query.where(_QUEUED.position <= up_to)
         # In the order of the index, so that the dead rows of an earlier load are not scanned.
-        found = found.order_by(_QUEUED.action, _QUEUED.position).offset(more_than).limit(1)
-        return self.transaction.value(found) is not None
+        query = query.order_by(_QUEUED.action, _QUEUED.position).offset(more_than).limit(1)
+        return self.transaction.value(query) is not None
 
-    def claim(self, holder: UUID, actions: Sequence[str], most: int) -> list[Entry]:
-        """The oldest entries that no living worker has."""
+    def claim(self, holder: UUID, actions: Sequence[str], limit: int) -> list[Entry]:
+        """Claims and returns up to `limit` of the oldest entries that no live worker holds."""
         order = "order by position" if self.link_id == FROM_SQL else "order by action, position"
         claimed = self._rows(
-            _CLAIM.format(order=order), holder=holder, actions=list(actions), most=most
+            _CLAIM.format(order=order), holder=holder, actions=list(actions), limit=limit
         )
         return sorted(Entry(**row) for row in claimed)
 
     def remaining(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Those that no other worker has applied or overtaken meanwhile."""
-        left = self._rows(
-            f"select position, action, id, holder from queue where {_THESE}", **_these(entries)
+        """Those of the entries that no other worker has applied or superseded meanwhile."""
+        rows = self._rows(
+            f"select position, action, id, holder from queue where {_IS_GIVEN_ENTRY}",
+            **_entry_parameters(entries),
         )
-        return sorted(Entry(**row) for row in left)
+        return sorted(Entry(**row) for row in rows)
 
     def payloads(self, entries: Sequence[Entry]) -> list[Row]:
         return self._rows(
-            f"select id, text, metadata::text, created_at::text from queue where {_THESE} order by position",
-            **_these(entries),
+            f"select id, text, metadata::text, created_at::text from queue where {_IS_GIVEN_ENTRY} order by position",
+            **_entry_parameters(entries),
         )
 
     def finish(self, entries: Sequence[Entry], failed: Mapping[str, str]) -> None:
-        """Takes the entries out. `failed` has the reason for each id that could not be stored."""
-        last = {entry.id: entry for entry in entries}
+        """Deletes the entries. `failed` has the reason for each id that could not be stored."""
+        last_by_id = {entry.id: entry for entry in entries}
         self._execute(
-            f"delete from stalled_changes where {_OWN} and id = any(%(ids)s::text[])",
-            ids=list(last),
+            f"delete from stalled_changes where {_IN_QUEUE} and id = any(%(ids)s::text[])",
+            ids=list(last_by_id),
         )
-        if failures := [entry for id_, entry in last.items() if id_ in failed]:
+        if failures := [entry for id_, entry in last_by_id.items() if id_ in failed]:
             self._execute(
                 f"""insert into stalled_changes
                     select collection_id, link_id, position, id, reason, text, metadata, created_at
                     from queue join unnest(%(ids)s::text[], %(reasons)s::text[]) failed (id, reason)
-                    using (id) where {_THESE}""",
+                    using (id) where {_IS_GIVEN_ENTRY}""",
                 reasons=[failed[entry.id] for entry in failures],
-                **_these(failures),
+                **_entry_parameters(failures),
             )
-        self._execute(f"delete from queue where {_THESE}", **_these(entries))
+        self._execute(f"delete from queue where {_IS_GIVEN_ENTRY}", **_entry_parameters(entries))
         if self.link_id == FROM_SQL:  # a slower worker must not apply an older text after this one
             self._execute(
                 """delete from queue q using unnest(%(ids)s::text[], %(positions)s::bigint[]) done (id, position)
                    where (collection_id, link_id, q.id) = (%(c)s, 0, done.id) and q.position < done.position""",
-                ids=list(last),
-                positions=[entry.position for entry in last.values()],
+                ids=list(last_by_id),
+                positions=[entry.position for entry in last_by_id.values()],
             )
 
     def defer(self, entries: Sequence[Entry]) -> None:
-        """Turns changes into loads."""
+        """Turns these changes into loads and releases them, so that other changes are applied first."""
         self._execute(
-            f"update queue set action = 'load', holder = null where {_THESE}", **_these(entries)
+            f"update queue set action = 'load', holder = null where {_IS_GIVEN_ENTRY}",
+            **_entry_parameters(entries),
         )
 
     def add(self, action: str, ids: Iterable[str]) -> int:
-        """Queues the ids in this order, unless they are blocked or wait already. Returns how many are blocked."""
+        """Queues the ids in this order, except blocked or already queued ones. Returns how many are blocked."""
         self.transaction.stage(_ADDED, enumerate(ids))
         blocked = self._execute(
             """delete from added using blocked_ids
@@ -161,12 +165,12 @@ class Queue:
                 from (select min(position) as position, id
                       from (select position, id, false from added
                             union all
-                            select 0, id, true from queue where {_OWN} and action = any(%(as_good)s)
+                            select 0, id, true from queue where {_IN_QUEUE} and action = any(%(equivalent)s)
                       ) both_ (position, id, is_queued)
                       group by id having not bool_or(is_queued)) new
                 order by position""",
             action=action,
-            as_good=[action, *CHANGES],
+            equivalent=[action, *CHANGES],
         )
         return blocked
 
@@ -191,12 +195,14 @@ class Queue:
 
     def failures(self) -> list[Row]:
         """The id and reason of each row that is set aside."""
-        return self._rows(f"select id, reason from stalled_changes where {_OWN} order by position")
+        return self._rows(
+            f"select id, reason from stalled_changes where {_IN_QUEUE} order by position"
+        )
 
     def retry_failures(self) -> None:
-        """They keep their positions, so a later change of the same id still wins."""
+        """Queues the failed changes again, at their old positions, so a later change of an id still wins."""
         self._execute(
-            f"""with failed as (delete from stalled_changes where {_OWN} returning *)
+            f"""with failed as (delete from stalled_changes where {_IN_QUEUE} returning *)
                 insert into queue (collection_id, link_id, position, action, id, text, metadata, created_at)
                 select collection_id, link_id, position, 'put', id, text, metadata, created_at from failed"""
         )
@@ -206,14 +212,14 @@ class Queue:
         return int(self.transaction.value(pending))
 
     def drop_loads_of_new_rows(self) -> int:
-        """Returns how many entries those were."""
+        """Deletes the loads of rows that have no document yet, and returns how many there were."""
         return self._execute(
-            f"""delete from queue q where {_OWN} and action = 'load' and not exists (
+            f"""delete from queue q where {_IN_QUEUE} and action = 'load' and not exists (
                     select from document_rows d where (d.collection_id, d.id) = (%(c)s, q.id))"""
         )
 
     def discard(self) -> int:
-        """Empties it, and returns how many changes were pending."""
+        """Empties the queue, and returns how many changes were pending."""
         pending = self.count_changes()
         for table in (tables.queue, tables.stalled):
             self.transaction.execute(table.delete().where(self._owns(table)))
@@ -221,7 +227,7 @@ class Queue:
 
 
 def withdraw_added(transaction: Transaction, collection: Collection, seqs: Array) -> None:
-    """Texts that `store.add` has queued for these documents would bring them back after a delete."""
+    """Deletes what `store.add` has queued for these documents, which would undo their deletion."""
     ids = select(tables.documents.c.id).where(
         collection.owns(tables.documents), is_among(tables.documents.c.seq, seqs)
     )
@@ -234,7 +240,7 @@ def withdraw_added(transaction: Transaction, collection: Collection, seqs: Array
 
 
 def sweep(transaction: Transaction) -> None:
-    """A transaction may commit `store.add` after its collection was dropped."""
+    """Deletes the entries of dropped collections. A `store.add` may commit after the drop."""
     transaction.execute(
         "delete from queue where collection_id not in (select collection_id from collections)"
     )

@@ -1,8 +1,8 @@
 """Rows that could not be read, and erasing those that belong to a deleted document.
 
-A broken row has no certain fields. So both it and a deletion are reduced to match keys, and the row
-is erased if they share one. A key is an id, "\\0field\\0value", "\\0value", or "\\1" and the start of a
-text. `--block` stores the hashes of the keys.
+The fields of a broken row cannot be read reliably. So both the row and a deletion are reduced to
+match keys, and the row is erased if they share one. A key is an id, "\\0field\\0value", "\\0value",
+or "\\1" and the prefix of a text. `--block` stores the hashes of the keys.
 """
 
 import csv
@@ -22,19 +22,19 @@ from store.db.transaction import Row, Transaction
 from store.support.arrays import batches
 
 ERASED = "(erased with a deleted document)"
-OPENING = 60  # characters of a text: enough to tell it from others that start with one greeting
-_DISTINCTIVE_BYTES = 12  # a shorter value, such as "1" or "no", turns up in unrelated rows
+PREFIX_CHARACTERS = 60  # enough to tell apart texts that start with the same greeting
+_MIN_DISTINCTIVE_BYTES = 12  # a shorter value, such as "1" or "no", turns up in unrelated rows
 _JSON_FIELD = re.compile(r'"((?:[^"\\]|\\.){1,200})"\s*:\s*(?:"((?:[^"\\]|\\.)*)|([^\s,{}\[\]"]+))')
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
 def _is_distinctive(value: str) -> bool:
-    return len(value.encode(errors="replace")) >= _DISTINCTIVE_BYTES
+    return len(value.encode(errors="replace")) >= _MIN_DISTINCTIVE_BYTES
 
 
 def keys_of_deletion(deleted: Sequence[Row], chosen_by: Sequence[Comparison]) -> set[str]:
-    """The starts of the deleted texts, and the values of the `=` filters. `erase` adds the ids."""
-    keys = {f"\1{row['opening']}" for row in deleted if _is_distinctive(row["opening"])}
+    """The match keys of a deletion: the texts' prefixes and the `=` filters' values. `erase` adds the ids."""
+    keys = {f"\1{row['prefix']}" for row in deleted if _is_distinctive(row["prefix"])}
     for test in chosen_by:
         for value in filter(None, test.values if test.sign == "=" else ()):
             keys.add(f"\0{test.field.name}\0{value}")
@@ -44,6 +44,7 @@ def keys_of_deletion(deleted: Sequence[Row], chosen_by: Sequence[Comparison]) ->
 
 
 def _keys_of_row(raw: str, source: StoredSource | None) -> set[str]:
+    """The match keys of a rejected row."""
     options = (source and source.options) or {}
     header = (source and source.header) or []
     # Where the source's columns were not recorded, the id is taken to be the first.
@@ -55,7 +56,7 @@ def _keys_of_row(raw: str, source: StoredSource | None) -> set[str]:
         # A stray delimiter shifts the cells, so a long id counts wherever it stands.
         if value and (name == id_column or _is_distinctive(value)):
             keys.add(prefix + value)
-        keys |= {f"\0{name}\0{value}", f"\0{value}", f"\1{value[:OPENING]}"}
+        keys |= {f"\0{name}\0{value}", f"\0{value}", f"\1{value[:PREFIX_CHARACTERS]}"}
     return keys
 
 
@@ -67,8 +68,8 @@ def _fields(raw: str, header: Sequence[str]) -> Iterator[tuple[str, str]]:
         return
     delimiter = max(",;\t|", key=raw.count)
     cells = next(csv.reader([" ".join(raw.splitlines())], delimiter=delimiter), [])
-    for at, cell in enumerate(cells):
-        yield header[at] if at < len(header) else "", cell.strip()
+    for index, cell in enumerate(cells):
+        yield header[index] if index < len(header) else "", cell.strip()
 
 
 def _unescaped(text: str) -> str:
@@ -78,16 +79,19 @@ def _unescaped(text: str) -> str:
 
 def ids_of(transaction: Transaction, collection: Collection, source: StoredSource) -> set[str]:
     """The match keys of the source's rejected rows. Their ids are among them, if those can be read."""
-    own = select(tables.rejects.c.raw).where(
+    query = select(tables.rejects.c.raw).where(
         collection.owns(tables.rejects), tables.rejects.c.source == source.name
     )
-    return {key for raw in transaction.column(own) for key in _keys_of_row(raw, source)}
+    return {key for raw in transaction.column(query) for key in _keys_of_row(raw, source)}
 
 
 def erase(
     transaction: Transaction, collection: Collection, deleted: Sequence[Row], keys: set[str]
 ) -> None:
-    """Also erases rows that hold a deleted text's opening, or that were cut off inside it."""
+    """Erases the raw text of the rejected rows that have one of the `keys` or a deleted id.
+
+    It also erases rows that contain a deleted text's prefix, or that were cut off inside it.
+    """
     rejects = tables.rejects
     stored = transaction.rows(
         select(rejects.c.source, rejects.c.raw)
@@ -96,30 +100,32 @@ def erase(
     )
     if not stored:
         return
-    known, keys = sources.by_name(transaction, collection), keys | {row["id"] for row in deleted}
+    sources_by_name = sources.by_name(transaction, collection)
+    keys = keys | {row["id"] for row in deleted}
     # An index by the first characters saves comparing every rejected row with every deleted text.
-    start = _DISTINCTIVE_BYTES // 3
-    openings = defaultdict(set)
+    head_length = _MIN_DISTINCTIVE_BYTES // 3
+    prefixes_by_head = defaultdict(set)
     for row in deleted:
-        if _is_distinctive(row["opening"]):
-            openings[row["opening"][:start]].add(row["opening"])
+        if _is_distinctive(row["prefix"]):
+            prefixes_by_head[row["prefix"][:head_length]].add(row["prefix"])
 
     def holds_a_text(raw: str) -> bool:
-        rests = (
-            text[at : at + OPENING]
+        windows = (
+            text[offset : offset + PREFIX_CHARACTERS]
             for text in {raw, _unescaped(raw), raw.replace('""', '"')}
-            for at in range(len(text))
+            for offset in range(len(text))
         )
         return any(
-            rest.startswith(opening) or (_is_distinctive(rest) and opening.startswith(rest))
-            for rest in rests
-            for opening in openings.get(rest[:start], ())
+            window.startswith(prefix) or (_is_distinctive(window) and prefix.startswith(window))
+            for window in windows
+            for prefix in prefixes_by_head.get(window[:head_length], ())
         )
 
     erased = [
         row["raw"]
         for row in stored
-        if keys & _keys_of_row(row["raw"], known.get(row["source"])) or holds_a_text(row["raw"])
+        if keys & _keys_of_row(row["raw"], sources_by_name.get(row["source"]))
+        or holds_a_text(row["raw"])
     ]
     for raws in batches(erased, 1000):
         transaction.execute(
@@ -141,10 +147,11 @@ def replace(
             collection.owns(tables.rejects), tables.rejects.c.source.in_(names)
         )
     )
-    known = sources.by_name(transaction, collection)
+    sources_by_name = sources.by_name(transaction, collection)
     for batch in batches(rows, 1000):
         hashes = [
-            set(map(hashed, _keys_of_row(raw, known.get(source)))) for source, *_, raw in batch
+            set(map(hashed, _keys_of_row(raw, sources_by_name.get(source))))
+            for source, *_, raw in batch
         ]
         blocked = transaction.column(
             "select id_hash from blocked_ids where collection_id = %(c)s and id_hash = any(%(hashes)b)",
@@ -154,7 +161,7 @@ def replace(
         transaction.copy(
             tables.rejects,
             (
-                (collection.id, *place, raw if found.isdisjoint(blocked) else ERASED)
-                for (*place, raw), found in zip(batch, hashes, strict=True)
+                (collection.id, *details, raw if key_hashes.isdisjoint(blocked) else ERASED)
+                for (*details, raw), key_hashes in zip(batch, hashes, strict=True)
             ),
         )

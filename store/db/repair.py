@@ -1,4 +1,4 @@
-"""Notices that pgvector was dropped, as by DROP SCHEMA public CASCADE, and brings back what went with it."""
+"""Detects that pgvector was dropped, as by DROP SCHEMA public CASCADE, and recreates what depended on it."""
 
 from store.db import setup, tables
 from store.db.collections import LOST
@@ -27,11 +27,12 @@ _FUNCTIONS_AND_VIEWS = """
                                        case when objsubid > 0 then 'column' else type end, identity, description)
         from pg_description, pg_identify_object(classoid, objoid, objsubid)
         where objoid in (select oid from functions union all select oid from views) and schema = 'store'
-    ) own (step, oid, view, statement) order by step, oid
+    ) definitions (step, oid, view, statement) order by step, oid
 """
 
 
 def is_whole(transaction: Transaction) -> bool:
+    """Whether the column of embeddings exists. Dropping pgvector drops it too."""
     return bool(
         transaction.value(
             "select count(*) from pg_attribute where (attrelid, attname) = ('store.vectors'::regclass, 'embedding')"
@@ -40,6 +41,7 @@ def is_whole(transaction: Transaction) -> bool:
 
 
 def damage() -> StoreError:
+    """The error for a database from which pgvector was dropped."""
     return StoreError(
         "The pgvector extension was dropped from this database, as by DROP SCHEMA public CASCADE, "
         "and the stored vectors went with it. The documents and corrections are safe.",
@@ -48,18 +50,22 @@ def damage() -> StoreError:
 
 
 def restore_vector_objects(transaction: Transaction) -> bool:
-    """Whether any were missing. Every collection is then marked as having lost its vectors."""
+    """Recreates the columns, functions and views that need pgvector. Returns whether any were missing.
+
+    If so, every collection is marked as having lost its vectors.
+    """
     setup.lock(transaction)
     if setup.stored_revision(transaction) != setup.known_revisions()[-1] or is_whole(transaction):
         return False
     setup.use_pgvector(transaction)
-    # The migrations are the only record of the schema, so they build a new one to copy from.
+    # The migrations are the only record of the schema. So run them on a new schema, read the
+    # definitions from it, and roll that back.
     with transaction.driver.transaction(force_rollback=True):
         transaction.execute("alter schema store rename to store_before_repair")
         setup.migrate(transaction, setup.known_revisions()[-1])
         columns = transaction.rows(_VECTOR_COLUMNS)
         definitions = transaction.rows(_FUNCTIONS_AND_VIEWS)
-    # The rows of `vectors` stay, without their numbers, because topics are assigned to them.
+    # The rows of `vectors` stay, without embeddings, because topics are assigned to them.
     for table in {column["table"] for column in columns} - {tables.vectors.name}:
         transaction.execute(f"delete from store.{table}")
     transaction.execute("update vectors set space = 0, input_hash = int8send(vector_id)")

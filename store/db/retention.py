@@ -1,8 +1,8 @@
-"""What is kept of a followed table's deleted rows, so that refilling the table loses nothing.
+"""Retains data about a followed table's deleted rows, so that refilling the table loses nothing.
 
-That is their vectors, topics, labels, answers and marks, under hashes. No text, id or field is kept,
-and no view shows any of it. A row that comes back with the same id and text gets its `seq` again,
-so that `undo` still knows it.
+Their vectors, topics, labels, answers and marks are kept, keyed by hashes. No text, id or field is
+kept, and no view shows any of it. A row that comes back with the same id and text gets its `seq`
+again, so that `undo` still applies to it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,11 +19,11 @@ from store.support.arrays import Array
 
 KEPT_FOR = timedelta(days=7)  # long enough for a weekly reload, or to notice a mistake
 TABLES = tables.retained_documents, tables.retained_vectors, tables.retained_decisions
-_GONE = "from document_rows where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])"
+_FROM_DELETED = "from document_rows where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])"
 _RETAIN = (
     f"""insert into retained_documents
         select %(c)s, sha256(convert_to(id, 'UTF8') || text_hash), seq, label, answers
-        from (select id, text_hash, seq, label {_GONE}) d
+        from (select id, text_hash, seq, label {_FROM_DELETED}) d
         left join (select seq, jsonb_agg(m) as answers from tag_members m
                    where collection_id = %(c)s and answer is not null group by 1) a using (seq)
         on conflict (collection_id, key) do update
@@ -34,7 +34,7 @@ _RETAIN = (
                 where (p.collection_id, p.vector_id) = (%(c)s, v.vector_id)),
                topic_id, score, is_settled
         from vectors v left join assignment_rows using (collection_id, vector_id)
-        where collection_id = %(c)s and vector_id in (select vector_id {_GONE})
+        where collection_id = %(c)s and vector_id in (select vector_id {_FROM_DELETED})
         on conflict (collection_id, input_hash) do update
         set (topic_id, score, is_settled, deleted_at)
           = (excluded.topic_id, excluded.score, excluded.is_settled, now())""",
@@ -71,7 +71,7 @@ _RESTORE = (
 
 
 def retain(transaction: Transaction, collection: Collection, seqs: Array) -> None:
-    """Call it before these documents are deleted."""
+    """Saves what these documents need if they come back. Call it before they are deleted."""
     is_supplied = collection.model == SUPPLIED
     for statement in _RETAIN:
         transaction.execute(statement, c=collection.id, seqs=array(seqs), is_supplied=is_supplied)
@@ -84,7 +84,10 @@ def has_any(transaction: Transaction, collection: Collection) -> bool:
 def vectors_of(
     transaction: Transaction, collection: Collection, hashes: Iterable[bytes]
 ) -> list[Row]:
-    """The `input_hash`, and in pgvector's binary form the `embedding` and `passages`."""
+    """The retained vectors with these input hashes.
+
+    Each row has the `input_hash`, and the `embedding` and `passages` in pgvector's binary form.
+    """
     return transaction.rows(
         """select input_hash, vector_send(embedding) as embedding,
                   array(select vector_send(passage) from unnest(passages) passage) as passages
@@ -103,8 +106,8 @@ def _key(row: DocumentRow) -> bytes:
 def as_they_were(
     transaction: Transaction, collection: Collection, rows: Sequence[DocumentRow]
 ) -> list[DocumentRow]:
-    """The rows to write. Those that have come back get their `seq` and label again."""
-    found = transaction.rows(
+    """Returns the rows, with the former `seq` and label of those that were deleted and have come back."""
+    retained_rows = transaction.rows(
         """select r.* from unnest(%(keys)b::bytea[], %(ids)s::text[]) given (wanted, id),
            lateral (select key, seq, label from retained_documents
                     where (collection_id, key) = (%(c)s, wanted) limit 1) r
@@ -113,10 +116,10 @@ def as_they_were(
         keys=list(map(_key, rows)),
         ids=[row.id for row in rows],
     )
-    by_key = {row["key"]: row for row in found}
+    by_key = {row["key"]: row for row in retained_rows}
     return [
-        row._replace(seq=kept["seq"], label=row.label or kept["label"])
-        if (kept := by_key.get(_key(row)))
+        row._replace(seq=retained["seq"], label=row.label or retained["label"])
+        if (retained := by_key.get(_key(row)))
         else row
         for row in rows
     ]
@@ -137,11 +140,11 @@ def restore(
 def forget_answers(
     transaction: Transaction, collection: Collection, tag_id: int, seqs: Iterable[int]
 ) -> None:
-    """An answer that is undone while its row is away must not come back with it."""
+    """Deletes these documents' retained answers for a tag, so that an undone answer is not restored."""
     transaction.execute(
         """update retained_documents
-           set answers = (select jsonb_agg(own) from jsonb_array_elements(answers) own
-                          where own -> 'tag_id' <> to_jsonb(%(tag)s::int))
+           set answers = (select jsonb_agg(item) from jsonb_array_elements(answers) item
+                          where item -> 'tag_id' <> to_jsonb(%(tag)s::int))
            where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])""",
         c=collection.id,
         tag=tag_id,
@@ -150,17 +153,17 @@ def forget_answers(
 
 
 def forget_mark(transaction: Transaction, collection: Collection, seq: int, other_seq: int) -> None:
-    """As `forget_answers`."""
+    """Deletes the retained mark on a pair, so that an undone mark is not restored."""
     table = tables.retained_decisions
     is_pair = (table.c.seq == seq) & (table.c.other_seq == other_seq)
     transaction.execute(table.delete().where(collection.owns(table), is_pair))
 
 
 def topics(transaction: Transaction, collection: Collection) -> set[int]:
-    """The topics that rows would return to."""
+    """The ids of the topics that retained rows would return to."""
     row = tables.retained_vectors.c
-    found = select(row.topic_id).where(collection.owns(tables.retained_vectors)).distinct()
-    return set(transaction.column(found)) - {None}
+    query = select(row.topic_id).where(collection.owns(tables.retained_vectors)).distinct()
+    return set(transaction.column(query)) - {None}
 
 
 def erase(transaction: Transaction, collection: Collection, older_than: timedelta) -> None:

@@ -21,7 +21,7 @@ def record(
     *,
     is_done: bool = True,
 ) -> int:
-    """Adds a run and returns its id. By default, one that begins and ends with this transaction."""
+    """Adds a run and returns its id. By default it is logged as done, for work within this transaction."""
     row = runs.insert().values(
         collection_id=collection.id,
         kind=kind,
@@ -43,7 +43,7 @@ def record_failure(
 def logged(
     database: Database, collection: Collection, kind: str, parameters: dict[str, Any]
 ) -> Iterator[int]:
-    """A run that spans several transactions. It shows as running only while its process lives."""
+    """Logs a run that spans several transactions. It shows as running only while its process lives."""
 
     def end(status: str, error: str | None = None) -> None:
         with database.write() as transaction:
@@ -79,5 +79,8 @@ def is_any_running(transaction: Transaction, collection: Collection, kinds: list
 
 
 def without_documents(error: Exception) -> str:
-    """The log outlives deleted documents, and the message of an unknown error may quote one."""
+    """Describes the error without quoting any document.
+
+    The log outlives deleted documents, and the message of an unknown error may quote one.
+    """
     return error.for_log if isinstance(error, StoreError) else type(error).__name__

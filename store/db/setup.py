@@ -8,13 +8,13 @@ from store.db.tables import metadata
 from store.db.transaction import Transaction
 from store.errors import StoreError
 
-_SETUP_LOCK = 0x73746F7265
-_OLDEST_POSTGRES = 15
-_OLDEST_PGVECTOR = (0, 5)
+_SETUP_LOCK = 0x73746F7265  # the key of an advisory lock: "store" in ASCII
+_MIN_POSTGRES = 15
+_MIN_PGVECTOR = (0, 5)
 
 
 def known_revisions() -> list[str]:
-    """Oldest first. Read from the file names, because importing Alembic is slow."""
+    """This release's revisions, oldest first. Read from the file names, as importing Alembic is slow."""
     names = (file.name for file in (files("store.migrations") / "versions").iterdir())
     return sorted(name.partition("_")[0] for name in names if name.endswith(".py"))
 
@@ -38,7 +38,7 @@ def require_known(stored: str | None) -> None:
 
 
 def prepare(transaction: Transaction, *, may_upgrade: bool) -> bool:
-    """Whether it changed the schema."""
+    """Creates the schema, or upgrades it if that is allowed. Returns whether it changed anything."""
     revisions = known_revisions()
     stored = stored_revision(transaction)
     if stored == revisions[-1]:
@@ -79,8 +79,8 @@ def use_pgvector(transaction: Transaction) -> None:
 
 def _check_server(transaction: Transaction) -> None:
     major = transaction.driver.info.server_version // 10_000
-    if major < _OLDEST_POSTGRES:
-        raise StoreError(f"This is PostgreSQL {major}; store needs {_OLDEST_POSTGRES} or newer.")
+    if major < _MIN_POSTGRES:
+        raise StoreError(f"This is PostgreSQL {major}; store needs {_MIN_POSTGRES} or newer.")
     encoding = transaction.value("show server_encoding")
     if encoding != "UTF8":
         raise StoreError(
@@ -90,22 +90,23 @@ def _check_server(transaction: Transaction) -> None:
 
 
 def _pgvector_schema(transaction: Transaction) -> str:
-    found = transaction.row(
+    """The schema that pgvector is in. Checks its version, and creates the extension if need be."""
+    extension = transaction.row(
         "select installed_version, default_version from pg_available_extensions where name = 'vector'"
     )
-    if found is None:
+    if extension is None:
         raise StoreError(
             "This server does not have the pgvector extension.",
             "Install pgvector on it, "
             "or leave out --db and STORE_DATABASE_URL to use the embedded server.",
         )
-    version = found["installed_version"] or found["default_version"]
-    if tuple(int(part) for part in version.split(".")[:2]) < _OLDEST_PGVECTOR:
+    version = extension["installed_version"] or extension["default_version"]
+    if tuple(int(part) for part in version.split(".")[:2]) < _MIN_PGVECTOR:
         raise StoreError(
             f"pgvector {version} is too old; store needs 0.5 or newer.",
             "Install a newer one on the server and run `ALTER EXTENSION vector UPDATE`.",
         )
-    if not found["installed_version"]:
+    if not extension["installed_version"]:
         try:
             if not transaction.value("select to_regnamespace('public')"):
                 transaction.driver.execute("create schema public")
@@ -128,7 +129,7 @@ def _pgvector_schema(transaction: Transaction) -> str:
 
 
 def remove_empty_schema(transaction: Transaction) -> None:
-    """Drops store's own objects. Nothing cascades, so anything of the user's that needs one stops it."""
+    """Drops store's views, functions and tables. Fails if an object of the user's depends on one."""
     statements = transaction.column(
         """select format('drop %%s %%s', kind, string_agg(name, ', '))
            from (select 2, 'function', oid::regprocedure::text from pg_proc
@@ -139,7 +140,7 @@ def remove_empty_schema(transaction: Transaction) -> None:
                    and obj_description(oid, 'pg_class') is not null
                  union all
                  select 3, 'table', 'store.' || tablename from pg_tables
-                 where schemaname = 'store' and tablename = any(%(tables)s)) own (step, kind, name)
+                 where schemaname = 'store' and tablename = any(%(tables)s)) objects (step, kind, name)
            group by step, kind order by step""",
         tables=["alembic_version", *(table.name for table in metadata.tables.values())],
     )

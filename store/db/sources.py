@@ -1,4 +1,4 @@
-"""What a collection remembers of each source."""
+"""What is stored about each source of a collection: its location, options and header."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,7 @@ def by_name(transaction: Transaction, collection: Collection) -> dict[str, Store
 
 
 def save(transaction: Transaction, collection: Collection, source: StoredSource) -> None:
-    """A location leads to one source, so any other that had it gives it up."""
+    """Inserts or updates the source. A location belongs to one source, so it is cleared on any other."""
     if source.location:
         others = sources.update().where(
             collection.owns(sources), sources.c.location == source.location
@@ -44,14 +44,15 @@ def save(transaction: Transaction, collection: Collection, source: StoredSource)
 def metadata_keys(transaction: Transaction, collection: Collection, name: str) -> set[str]:
     """The columns that a source keeps as metadata.
 
-    An undated document may keep an unreadable date there, so dated ones are asked if there are any.
+    An undated document may have its unreadable date in the metadata, so only dated documents are
+    read if there are any.
     """
     return set(
         transaction.column(
-            """with own as (select metadata, created_at from document_rows
-                             where (collection_id, source) = (%(c)s, %(name)s))
-               select distinct jsonb_object_keys(metadata) from own
-               where created_at is not null or not exists (select from own where created_at is not null)""",
+            """with stored as (select metadata, created_at from document_rows
+                               where (collection_id, source) = (%(c)s, %(name)s))
+               select distinct jsonb_object_keys(metadata) from stored
+               where created_at is not null or not exists (select from stored where created_at is not null)""",
             c=collection.id,
             name=name,
         )
@@ -59,5 +60,6 @@ def metadata_keys(transaction: Transaction, collection: Collection, name: str) -
 
 
 def first_ids(transaction: Transaction, collection: Collection, name: str) -> list[str]:
-    own = select(documents.c.id).where(collection.owns(documents), documents.c.source == name)
-    return transaction.column(own.order_by(documents.c.seq).limit(1000))
+    """The ids of the source's oldest 1,000 documents."""
+    query = select(documents.c.id).where(collection.owns(documents), documents.c.source == name)
+    return transaction.column(query.order_by(documents.c.seq).limit(1000))

@@ -1,7 +1,7 @@
-"""Keeps the planner's idea of a collection's size near the truth.
+"""Keeps the planner's statistics on a collection's size up to date.
 
 To the planner, a collection that is newer than the statistics has one row. It then reads the whole
-collection for each look-up, and a load takes quadratic time. Autovacuum is too late for that.
+collection for each look-up, and a load takes quadratic time. Autovacuum comes too late to help.
 """
 
 from sqlalchemy import Table
@@ -9,8 +9,8 @@ from sqlalchemy import Table
 from store.db import tables
 from store.db.transaction import Transaction
 
-_TOO_SMALL_TO_MATTER = 300  # rows; any plan is quick on so few
-_KEYS = {
+_IGNORED_ROWS = 300  # any plan is quick on so few rows
+_ANALYZED_COLUMNS = {
     "document_rows": "collection_id, seq, id, vector_id",
     "passages": "collection_id, vector_id",
     "vectors": "collection_id, vector_id, space, input_hash",
@@ -18,20 +18,19 @@ _KEYS = {
 
 
 def refresh(transaction: Transaction, collection_id: int, *checked: Table, growth: int = 2) -> None:
+    """Analyzes each table in which the collection has over `growth` times the estimated rows."""
     for table in (table.name for table in checked):
         rows = f"select from {table} where collection_id = {collection_id}"
-        believed = transaction.value(f"explain (format json) {rows}")[0]["Plan"]["Plan Rows"]
-        if transaction.value(
-            f"select exists ({rows} offset {growth * believed + _TOO_SMALL_TO_MATTER})"
-        ):
-            columns = f"({_KEYS[table]})" if table in _KEYS else ""
+        estimate = transaction.value(f"explain (format json) {rows}")[0]["Plan"]["Plan Rows"]
+        if transaction.value(f"select exists ({rows} offset {growth * estimate + _IGNORED_ROWS})"):
+            columns = f"({_ANALYZED_COLUMNS[table]})" if table in _ANALYZED_COLUMNS else ""
             transaction.execute(f"analyze (skip_locked) {table} {columns}")
 
 
 def refresh_loaded(
     transaction: Transaction, collection_id: int, *, is_loading: bool = False
 ) -> None:
-    """For the tables that grow as documents are stored."""
+    """Calls `refresh` for the tables that grow as documents are stored."""
     refresh(
         transaction,
         collection_id,

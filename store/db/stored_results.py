@@ -40,7 +40,7 @@ def state(transaction: Transaction, collection: Collection, kind: str) -> bytes:
 
 
 def row_version(transaction: Transaction, collection: Collection, kind: str) -> str | None:
-    """Changes whenever the state may have. None if there is no such result."""
+    """A token that changes whenever the result's row is written. None if there is no such result."""
     version: str | None = transaction.value(
         "select xmin::text from analyses where (collection_id, kind) = (%(c)s, %(kind)s)",
         c=collection.id,

@@ -1,4 +1,4 @@
-"""One transaction's statements, binary transfers, and errors in the user's terms."""
+"""Runs statements and binary transfers in a transaction, and turns database errors into `StoreError`s."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -63,7 +63,8 @@ class Transaction:
         return self._run(statement, parameters).rowcount
 
     def rows(self, statement: Statement, /, **parameters: Any) -> list[Row]:
-        # By position: looked up by name, the second of two unlabelled `max()` columns gives the first.
+        # Values are read by position. By name, two unlabelled `max()` columns would both give the
+        # first one's value.
         result = self._run(statement, parameters)
         names = list(result.keys())
         return [dict(zip(names, row, strict=True)) for row in result]
@@ -84,7 +85,7 @@ class Transaction:
         return expanded.statement, dict(expanded.parameters)
 
     def packed(self, statement: str | Query, /, **parameters: Any) -> bytes:
-        """A single bytea, sent in binary: far faster than rows for numbers in bulk."""
+        """Fetches a single bytea in binary. For numbers in bulk, that is far faster than rows."""
         with self.driver.cursor(binary=True) as cursor:
             row = cursor.execute(*self._for_driver(statement, parameters)).fetchone()
         return (row and row[0]) or b""
@@ -142,7 +143,7 @@ class Transaction:
             copy.write(_COPY_TRAILER)
 
     def stage(self, table: Table, rows: Iterable[Sequence[Any]]) -> None:
-        """Fills a table from `staging_table`, which ends with the transaction."""
+        """Creates and fills a table declared with `staging_table`. It is dropped when the transaction ends."""
         self.execute(f"drop table if exists pg_temp.{table.name}")
         self.execute(CreateTable(table))
         self.copy(table, rows)
@@ -157,7 +158,7 @@ class Transaction:
         )
 
     def set(self, setting: str, value: str) -> None:
-        """Until the transaction ends, so that nothing leaks through a connection pooler."""
+        """Changes a setting until the transaction ends, so that nothing leaks through a connection pooler."""
         self.execute("select set_config(%(name)s, %(value)s, true)", name=setting, value=value)
 
 
@@ -168,6 +169,7 @@ def staging_table(name: str, *columns: Column[Any]) -> Table:
 
 
 def is_among(integer: ColumnElement[int], values: Array) -> ColumnElement[bool]:
+    """The condition that `integer` is one of the values."""
     # Sent as one untyped literal, which is far quicker than a list and is parsed only once.
     listed = text("(cast(:ids as bigint[]))").bindparams(
         bindparam("ids", array(values), _Untyped(), unique=True)
@@ -186,6 +188,7 @@ def array(values: Array) -> str:
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
+    """Turns the errors of the database and its driver into `StoreError`s with advice."""
     try:
         yield
     except (DBAPIError, psycopg.Error) as caught:
@@ -227,7 +230,7 @@ def _explain(error: BaseException | None) -> tuple[type[StoreError], str, str]:
             "If it keeps happening, check the server's log and disk space. "
             "Run the same command again to continue.",
         )
-    is_passing = isinstance(
+    is_transient = isinstance(
         error, errors.LockNotAvailable | errors.DeadlockDetected | errors.QueryCanceled
     )
-    return Unavailable if is_passing else StoreError, f"The database reported: {reason}.", ""
+    return Unavailable if is_transient else StoreError, f"The database reported: {reason}.", ""

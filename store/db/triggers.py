@@ -8,12 +8,13 @@ from store.db.links import Link, LinkedTable
 from store.db.transaction import Row, Transaction
 from store.errors import NotAllowed, Unavailable
 
-# Writers queue behind a command that waits for the table's lock, so it waits only briefly, and often.
-_LOCK_WAIT = "20ms"
+# While a command waits for the table's lock, the table's writers are blocked behind it. So it waits
+# only briefly, and retries after a pause.
+_LOCK_TIMEOUT = "20ms"
 _PAUSE_SECONDS = 0.25
 SECONDS_TO_GET_LOCK = 60.0
-# Reading the id is all that can fail, once its column is renamed, dropped or given another type.
-# That block writes nothing, so it uses up no subtransaction id.
+# Only reading the id can fail, after its column was renamed, dropped or given another type. The
+# block that catches this writes nothing, so it uses up no subtransaction id.
 _BODY = """
 declare
     old_id text;
@@ -38,7 +39,8 @@ begin
     return null;
 end
 """
-# Whoever creates a partition needs the right to run it. It can only make a worker read rows again.
+# Everyone may execute the function, because whoever creates a partition needs that right. This is
+# safe, since the function can only make a worker read rows again.
 _FUNCTION = """
     create or replace function {function}() returns trigger
     language plpgsql security definer set search_path = pg_catalog, pg_temp as {body};
@@ -50,10 +52,9 @@ _CREATE = """
     for each row execute function {function}();
     create trigger {truncate} after truncate on {table} execute function {function}()
 """
-_DROP = (
-    "drop function if exists {function}() cascade"  # unlike DROP TRIGGER, not only for the owner
-)
-# Otherwise rows that arrive by logical replication would not be seen.
+# This drops the triggers too. Unlike DROP TRIGGER, it does not require owning the table.
+_DROP = "drop function if exists {function}() cascade"
+# Without ALWAYS, the triggers would not fire for rows that arrive by logical replication.
 _ENABLE = "alter table {table} enable always trigger {rows}, enable always trigger {truncate}"
 
 
@@ -62,7 +63,7 @@ def _function(link: Link) -> sql.Identifier:
 
 
 def _installed(transaction: Transaction, link: Link) -> list[Row]:
-    """With the copies that partitions have."""
+    """The link's triggers, including their copies on partitions."""
     return transaction.rows(
         """select tgrelid, tgname, tgparentid <> 0 as is_copy, tgenabled,
                   pg_has_role(proowner, 'usage') as is_ours
@@ -73,12 +74,13 @@ def _installed(transaction: Transaction, link: Link) -> list[Row]:
 
 
 def _are_in_place(installed: list[Row], linked: LinkedTable) -> bool:
+    """Whether both triggers are on the followed table, and on no other."""
     tables = [row["tgrelid"] for row in installed if not row["is_copy"]]
     return linked.table is not None and tables == [linked.table.oid] * 2
 
 
 def problem(transaction: Transaction, linked: LinkedTable) -> str | None:
-    """Why some changes are found only by comparing."""
+    """A sentence on why the triggers miss some changes, or None if they see them all."""
     installed = _installed(transaction, linked.link)
     if not _are_in_place(installed, linked):
         return "Its triggers are missing, so changes are found only by comparing."
@@ -92,8 +94,8 @@ def problem(transaction: Transaction, linked: LinkedTable) -> str | None:
 def renew(transaction: Transaction, linked: LinkedTable, *, enable: bool, seconds: float) -> None:
     """Puts the triggers on the table that is followed now, and on no other.
 
-    Without `enable`, triggers that someone has disabled stay so. It comes last in its transaction,
-    because writers of the table may wait from here to the commit.
+    Without `enable`, triggers that someone has disabled stay disabled. Call it last in its
+    transaction, because the table's writers may be blocked from here to the commit.
     """
     link, table = linked.link, linked.table
     assert table
@@ -101,7 +103,7 @@ def renew(transaction: Transaction, linked: LinkedTable, *, enable: bool, second
     if _are_in_place(installed, linked):
         names = [row["tgname"] for row in installed if not row["is_copy"]]
         states = {row["tgenabled"] for row in installed}
-        # Writing the function again makes every session forget the type that the id had.
+        # Replacing the function makes every connection drop its cached type of the id.
         steps = [_FUNCTION] if enable or installed[0]["is_ours"] else []
         needs_enabling = states != {"A"} and (enable or states <= {"O", "A"})
     else:
@@ -124,19 +126,20 @@ def renew(transaction: Transaction, linked: LinkedTable, *, enable: bool, second
         rows=sql.Identifier(names[0]),
         truncate=sql.Identifier(names[1]),
     )
-    _when_table_is_free(transaction, statement, link, seconds)
+    _execute_when_table_is_free(transaction, statement, link, seconds)
 
 
 def remove(transaction: Transaction, link: Link) -> None:
     statement = sql.SQL(_DROP).format(function=_function(link))
-    _when_table_is_free(transaction, statement, link, SECONDS_TO_GET_LOCK)
+    _execute_when_table_is_free(transaction, statement, link, SECONDS_TO_GET_LOCK)
 
 
-def _when_table_is_free(
+def _execute_when_table_is_free(
     transaction: Transaction, statement: sql.Composed, link: Link, seconds: float
 ) -> None:
+    """Runs the statement, retrying for up to `seconds` while the table is locked."""
     deadline = time.monotonic() + seconds
-    transaction.set("lock_timeout", _LOCK_WAIT)
+    transaction.set("lock_timeout", _LOCK_TIMEOUT)
     while True:
         try:
             with transaction.driver.transaction():

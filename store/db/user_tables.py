@@ -35,8 +35,9 @@ def _is_text(key: str) -> bool:
     return True
 
 
-# For each type that an id may have: the type to look it up as, and a test of whether a text is one.
-# Other types, such as dates, are spelled differently from one session to another.
+# For each type that an id may have: the type to look it up as, and a test of whether a text is a
+# valid value. Other types, such as dates, are left out because their text depends on the
+# connection's settings.
 _KEY_TYPES: dict[str, tuple[str, Callable[[str], object]]] = {
     **dict.fromkeys(("int2", "int4", "int8"), ("bigint", _is_bigint)),
     "numeric": ("numeric", re.compile(r"-?[0-9]+(\.[0-9]+)?|NaN|-?Infinity").fullmatch),
@@ -53,7 +54,7 @@ class UserTable:
     name: str
     kind: str
     is_owned: bool
-    # By column, in the table's order.
+    # The name of each column's type, in the table's order.
     types: dict[str, str]
     primary_key: list[str]
     # The columns that an index starts with.
@@ -75,12 +76,15 @@ class UserTable:
         return _KEY_TYPES[self.types[column]][0] in ("bigint", "numeric")
 
     def key(self, column: str, *record: str) -> sql.Composed:
-        """An id as text. It uses no cast, which could run another role's code with our rights."""
+        """SQL for an id as text. It uses no cast, which could run another role's code with our rights."""
         spelled = sql.SQL("concat({})").format(sql.Identifier(*record, column))
         return sql.SQL("rtrim({})").format(spelled) if self.types[column] == "bpchar" else spelled
 
     def has_key(self, column: str, keys: Iterable[str]) -> sql.Composed:
-        """A condition that an index can serve. The empty key stands for rows without an id."""
+        """The condition that the column has one of the keys, in a form that an index can serve.
+
+        The empty key matches rows whose id is NULL.
+        """
         kind, is_valid = _KEY_TYPES[self.types[column]]
         keys = set(keys)
         return sql.SQL("({0} = any({1}::{2}[]) or ({3} and {0} is null))").format(
@@ -97,7 +101,7 @@ def describe(transaction: Transaction, oid: int) -> UserTable | None:
 
 
 def count_blocks(transaction: Transaction, table: UserTable) -> int:
-    """Of the table itself or its largest partition."""
+    """The size in disk blocks of the table, or of its largest partition."""
     ((blocks,),) = transaction.driver.execute(
         """with recursive parts (oid) as (
                select %s::oid union select inhrelid from pg_inherits join parts on inhparent = parts.oid)
@@ -108,8 +112,8 @@ def count_blocks(transaction: Transaction, table: UserTable) -> int:
 
 
 def require(transaction: Transaction, name: str) -> UserTable:
-    """The table that this name means in the role's own search path, provided that it can be followed."""
-    own_path = transaction.value("show search_path")
+    """Finds the named table in the role's default search path. Fails if it cannot be followed."""
+    store_path = transaction.value("show search_path")
     transaction.execute("set local search_path to default")
     # A name with capitals is tried as typed too, since a shell takes the quotes off.
     oid = transaction.value(
@@ -120,7 +124,7 @@ def require(transaction: Transaction, name: str) -> UserTable:
            order by spelled = %(name)s desc limit 1""",
         name=name.replace('"', ""),
     )
-    transaction.set("search_path", own_path)
+    transaction.set("search_path", store_path)
     table = describe(transaction, oid) if oid else None
     if table is None:
         raise NotFound(

@@ -39,12 +39,14 @@ def input_hash(collection: Collection, model_input: str | bytes) -> bytes:
 
 
 def to_wire(vector: Array) -> bytes:
+    """Encodes a vector in pgvector's binary format."""
     return struct.pack(">HH", len(vector), 0) + vector.astype(">f4").tobytes()
 
 
 def stored_ids(
     transaction: Transaction, collection: Collection, hashes: Iterable[bytes]
 ) -> dict[bytes, int]:
+    """The vector id of each of these input hashes that is stored."""
     # While a load runs, the planner may believe that the collection has one row, and then finds any index as
     # good as another. BETWEEN with ORDER BY makes it choose the index on the hashes.
     rows = transaction.rows(
@@ -76,9 +78,9 @@ class VectorBatch:
         self.collection = collection
         self._hashes = [input_hash(collection, item) if item else None for item in inputs]
         self._inputs = {key: item for key, item in zip(self._hashes, inputs, strict=True) if key}
-        # Each passage's vector, from `to_wire`, and its text.
+        # By input hash: each passage's vector, from `to_wire`, and its text.
         self._passages: dict[bytes, list[tuple[bytes, str]]] = earlier._passages if earlier else {}
-        # None where the model returned a zero vector.
+        # By input hash: the vector from `to_wire`, or None where the model returned a zero vector.
         self._ready: dict[bytes, bytes | None] = {
             key: item for key, item in self._inputs.items() if isinstance(item, bytes)
         }
@@ -89,7 +91,7 @@ class VectorBatch:
         return self._inputs
 
     def take(self, retained: Iterable[Row]) -> None:
-        """Uses vectors that were kept without their texts, from `retention.vectors_of`."""
+        """Reuses vectors from `retention.vectors_of`, so that their texts need not be embedded again."""
         for row in retained:
             text = str(self._inputs[row["input_hash"]])
             parts = split_passages(text) if row["passages"] else []
@@ -99,10 +101,10 @@ class VectorBatch:
                 self._passages[row["input_hash"]] = list(zip(row["passages"], parts, strict=True))
 
     def lacking(self, transaction: Transaction) -> set[int]:
-        """The places of the inputs that still have to be embedded."""
+        """The indices of the inputs that still have to be embedded."""
         missing = self._inputs.keys() - self._ready.keys()
         missing -= stored_ids(transaction, self.collection, missing).keys() if missing else set()
-        return {place for place, key in enumerate(self._hashes) if key in missing}
+        return {index for index, key in enumerate(self._hashes) if key in missing}
 
     def embed(self, database: Database, load: Callable[[], Encoder]) -> int:
         """Embeds what is not stored, loading the model only if there is any. Returns how many."""
@@ -122,17 +124,19 @@ class VectorBatch:
             )
         for key, vector in zip(missing, embedded, strict=True):
             self._ready[key] = to_wire(vector) if vector.any() else None
-        for key, own in zip(missing, passages, strict=True):
-            self._passages[key] = [(to_wire(passage.vector), passage.text) for passage in own]
+        for key, text_passages in zip(missing, passages, strict=True):
+            self._passages[key] = [
+                (to_wire(passage.vector), passage.text) for passage in text_passages
+            ]
         return int(embedded.any(axis=1).sum())
 
-    def keep_only(self, places: Sequence[int]) -> None:
-        """Leaves out the other inputs, so that no vector is saved without a document."""
-        self._hashes = [self._hashes[place] for place in places]
+    def keep_only(self, indices: Sequence[int]) -> None:
+        """Drops all inputs but those at `indices`, so that no vector is saved without a document."""
+        self._hashes = [self._hashes[index] for index in indices]
         self._inputs = {key: self._inputs[key] for key in self._hashes if key}
 
     def save(self, transaction: Transaction) -> list[int | None] | None:
-        """Each input's vector id. The caller holds the collection's lock.
+        """Stores the new vectors, and returns each input's vector id. The caller holds the collection's lock.
 
         Returns None if a stored vector was deleted since `embed`, which must then be called again.
         """
@@ -157,6 +161,7 @@ class VectorBatch:
 def _insert(
     transaction: Transaction, collection: Collection, new: Mapping[bytes, bytes]
 ) -> dict[bytes, int]:
+    """Stores encoded vectors, given by input hash. Returns the new id of each hash."""
     if not new:
         return {}
     sequence = select(cast(func.pg_get_serial_sequence("vectors", "vector_id"), REGCLASS))
@@ -172,8 +177,8 @@ def _insert(
         ids,
         np.full(len(new), collection.space, np.int64),
         *(
-            np.frombuffer(b"".join(own), np.uint8).reshape(len(new), -1)
-            for own in (new, new.values())
+            np.frombuffer(b"".join(byte_strings), np.uint8).reshape(len(new), -1)
+            for byte_strings in (new, new.values())
         ),
     )
     return dict(zip(new, ids.tolist(), strict=True))
@@ -187,11 +192,12 @@ class _Chunk(NamedTuple):
     rows: Array
 
     def decode(self) -> Array:
-        found = self.rows["id"].astype(np.int64)
+        """The unit vectors, in the order of `ids`."""
+        received_ids = self.rows["id"].astype(np.int64)
         values = self.rows["values"]
-        if not np.array_equal(found, self.ids):
-            order = np.argsort(found)
-            values = values[order[np.searchsorted(found, self.ids, sorter=order)]]
+        if not np.array_equal(received_ids, self.ids):
+            order = np.argsort(received_ids)
+            values = values[order[np.searchsorted(received_ids, self.ids, sorter=order)]]
         return unit(values.astype(np.float32))
 
 
@@ -227,7 +233,7 @@ def read_chunks(
 def map_chunks(
     transaction: Transaction, collection: Collection, ids: Array, work: Callable[[Array], T]
 ) -> Iterator[tuple[Array, T]]:
-    """As `read_chunks`, with what `work` makes of each chunk. It runs in threads while the next ones are read."""
+    """As `read_chunks`, but yields `work(chunk)`, which runs in threads while the next chunks are read."""
     return Threads().map(
         lambda _, chunk: (chunk.positions, work(chunk.decode())),
         None,
@@ -251,22 +257,27 @@ def in_use(transaction: Transaction, collection: Collection) -> tuple[Array, Arr
     return np.unique(ids, return_counts=True)
 
 
-def texts_of(transaction: Transaction, collection: Collection, ids: Array, most: int) -> list[str]:
-    """For each vector, the first `most` characters of a cleaned document that has it."""
+def texts_of(
+    transaction: Transaction, collection: Collection, ids: Array, max_characters: int
+) -> list[str]:
+    """For each vector, the cleaned text of a document that has it, cut to `max_characters`."""
     rows = transaction.stream(
         """select (select text from document_rows d
                    where (d.collection_id, d.vector_id) = (%(c)s, wanted.id)
                    order by text_hash limit 1)
-           from unnest(%(ids)s::bigint[]) with ordinality wanted (id, place) order by place""",
+           from unnest(%(ids)s::bigint[]) with ordinality wanted (id, ordinal) order by ordinal""",
         c=collection.id,
         ids=array(ids),
     )
     clean = collection.preparation.lines
-    return [clean(without_emails_in_links(row["text"][: 8 * most]))[:most] for row in rows]
+    return [
+        clean(without_emails_in_links(row["text"][: 8 * max_characters]))[:max_characters]
+        for row in rows
+    ]
 
 
 def unused(transaction: Transaction, collection: Collection, among: Array | None) -> Array:
-    """The vectors that no document points to, of `among` or of all."""
+    """The ids of the vectors that no document points to. `among` limits which are checked."""
     vector_id = tables.vectors.c.vector_id
     is_used = exists().where(tables.same(tables.documents, tables.vectors, "vector_id"))
     query = select(vector_id).where(collection.owns(tables.vectors), ~is_used)
@@ -293,5 +304,5 @@ def hash_order(transaction: Transaction, collection: Collection, ids: Array) -> 
             collection.owns(tables.vectors)
         )
     )
-    _, _, found = np.intersect1d(ids, stored, assume_unique=True, return_indices=True)
-    return np.argsort(hashes[found])
+    _, _, stored_indices = np.intersect1d(ids, stored, assume_unique=True, return_indices=True)
+    return np.argsort(hashes[stored_indices])
