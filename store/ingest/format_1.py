@@ -1,4 +1,4 @@
-"""Works out how a source of format 1 was read, which that format did not record."""
+"""Infers the options that a source was read with, if storage format 1 stored it and so recorded none."""
 
 import re
 from collections import Counter
@@ -21,16 +21,16 @@ from store.readers.values import as_text
 _MADE_ID = re.compile(r"(.*)[0-9a-f]{16}-\d+")
 _ROWS_COMPARED = 200
 _SOURCES_COMPARED = 20  # each costs a query
-_ROLES = 4  # text, id, date and label: the columns that are not metadata
+_ROLE_COUNT = 4  # text, id, date and label: the columns that are not metadata
 
 
 def is_affected(source: StoredSource) -> bool:
-    """Whether format 1 stored it, or it was read like such a source."""
+    """Whether format 1 stored the source, or it was read with the guesses that format 1 made."""
     return source.options is None or bool(source.options.get("never_guessed"))
 
 
 class OldSources:
-    """Only a collection that has an affected source needs any of this."""
+    """A collection's sources for which `is_affected` holds. Other collections need none of this."""
 
     def __init__(self, context: Context, target: Collection, sources: list[StoredSource]) -> None:
         self._context, self._target, self._sources = context, target, sources
@@ -38,19 +38,23 @@ class OldSources:
     def complete(
         self, stored: StoredSource | None, source: Input, table: Table, given: IngestOptions
     ) -> tuple[StoredSource | None, set[str]]:
-        """The stored source with the options that it must have had, and the columns that stay metadata."""
+        """Returns the stored source with inferred options, and the columns that must stay metadata."""
         keys = self._never_guessed(stored, table)
         if stored and stored.options is None and (source.location or given.query):
             stored = self._with_inferred_options(stored, table, keys, given)
         return stored, keys
 
     def _never_guessed(self, stored: StoredSource | None, table: Table) -> set[str]:
-        """A new file with the columns of a format 1 source is read as that was, or their rows would differ."""
+        """The columns that must stay metadata, and so are never guessed to have a role.
+
+        A new file with the columns of a format 1 source is read like that source. Otherwise the
+        same row would give different documents in the two.
+        """
         if stored:
             return self._metadata_keys(stored)
         for other in self._sources[:_SOURCES_COMPARED]:
             keys = self._metadata_keys(other)
-            if keys and keys < set(table.columns) and len(table.columns) - len(keys) <= _ROLES:
+            if keys and keys < set(table.columns) and len(table.columns) - len(keys) <= _ROLE_COUNT:
                 return keys
         return set()
 
@@ -81,21 +85,24 @@ class OldSources:
 
 
 def _inferred_options(table: Table, metadata_keys: Set[str], ids: list[str]) -> dict[str, Any]:
-    """Only the columns that are not in the metadata had a role. `ids` are some of the stored ones."""
-    used = [name for name in table.columns if name not in metadata_keys]
+    """Infers a source's options from its metadata keys and some of its stored `ids`.
+
+    Only a column that is not in the metadata can have had a role.
+    """
+    candidates = [name for name in table.columns if name not in metadata_keys]
     if table.roles or not ids:
         return {}
     options: dict[str, Any] = {}
     if all(made := [_MADE_ID.fullmatch(id_) for id_ in ids]):
         options = {"no_id": True, "id_prefix": next(match[1] for match in made if match)}
-    elif found := _id_column(table, used, ids):
-        options = {"id": found[0], "id_prefix": found[1]}
+    elif column_and_prefix := _id_column(table, candidates, ids):
+        options = {"id": column_and_prefix[0], "id_prefix": column_and_prefix[1]}
     with suppress(StoreError):  # then the user named the text, and will be asked again
         columns = choose_columns("", table, IngestOptions(**options), never_guessed=metadata_keys)
         options |= {"text": columns.text, "date": columns.date}
         # What is left was a label, or was excluded on purpose, and must not be stored now.
         options["exclude"] = [
-            name for name in used if name not in (*columns.text, columns.id, columns.date)
+            name for name in candidates if name not in (*columns.text, columns.id, columns.date)
         ]
     return options
 

@@ -1,4 +1,4 @@
-"""Tells files of one name apart, and recognises a file that has only moved."""
+"""Tells apart files that have the same name, and recognises a file that has only moved."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from store.support.arrays import evenly_spaced
 from store.text.edits import are_edits
 
 _ROWS_COMPARED = 500  # enough to tell whether more than half are stored
-_OPENING = 5000  # characters of a file that are compared with what is stored
+_CHARACTERS_COMPARED = 5000  # how much of a file's start is compared with the stored text
 
 
 def settle_names(
@@ -24,14 +24,14 @@ def settle_names(
     known: Mapping[str, StoredSource],
 ) -> None:
     """Gives each input its source's name, and each document that is a whole file its id."""
-    taken = set(known)
-    claimed: set[str] = set()
+    taken_names = set(known)
+    claimed_ids: set[str] = set()
     for origin, positions in zip(spool.inputs, spool.ranges, strict=True):
         sample = list(
-            spool.rows(positions[at] for at in evenly_spaced(len(positions), _ROWS_COMPARED))
+            spool.rows(positions[index] for index in evenly_spaced(len(positions), _ROWS_COMPARED))
         )
         if origin.location and not origin.options.source and not origin.columns.is_export:
-            same = next(
+            same_source = next(
                 (
                     source
                     for source in namesakes(known, origin.name, origin.location)
@@ -41,21 +41,27 @@ def settle_names(
                 ),
                 None,
             )
-            if same:
-                origin.name = same.name
-                if same.location != origin.location and not has_moved_away(same.location):
-                    origin.earlier_copy = same.location
+            if same_source:
+                origin.name = same_source.name
+                if same_source.location != origin.location and not has_moved_away(
+                    same_source.location
+                ):
+                    origin.earlier_copy = same_source.location
             elif origin.name in known:
-                free = (
-                    name for name in longer_names(origin.name, origin.location) if name not in taken
+                free_names = (
+                    name
+                    for name in longer_names(origin.name, origin.location)
+                    if name not in taken_names
                 )
-                origin.name, origin.has_namesake = next(free, origin.location), True
-            taken.add(origin.name)
+                origin.name, origin.has_namesake = next(free_names, origin.location), True
+            taken_names.add(origin.name)
         if any(row.path for row in sample):
             files = [
-                row._replace(text=row.text[:_OPENING]) for row in spool.rows(positions) if row.path
+                row._replace(text=row.text[:_CHARACTERS_COMPARED])
+                for row in spool.rows(positions)
+                if row.path
             ]
-            origin.file_ids = _file_ids(transaction, collection, origin, files, claimed)
+            origin.file_ids = _file_ids(transaction, collection, origin, files, claimed_ids)
 
 
 def _is_same_source(
@@ -64,9 +70,12 @@ def _is_same_source(
     origin: Origin,
     source: StoredSource,
     sample: list[Incoming],
-    rows: int,
+    row_count: int,
 ) -> bool:
-    """Whether most of the smaller of the two is in the other. `sample` stands for the input's `rows`."""
+    """Whether the input is this stored source. `sample` is drawn from the input's `row_count` rows.
+
+    Unless the locations decide it, the test is whether most of the smaller one is in the other.
+    """
     has_own_ids = any(not row.is_id_made and not row.path for row in sample)
     if source.location == origin.location or (
         source.location is None and source.options is not None
@@ -83,19 +92,22 @@ def _is_same_source(
         + [row.former_text_hash for row in sample if row.former_text_hash],
     )
     if source.location is None:
-        # Format 1 did not record where a file was, so one of its name with any of its texts is that file.
+        # Format 1 did not record locations, so a file with the source's name and any of its texts
+        # counts as that source.
         return bool(stored) or origin.has_new_text_columns
     if has_own_ids:
-        known = {(row["id"], row["text_hash"]) for row in stored}
+        stored_pairs = {(row["id"], row["text_hash"]) for row in stored}
         set_aside = rejects.ids_of(transaction, collection, source)  # the file may be a mended copy
-        shared = sum((row.id, row.text_hash) in known or row.id in set_aside for row in sample)
+        shared = sum(
+            (row.id, row.text_hash) in stored_pairs or row.id in set_aside for row in sample
+        )
     else:
         contents = {row["content_hash"] for row in stored}
         shared = sum(row.content_hash in contents for row in sample)
-    documents = collections.count(
+    document_count = collections.count(
         transaction, collection, tables.documents, tables.documents.c.source == source.name
     )
-    return 2 * shared * rows > min(rows, documents) * len(sample)
+    return 2 * shared * row_count > min(row_count, document_count) * len(sample)
 
 
 def _file_ids(
@@ -105,7 +117,10 @@ def _file_ids(
     files: list[Incoming],
     claimed: set[str],
 ) -> dict[str, str]:
-    """A file keeps the id that it has. A new one takes its relative path, or a longer one that is free."""
+    """The document id of each file, by path. Adds them to `claimed`.
+
+    A stored file keeps its id. A new one gets its relative path, or a longer path if that is taken.
+    """
     prefix = origin.id_prefix
     names = {
         str(row.path): [
@@ -115,29 +130,29 @@ def _file_ids(
         for row in files
     }
     stored = transaction.rows(
-        """select id, source, path, left(text, %(opening)s) as text from document_rows
+        """select id, source, path, left(text, %(length)s) as text from document_rows
            where collection_id = %(c)s and starts_with(id, %(prefix)s)
              and (id = any(%(ids)s) or substring(path from '[^/]*$') = any(%(names)s))""",
         c=collection.id,
-        opening=_OPENING,
+        length=_CHARACTERS_COMPARED,
         prefix=prefix,
-        ids=[name for own in names.values() for name in own],
+        ids=[name for candidates in names.values() for name in candidates],
         names=list({PurePath(path).name for path in names}),
     )
     ids = {row["path"]: row["id"] for row in stored if row["path"] in names}
-    left = [row for row in stored if row["path"] not in names and row["id"] not in claimed]
-    ids |= _moved_files(origin, [row for row in files if row.path not in ids], left)
+    unmatched = [row for row in stored if row["path"] not in names and row["id"] not in claimed]
+    ids |= _moved_files(origin, [row for row in files if row.path not in ids], unmatched)
     unavailable = claimed | {row["id"] for row in stored}
-    for path, own in names.items():
+    for path, candidates in names.items():
         if path not in ids:
-            ids[path] = next(name for name in own if name not in unavailable)
+            ids[path] = next(name for name in candidates if name not in unavailable)
             unavailable.add(ids[path])
     claimed.update(ids.values())
     return ids
 
 
 def _moved_files(origin: Origin, files: list[Incoming], stored: list[Row]) -> dict[str, str]:
-    """Files that are stored documents under a new path: the old one is gone, and the text is alike."""
+    """The stored ids of files that have moved, by new path: the old path is gone and the text is alike."""
     by_name = defaultdict(list)
     for document in stored:
         if document["source"] == origin.name or has_moved_away(document["path"]):

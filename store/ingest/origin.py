@@ -18,7 +18,7 @@ from store.readers.dates import DateColumn
 from store.readers.options import IngestOptions, listed
 from store.readers.table import Table
 
-_MOST_LAYOUTS = 1000  # that are kept, since every row may have fields of its own
+_MAX_CACHED_LAYOUTS = 1000  # a limit, since every row may have different fields
 _ROLES = ("id", "date", "label", "vector")
 _REMEMBERED = (
     "text",
@@ -38,8 +38,8 @@ class Origin:
     name: str
     # The absolute path of a file or folder.
     location: str | None
-    # True for a file or a query, which holds all of its rows each time. What Python or standard
-    # input gives is only more rows.
+    # True for a file or a query, which gives all of the source's rows each time. Rows from Python
+    # or standard input only add to the source.
     is_whole: bool
     options: IngestOptions
     columns: Columns
@@ -52,7 +52,8 @@ class Origin:
     former_text: tuple[str, ...]
     # Columns that format 1 kept as metadata. Its guesses were narrower, and must not change.
     never_guessed: Set[str]
-    # False where the reader names the columns, or tables with other columns share the source.
+    # Whether guessed roles are remembered. False where the reader names the columns, or where
+    # tables with other columns share the source.
     keeps_guesses: bool
     # Whether a source in another folder has the name that this one would have had.
     has_namesake: bool = False
@@ -61,34 +62,35 @@ class Origin:
     # For documents that are whole files: the id of each path.
     file_ids: dict[str, str] = field(default_factory=dict)
     is_followed_table: bool = False
-    # Where each row has its own columns: those found so far, by the names and types of its fields.
-    _by_fields: dict[object, Columns] = field(default_factory=dict)
+    # For input whose rows have different fields: the columns chosen so far, keyed by the names and
+    # types of a row's fields.
+    _layout_cache: dict[object, Columns] = field(default_factory=dict)
 
     def columns_of(self, values: Mapping[str, Any]) -> Columns:
         if not self.columns.is_by_row:
             return self.columns
         fields = (*values, *map(type, values.values()))
-        found = self._by_fields.get(fields) or columns_of_row(
+        columns = self._layout_cache.get(fields) or columns_of_row(
             self.columns, self.options, values, self.never_guessed
         )
-        if len(self._by_fields) < _MOST_LAYOUTS:
-            self._by_fields[fields] = found
-        return found
+        if len(self._layout_cache) < _MAX_CACHED_LAYOUTS:
+            self._layout_cache[fields] = columns
+        return columns
 
     def secrets_among(self, names: Iterable[str]) -> list[str]:
         """The columns that are left out because their names suggest a password or a key."""
         if self.columns.is_export:
             return []
-        kept = set(map(plain, listed(self.options.keep)))
+        allowed = set(map(plain, listed(self.options.keep)))
         return [
             name
             for name in filter(is_secret, names)
-            if kept.isdisjoint((plain(name), plain(name.partition(".")[0])))
+            if allowed.isdisjoint((plain(name), plain(name.partition(".")[0])))
         ]
 
     def describe_columns(self) -> str:
-        layouts = self._by_fields.values() or [self.columns]
-        return "; or ".join(list(dict.fromkeys(own.describe() for own in layouts))[:3])
+        layouts = self._layout_cache.values() or [self.columns]
+        return "; or ".join(list(dict.fromkeys(layout.describe() for layout in layouts))[:3])
 
     @property
     def id_prefix(self) -> str:
@@ -107,6 +109,7 @@ class Origin:
         return bool(set(self.columns.text) & set(self.earlier_header or ()) - was_text)
 
     def to_remember(self) -> StoredSource:
+        """The source as it is to be stored, with the options for its next ingest."""
         values = {name: getattr(self.options, name) for name in _REMEMBERED}
         columns, options = self.columns, self.options
         values["input_format"] = options.input_format or options.usual_format
@@ -120,7 +123,8 @@ class Origin:
                 "no_id": not columns.id,
                 "former_text": self.former_text,
             }
-        # A name given with --source is not implied by the path, unless it is the path's own end.
+        # The location is stored only if it ends in the name. Any other name was given with
+        # --source, and the path alone must not imply it next time.
         location = self.location if self.location and is_end_of(self.name, self.location) else None
         return StoredSource(self.name, location, values, self.header)
 
@@ -130,7 +134,7 @@ def is_end_of(name: str, location: str) -> bool:
 
 
 def longer_names(name: str, location: str) -> list[str]:
-    """`name`, then with more and more of the folders above it in front."""
+    """`name`, followed by the names made by putting more and more of its parent folders in front."""
     parts = PurePath(unicodedata.normalize("NFC", location)).parts[1:]
     return [
         name,
@@ -139,6 +143,7 @@ def longer_names(name: str, location: str) -> list[str]:
 
 
 def has_moved_away(location: str | None) -> bool:
+    """Whether the location is unknown or no longer exists. For a ZIP member, the archive is checked."""
     if location is None:
         return True
     archive, is_member, _ = location.lower().partition(".zip/")
@@ -148,7 +153,7 @@ def has_moved_away(location: str | None) -> bool:
 def namesakes(
     known: Mapping[str, StoredSource], name: str, location: str | None
 ) -> list[StoredSource]:
-    """The stored sources that a file may be, the likeliest first."""
+    """The stored sources that could be this file, the likeliest first."""
     if location is None:
         return [known[name]] if name in known else []
     same = [source for source in known.values() if source.location == location]
@@ -163,8 +168,11 @@ def namesakes(
 
 
 def with_remembered(given: IngestOptions, remembered: Mapping[str, Any]) -> IngestOptions:
-    """What is given wins, also over a column that had another role. Exclusions add up."""
-    taken = {
+    """Fills in the options that were not given from the remembered ones.
+
+    A given option wins, even if it names a column that had another role. Exclusions add up.
+    """
+    given_columns = {
         *listed(given.text),
         *listed(given.exclude),
         *(getattr(given, role) for role in _ROLES),
@@ -176,16 +184,21 @@ def with_remembered(given: IngestOptions, remembered: Mapping[str, Any]) -> Inge
         and getattr(given, name) in (None, (), [], False)
     }
     values = {
-        name: "" if name in _ROLES and value in taken else value for name, value in values.items()
+        name: "" if name in _ROLES and value in given_columns else value
+        for name, value in values.items()
     }
     if given.id or given.no_id:
         values = {name: value for name, value in values.items() if name not in ("id", "no_id")}
     if given.date is not None and given.date != remembered.get("date"):
         values.pop("date_format", None)
     if "text" in values:
-        values["text"] = tuple(name for name in listed(values["text"]) if name not in taken)
-    kept = [name for name in listed(remembered.get("exclude")) if name not in taken]
-    values["exclude"] = () if "" in listed(given.exclude) else (*kept, *listed(given.exclude))
+        values["text"] = tuple(name for name in listed(values["text"]) if name not in given_columns)
+    still_excluded = [
+        name for name in listed(remembered.get("exclude")) if name not in given_columns
+    ]
+    values["exclude"] = (
+        () if "" in listed(given.exclude) else (*still_excluded, *listed(given.exclude))
+    )
     return replace(
         given,
         **values,
@@ -195,7 +208,7 @@ def with_remembered(given: IngestOptions, remembered: Mapping[str, Any]) -> Inge
 
 
 def missing_columns(table: Table, given: IngestOptions, options: IngestOptions) -> dict[str, str]:
-    """By option: a remembered column that the table lacks, and that its documents cannot do without."""
+    """The remembered text, id and date columns that the table lacks, keyed by option."""
     wanted = [("text", name) for name in listed(options.text) if not given.text]
     wanted += [
         (role, getattr(options, role)) for role in ("id", "date") if getattr(given, role) is None
@@ -215,7 +228,10 @@ def describe_origin(
     stored: StoredSource | None,
     stored_keys: Set[str],
 ) -> Origin:
-    """`stored_keys` are the columns that format 1 kept as metadata, of this source or one like it."""
+    """Chooses a source's columns, from the given options, the remembered ones and guesses.
+
+    `stored_keys` are the columns that format 1 kept as metadata, of this source or one like it.
+    """
     earlier = dict((stored and stored.options) or {})
     options = with_remembered(given, earlier)
     is_whole = bool(location or given.query or given.prune)
@@ -224,11 +240,11 @@ def describe_origin(
         key for key in stored_keys if is_whole or is_title(key) or not role_of(key, IngestOptions())
     }
     for role, column in missing_columns(table, given, options).items():
-        way_out = {"text": "", "id": ", or give --no-id", "date": ", or give --date ''"}[role]
+        alternative = {"text": "", "id": ", or give --no-id", "date": ", or give --date ''"}[role]
         raise StoreError(
             f"{name} was last read with '{column}' as the {role}, but has no such column now. "
             f"Its columns are: {', '.join(table.columns[:60])}.",
-            f"Name another with --{role}{way_out}.",
+            f"Name another with --{role}{alternative}.",
         )
     columns = choose_columns(
         name,
@@ -262,7 +278,7 @@ def describe_origin(
 
 
 def _with_roles(options: IngestOptions, table: Table) -> IngestOptions:
-    """The columns that a reader has named itself, unless the options name others."""
+    """Adds the roles that the reader has assigned to columns, unless the options name other columns."""
     return replace(
         options,
         **{

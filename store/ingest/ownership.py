@@ -1,4 +1,4 @@
-"""Sets aside the rows that would overwrite a document which is not theirs to change."""
+"""Sets aside the rows that would overwrite an unrelated document, or one of a followed table."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +15,7 @@ _OF_A_FOLLOWED_TABLE = f"""
     select position, case when stored_source = any(%(others)s) then stored_source else source end as source
     {_CHANGED} and (stored_source = any(%(others)s) or source = any(%(others)s))
 """
+# Rows that replace a stored text, and come from another source or have a guessed id column.
 _DOUBTFUL = f"""
     select position, seq, stored_source {_CHANGED}
     and is_replaced and (stored_source <> source or input = any(%(guessed)s::int[])) order by position
@@ -24,9 +25,13 @@ _DOUBTFUL = f"""
 def set_aside_taken_ids(
     transaction: Transaction, collection: Collection, spool: Spool, *, replace: bool
 ) -> None:
-    """Takes such rows out of the plan's table `compared`. `replace` allows unrelated texts."""
-    own = {origin.name for origin in spool.inputs if origin.is_followed_table}
-    others = [link.source for link in links.of(transaction, collection) if link.source not in own]
+    """Sets such rows aside and deletes them from `compared`. `replace` allows unrelated texts."""
+    tables_being_read = {origin.name for origin in spool.inputs if origin.is_followed_table}
+    others = [
+        link.source
+        for link in links.of(transaction, collection)
+        if link.source not in tables_being_read
+    ]
     reasons = {
         row["position"]: f"only the followed table {row['source']} can change this document"
         for row in (transaction.rows(_OF_A_FOLLOWED_TABLE, others=others) if others else ())
@@ -58,7 +63,7 @@ def texts_to_compare(
     for batch in batches(rows, 500):
         stored = transaction.column(
             """select (select text from document_rows where (collection_id, seq) = (%(c)s, wanted))
-               from unnest(%(seqs)s::bigint[]) with ordinality given (wanted, place) order by place""",
+               from unnest(%(seqs)s::bigint[]) with ordinality given (wanted, ordinal) order by ordinal""",
             c=collection.id,
             seqs=[row["seq"] for row in batch],
         )

@@ -30,8 +30,8 @@ from store.readers.sources import Source
 from store.support.arrays import evenly_spaced
 from store.support.workers import one_ahead
 
-_PREVIEWED = 5
-_TIMED = 200  # texts that a dry run embeds, which takes under a second
+_TEXTS_PREVIEWED = 5
+_TEXTS_TIMED = 200  # a dry run embeds these, which takes under a second
 
 
 def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) -> IngestResult:
@@ -137,7 +137,8 @@ def _store(
         description = "Storing" if target.model == SUPPLIED else "Embedding"
         with context.progress.task(description, len(plan.positions)) as advance:
             remaining = len(plan.positions)
-            # Each is prepared by the latest `target`, whose rules another ingest may have changed.
+            # The generator reads `target` anew for each batch, since another ingest may have
+            # changed its rules.
             batches = (writer.Batch(target, rows) for rows in writer.in_batches(plan.rows(spool)))
             with closing(one_ahead(batches)) as prepared:
                 for number, batch in enumerate(prepared, 1):
@@ -154,24 +155,26 @@ def _store(
 
 
 def _prune(context: Context, target: Collection, plan: Plan, sources: list[str]) -> int:
+    """Deletes the planned documents, except those written since the plan. Returns how many it deleted."""
     row = tables.documents.c
-    with registry.writing(context, target) as door:
-        (seqs,) = door.transaction.integers(
+    with registry.writing(context, target) as document_writer:
+        (seqs,) = document_writer.transaction.integers(
             select(row.seq)
             .where(target.owns(tables.documents), is_among(row.seq, plan.to_prune))
             .where(row.version <= plan.version, row.source.in_(sources))
         )
-        door.delete(seqs)
+        document_writer.delete(seqs)
     return len(seqs)
 
 
 def _preview(
     context: Context, target: Collection, spool: Spool, plan: Plan, result: IngestResult
 ) -> None:
+    """Fills in a dry run's sample of prepared texts, and its estimate of the time to embed."""
     positions = plan.positions if len(plan.positions) else np.arange(len(spool))
-    rows = spool.rows(map(int, positions[evenly_spaced(len(positions), _TIMED)]))
+    rows = spool.rows(map(int, positions[evenly_spaced(len(positions), _TEXTS_TIMED)]))
     texts = [text for row in rows if (text := target.preparation.prepare(row.text))]
-    result.preview = [texts[at] for at in evenly_spaced(len(texts), _PREVIEWED)]
+    result.preview = [texts[index] for index in evenly_spaced(len(texts), _TEXTS_PREVIEWED)]
     result.estimated_seconds = 0.0
     if target.model.startswith("openai:"):
         result.estimated_seconds = None  # a dry run sends no document anywhere

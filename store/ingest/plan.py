@@ -35,8 +35,9 @@ _INCOMING = staging_table(
     *tables.documents.c["label", "created_at", "text_hash", "content_hash", "row_hash", "path"],
     *tables.optional(former_text_hash=LargeBinary, other_ids=ARRAY(Text)),
 )
-# A new row's made id ends in the number of its occurrence. If a document that it did not match has
-# that id already, it gets one that no earlier version of the collection can have made.
+# Gives each row its full id and its outcome. A made id (one generated for a row without an id) ends
+# in the number of its occurrence. If that id belongs to a document that the row did not match, the
+# row gets an id hashed with the collection's version, which no earlier ingest can have made.
 _COMPARE = """
     create temporary table compared on commit drop as
     with numbered as (
@@ -85,8 +86,9 @@ _COMPARE = """
 
 @dataclass(frozen=True)
 class Plan:
+    # The spool positions of the rows to write.
     positions: Array
-    # By position: the whole id of each row to write that has none of its own.
+    # By position: the full id of each row to write that came without an id.
     made_ids: dict[int, str]
     new_texts: int
     to_prune: Array
@@ -107,7 +109,7 @@ def make_plan(
     *,
     is_queued: bool = False,
 ) -> Plan:
-    """The one place that decides which document a row is, whatever the row came from."""
+    """Decides which document each row is, and what to write. Rows of every origin go through here."""
     transaction.stage(_INCOMING, _staged(spool, result))
     transaction.execute("analyze incoming")
     refusals.refuse_conflicting_ids(transaction, spool)
@@ -116,7 +118,7 @@ def make_plan(
         _COMPARE, c=collection.id, version=collection.version, as_own_id=blocking.AS_OWN_ID
     )
     transaction.execute("analyze compared")
-    if not is_queued:  # nobody is there to answer, and the queue has to go on
+    if not is_queued:  # a worker has no user to ask, and must not stop the queue
         refusals.refuse_mistaken_input(transaction, collection, spool, options)
     ownership.set_aside_taken_ids(transaction, collection, spool, replace=options.replace)
     to_prune = _to_prune(transaction, collection, spool, options, result)
@@ -173,26 +175,27 @@ def _to_prune(
     options: IngestOptions,
     result: IngestResult,
 ) -> Array:
+    """The `seq`s of the sources' documents that no row matched. A risky prune needs confirmation."""
     if not options.prune or options.sample or result.set_aside:
         return np.empty(0, np.int64)
     row = tables.documents.c
     (seqs,) = transaction.integers(
         select(row.seq).where(collection.owns(tables.documents), row.source.in_(spool.source_names))
     )
-    (seen,) = transaction.integers(
+    (matched,) = transaction.integers(
         text("select seq from compared where seq is not null").columns(column("seq"))
     )
-    gone = np.setdiff1d(seqs, seen)
+    unmatched = np.setdiff1d(seqs, matched)
     if options.yes or options.dry_run:
-        return gone
+        return unmatched
     for origin in spool.inputs:
-        if len(gone) and origin.earlier_copy:
+        if len(unmatched) and origin.earlier_copy:
             raise ConfirmationRequired(
-                f"--prune would delete {len(gone):,} documents of {origin.name}, "
+                f"--prune would delete {len(unmatched):,} documents of {origin.name}, "
                 f"which was last read from {origin.earlier_copy}."
             )
-    if 10 * len(gone) > len(seqs):
+    if 10 * len(unmatched) > len(seqs):
         raise ConfirmationRequired(
-            f"--prune would delete {len(gone):,} of this source's {len(seqs):,} documents."
+            f"--prune would delete {len(unmatched):,} of this source's {len(seqs):,} documents."
         )
-    return gone
+    return unmatched

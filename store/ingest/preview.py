@@ -17,9 +17,9 @@ from store.readers.table import Record
 from store.support.spreadsheet import as_cell
 from store.text.storable import storable
 
-_ROWS = 6
-_CHARACTERS = 300
-_MOST_COLUMNS = 200
+_ROWS_SHOWN = 6
+_MAX_CELL_CHARACTERS = 300
+_MAX_COLUMNS = 200
 
 
 def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -> Preview:
@@ -30,11 +30,11 @@ def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -
         inputs_of([path], given, context.progress) as inputs,
         open_input(inputs[0], given, context.progress) as table,
     ):
-        first, names = inputs[0], table.columns[:_MOST_COLUMNS]
+        first, names = inputs[0], table.columns[:_MAX_COLUMNS]
         require_rows(first.name, table, given)
-        records = [record for record in table.peek(_ROWS) if isinstance(record, Record)]
+        records = [record for record in table.peek(_ROWS_SHOWN) if isinstance(record, Record)]
         origin = None
-        # What the source had before comes first. If neither that nor a guess fits, a person chooses.
+        # Try the source's remembered options, then a guess. If neither fits, the user chooses.
         for stored in (known.get(first.name), None):
             with suppress(StoreError):
                 origin = origin or describe_origin(
@@ -45,7 +45,10 @@ def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -
         return Preview(
             [storable(name)[0] for name in names],
             [
-                [storable(as_cell(record.values.get(name))[:_CHARACTERS])[0] for name in names]
+                [
+                    storable(as_cell(record.values.get(name))[:_MAX_CELL_CHARACTERS])[0]
+                    for name in names
+                ]
                 for record in records
             ],
             list(chosen.text) if chosen else [],

@@ -75,7 +75,7 @@ def read_sources(
     present = {source.location for source in inputs} | {
         file.location for source in inputs for file in source.files or ()
     }
-    gone = [
+    removed_sources = [
         stored.name
         for stored in reader.known.values()
         if given.prune
@@ -84,7 +84,9 @@ def read_sources(
         and stored.location not in present
         and not os.path.exists(stored.location)
     ]
-    spool.source_names = list(dict.fromkeys([*(origin.name for origin in spool.inputs), *gone]))
+    spool.source_names = list(
+        dict.fromkeys([*(origin.name for origin in spool.inputs), *removed_sources])
+    )
     layouts = defaultdict(set)
     for origin in spool.inputs:
         layouts[origin.name].add(origin.columns.describe())
@@ -93,7 +95,7 @@ def read_sources(
 
 
 def _for_documents(given: IngestOptions) -> IngestOptions:
-    """In a folder that also has tables, the column options are meant for those."""
+    """The options without those that name columns, which are meant for the folder's tables."""
     return replace(
         given, text=(), id=None, no_id=False, date=None, label=None, vector=None, exclude=()
     )
@@ -118,9 +120,11 @@ class _Reader:
     ) -> None:
         context, target = self._context, self._target
         stored = self._stored_source(source, given)
-        if stored and stored.options and target.model != SUPPLIED:  # `reembed` has replaced them
+        # `reembed` has replaced any supplied vectors.
+        if stored and stored.options and target.model != SUPPLIED:
             stored = replace(stored, options=_without_vector(stored.options))
-        if stored and stored.options and source.files is not None:  # they may be those of a table
+        # The remembered options may be those of a table, so keep only the general ones.
+        if stored and stored.options and source.files is not None:
             stored = replace(
                 stored,
                 options={
@@ -151,7 +155,11 @@ class _Reader:
             self._spool.add(origin, table, advance)
 
     def _stored_source(self, source: Input, given: IngestOptions) -> StoredSource | None:
-        """The one whose options apply. A file of its name elsewhere gets them only if they fit."""
+        """The stored source whose options apply, if any.
+
+        The options of a file with the same name in another folder apply only if they fit the
+        columns.
+        """
         if given.source or given.query:
             return self.known.get(source.name)
         if not source.location:  # Python and standard input are not one source with one layout

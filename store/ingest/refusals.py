@@ -12,10 +12,11 @@ from store.readers.options import IngestOptions
 from store.text.edits import are_edits
 
 _EDITS_SAMPLED = 200  # enough to estimate the share that are unrelated
-_TOO_MANY_FOR_CHANCE = 10  # different texts that two files share
+_MIN_SHARED_TEXTS = 10  # two files do not share this many different texts by chance
 
 
 def refuse_conflicting_ids(transaction: Transaction, spool: Spool) -> None:
+    """Refuses input in which two rows have the same id but different contents."""
     clash = transaction.row(
         """select * from (
                select id, input, line, position, content_hash <> lag(content_hash) over same_id
@@ -47,7 +48,7 @@ def refuse_conflicting_ids(transaction: Transaction, spool: Spool) -> None:
 def refuse_mistaken_input(
     transaction: Transaction, collection: Collection, spool: Spool, options: IngestOptions
 ) -> None:
-    """Each of these suggests the wrong file or options, rather than a few bad rows."""
+    """Refuses input that suggests the wrong file or options, rather than a few bad rows."""
     if (options.date or options.date_format) and transaction.value(
         "select bool_or(typed_date <> '') and count(created_at) = 0 from incoming"
     ):
@@ -67,19 +68,20 @@ def refuse_mistaken_input(
 def _refuse_wholesale_replacement(
     transaction: Transaction, collection: Collection, spool: Spool
 ) -> None:
+    """Refuses input whose ids would overwrite many stored texts with unrelated ones."""
     for overlap in transaction.rows(
         """select input, count(*) as known, count(*) filter (where is_replaced) as edited,
                   bool_or(stored_source <> source) as is_other_source
            from compared where seq is not null and not is_repeat group by 1 order by 1"""
     ):
-        fewest = 2 if overlap["is_other_source"] else 3
-        if overlap["edited"] < fewest:
+        min_replaced = 2 if overlap["is_other_source"] else 3
+        if overlap["edited"] < min_replaced:
             continue
         edits = transaction.rows(
             """select position, full_id, seq from compared where is_replaced and input = %(input)s
-               order by md5(full_id) limit %(most)s""",
+               order by md5(full_id) limit %(limit)s""",
             input=overlap["input"],
-            most=_EDITS_SAMPLED,
+            limit=_EDITS_SAMPLED,
         )
         pairs = list(texts_to_compare(transaction, collection, spool, edits))
         unrelated = [
@@ -89,10 +91,10 @@ def _refuse_wholesale_replacement(
         ]
         estimate = overlap["edited"] * len(unrelated) // len(edits)
         # The fewer there are, the more likely it is that people rewrote them.
-        share = (
+        min_share = (
             0.2 if estimate >= 50 else 0.5 if estimate >= 10 or overlap["is_other_source"] else 0.8
         )
-        if estimate >= max(fewest, share * overlap["known"]):
+        if estimate >= max(min_replaced, min_share * overlap["known"]):
             raise StoreError(
                 f"{spool.inputs[overlap['input']].name} would replace about {estimate:,} stored texts "
                 f"with unrelated ones (the id '{unrelated[0]}', for one). Nothing was stored.",
@@ -101,7 +103,10 @@ def _refuse_wholesale_replacement(
 
 
 def _refuse_copied_file(transaction: Transaction, collection: Collection, spool: Spool) -> None:
-    """Without ids, only the user knows whether rows that another source has are meant twice."""
+    """Refuses a new source without ids if most of its rows are stored from another source.
+
+    Only the user knows whether they are meant to be stored twice.
+    """
     for new in transaction.rows(
         """select input, min(source) as source, count(*) as rows, bool_or(path is not null) as has_files
            from compared where row_hash is not null and not is_blank
@@ -127,9 +132,9 @@ def _refuse_copied_file(transaction: Transaction, collection: Collection, spool:
             c=collection.id,
             **new,
         )
-        shared = best and best["texts" if best["different"] >= _TOO_MANY_FOR_CHANCE else "rows"]
+        shared = best and best["texts" if best["different"] >= _MIN_SHARED_TEXTS else "rows"]
         rows = new["rows"]
-        if best and best["different"] >= _TOO_MANY_FOR_CHANCE:  # the file may have grown since
+        if best and best["different"] >= _MIN_SHARED_TEXTS:  # the file may have grown since
             is_theirs = tables.documents.c.source == best["source"]
             rows = min(
                 rows, collections.count(transaction, collection, tables.documents, is_theirs)
@@ -144,12 +149,15 @@ def _refuse_copied_file(transaction: Transaction, collection: Collection, spool:
 
 
 def _refuse_new_ids(transaction: Transaction, collection: Collection, spool: Spool) -> None:
-    """A document cannot change its id, so rows that now get another would be stored twice."""
+    """Refuses input whose rows are mostly stored already under other ids.
+
+    A document cannot change its id, so they would be stored twice.
+    """
     for number, origin in enumerate(spool.inputs):
         has_new_column = origin.options.id and origin.columns.id != origin.earlier.get("id")
         if not has_new_column and origin.id_prefix == (origin.earlier.get("id_prefix") or ""):
             continue
-        # Rows from Python are only more rows, so an equal text is not enough to make them the same.
+        # Rows from Python only add to a source, so an equal text is not enough to identify one.
         (counts,) = transaction.rows(
             """select count(distinct i.position) as rows,
                       (select count(*) from compared where input = %(input)s) as given
@@ -175,7 +183,10 @@ def _refuse_new_ids(transaction: Transaction, collection: Collection, spool: Spo
 
 
 def _refuse_unmatched_text_column(transaction: Transaction, spool: Spool) -> None:
-    """Without ids or the former text column, nothing shows which stored document a row is."""
+    """Refuses a source without ids if its text columns have changed and no row is recognised.
+
+    Nothing then shows which stored document a row is.
+    """
     for number, origin in enumerate(spool.inputs):
         if (
             origin.has_new_text_columns

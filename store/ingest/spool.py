@@ -31,14 +31,17 @@ _ROWS_TO_FIND_WIDTH = 100
 
 class Incoming(NamedTuple):
     position: int
+    # The index of its source in `Spool.inputs`.
     input: int
     line: int
     source: str
-    # A made id still lacks the number of its occurrence, and may give way to a stored document's.
+    # For a row without an id, one is made from its contents. The plan later appends the number of
+    # its occurrence, or replaces it with the id of a matching stored document.
     id: str
     is_id_made: bool
     text: str
     created_at: datetime | None
+    # The date as the source spells it.
     typed_date: str
     label: str | None
     metadata: str
@@ -46,7 +49,8 @@ class Incoming(NamedTuple):
     text_hash: bytes
     # The hash of the text under the source's former text columns.
     former_text_hash: bytes | None
-    # Stays the same whichever role each column is given. None where the row has an id of its own.
+    # The hash of the row's cells, whichever role each column has, or of a file's path. None where
+    # the row has an id of its own.
     row_hash: bytes | None
     path: str | None
     # Made ids that the row has under other options, or had in format 1. One of them may be blocked.
@@ -63,7 +67,7 @@ def _hash(content: bytes) -> bytes:
 
 
 class _File:
-    """Plain tuples on disk. The file has no name, so it goes with the process."""
+    """Plain tuples in a temporary file. It has no name, so it disappears when the process ends."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(buffering=1 << 16)
@@ -82,7 +86,7 @@ class _File:
             yield position, marshal.loads(file.read(ends[position + 1] - start))
 
     def mark(self) -> Callable[[], None]:
-        """Returns a function that takes back all that is added from now on."""
+        """Returns a function that removes every row added after this call."""
         count = len(self._ends)
 
         def undo() -> None:
@@ -104,7 +108,7 @@ class Spool:
         self.inputs: list[Origin] = []
         # The positions of each input's rows.
         self.ranges: list[range] = []
-        # The sources that this ingest speaks for, which include tables that have left a folder.
+        # The sources that this ingest covers, including tables that were removed from a folder.
         self.source_names: list[str] = []
         self.width = width  # of supplied vectors
 
@@ -117,8 +121,8 @@ class Spool:
 
     @contextmanager
     def whole_or_nothing(self) -> Iterator[None]:
-        """Takes back an input that fails partway."""
-        undo, inputs, result = (
+        """Rolls the spool and the result back if reading an input fails partway."""
+        undo_steps, input_count, saved_result = (
             (self._rows.mark(), self._rejects.mark()),
             len(self.inputs),
             deepcopy(self._result),
@@ -126,10 +130,10 @@ class Spool:
         try:
             yield
         except StoreError:
-            for step in undo:
+            for step in undo_steps:
                 step()
-            del self.inputs[inputs:], self._text_hashes[16 * len(self) :]
-            vars(self._result).update(vars(result))
+            del self.inputs[input_count:], self._text_hashes[16 * len(self) :]
+            vars(self._result).update(vars(saved_result))
             raise
 
     def add(self, origin: Origin, table: Table, advance: Advance) -> None:
@@ -138,6 +142,7 @@ class Spool:
         if columns.vector and self.width is None:
             self.width = _usual_width(table.peek(_ROWS_TO_FIND_WIDTH), columns.vector)
 
+        # Columns that the options name but the header lacks. Some row has to have each.
         unseen = {columns.id, columns.date, columns.label, columns.vector} - {None, *table.columns}
         unseen |= {name for name in columns.excluded if not _covers(name, table.columns)}
         unseen -= columns.may_lack
@@ -149,7 +154,8 @@ class Spool:
                     self._rows.add(self._row(record))
                 except ValueError as error:
                     self._reject(number, reject(record.line, str(error), _raw(record, origin)))
-            elif columns.excluded or has_secrets:  # there is no telling where their values are
+            # A broken row's excluded values cannot be located, so none of it is kept.
+            elif columns.excluded or has_secrets:
                 self._reject(number, record._replace(raw="(left out with an excluded column)"))
             else:
                 self._reject(number, record)
@@ -162,7 +168,7 @@ class Spool:
         self._result.replaced_characters = self._cleaner.replaced
 
     def set_aside(self, reasons: Mapping[int, str]) -> None:
-        """For rows that were read but are not to be stored, by position."""
+        """Rejects rows that were read but must not be stored. `reasons` is keyed by position."""
         for row in self.rows(sorted(reasons)):
             origin = self.inputs[row.input]
             cells = {
@@ -180,6 +186,7 @@ class Spool:
             self._result.first_rejects.append(f"{name}, line {row.line}: {row.reason}")
 
     def _row(self, record: Record) -> tuple[Any, ...]:
+        """The tuple that is spooled for a record. Raises ValueError if the record cannot be stored."""
         origin, values = self.inputs[-1], record.values
         columns, cell = origin.columns_of(values), self._cell
         text = _joined([cell(values, name) for name in columns.text])
@@ -191,13 +198,13 @@ class Spool:
             raise ValueError(f"its id is over the limit of {LONGEST_ID:,} bytes")
         wire = self._vector(values.get(columns.vector)) if columns.vector else None
 
-        former = cells = None
+        former_hash = cells_hash = None
         if origin.former_text:
             parts = [storable(as_text(values.get(name)))[0] for name in origin.former_text]
-            former = _hash(_joined(parts).encode())
+            former_hash = _hash(_joined(parts).encode())
         if not given_id:
-            kept = _without(values, (*columns.excluded, *listed(columns.vector)))
-            cells = _hash(JsonCleaner().encode(kept).encode() + (wire or b""))
+            included = _without(values, (*columns.excluded, *listed(columns.vector)))
+            cells_hash = _hash(JsonCleaner().encode(included).encode() + (wire or b""))
         source = ""
         if columns.is_export:
             source = origin.options.source or cell(values, "source")
@@ -214,25 +221,32 @@ class Spool:
         self._text_hashes += text_hash
         return (
             len(self.inputs) - 1, record.line, source, given_id, text, text_hash, columns.date, date,
-            label, metadata, wire, former, cells, record.path if columns.id else None,
+            label, metadata, wire, former_hash, cells_hash, record.path if columns.id else None,
         )  # fmt: skip
 
     def _without_secrets(self, values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-        """Also within lists of objects, whose fields are no columns."""
+        """Drops the fields named like passwords or keys, also inside lists of objects, which are not columns."""
         if any(map(is_secret, values)):
             secrets = self.inputs[-1].secrets_among(prefix + name for name in values)
-            values = {name: own for name, own in values.items() if prefix + name not in secrets}
+            values = {name: value for name, value in values.items() if prefix + name not in secrets}
             left_out = self._result.left_out
             left_out += [name for name in secrets if name not in left_out][: 20 - len(left_out)]
         is_flat = {dict, list}.isdisjoint(map(type, values.values()))
         if is_flat or prefix.count(".") > DEEPEST_NESTING:
             return values
-        return {name: self._inner(own, f"{prefix}{name}.") for name, own in values.items()}
+        return {
+            name: self._without_nested_secrets(value, f"{prefix}{name}.")
+            for name, value in values.items()
+        }
 
-    def _inner(self, value: Any, prefix: str) -> Any:
+    def _without_nested_secrets(self, value: Any, prefix: str) -> Any:
         if isinstance(value, dict) and all(isinstance(name, str) for name in value):
             return self._without_secrets(value, prefix)
-        return [self._inner(own, prefix) for own in value] if is_list_of_objects(value) else value
+        return (
+            [self._without_nested_secrets(item, prefix) for item in value]
+            if is_list_of_objects(value)
+            else value
+        )
 
     def _cell(self, values: dict[str, Any], name: str | None) -> str:
         return self._cleaner.text(as_text(values.get(name))) if name else ""
@@ -246,31 +260,37 @@ class Spool:
             )
         return to_wire(vector)
 
-    def sample(self, most: int) -> Iterator[str]:
-        """The texts with the lowest hashes: the same ones in whatever order the rows come."""
+    def sample(self, limit: int) -> Iterator[str]:
+        """Up to `limit` texts, those with the lowest hashes, so that the order of the rows does not matter."""
         hashes = np.frombuffer(bytes(self._text_hashes), "S16")
-        lowest = np.sort(np.argsort(hashes, kind="stable")[:most])
+        lowest = np.sort(np.argsort(hashes, kind="stable")[:limit])
         return (row.text for row in self.rows(lowest.tolist()))
 
     def rows(self, positions: Iterable[int] | None = None) -> Iterator[Incoming]:
         for position, row in self._rows.read(range(len(self)) if positions is None else positions):
             (
                 number, line, source, id_, text, text_hash, date_column, date,
-                label, metadata, vector, former, cells, path,
+                label, metadata, vector, former_hash, cells_hash, path,
             ) = row  # fmt: skip
             origin = self.inputs[number]
             source = source or origin.name
             created_at = origin.dates.parse(date) if date else None
-            # The document stays, undated, and so does what was typed.
+            # A row with an unreadable date is stored undated, with that value in its metadata.
             if date and created_at is None:
                 metadata = JsonCleaner().encode(parse_json(metadata) | {date_column: date})
             is_id_made, row_hash, other_ids = not id_, None, None
             if is_id_made:
-                row_hash = _hash(source.encode() + cells)
+                row_hash = _hash(source.encode() + cells_hash)
                 basis = f"{source}\0{created_at or date}\0".encode() + text_hash
-                undated = [f"{source}\0\0".encode() + own for own in (text_hash, former) if own]
-                other_ids = [origin.id_prefix + _hash(own).hex()[:16] for own in {basis, *undated}]
-                # Rows that arrive a few at a time are told apart by all that they hold.
+                undated = [
+                    f"{source}\0\0".encode() + digest
+                    for digest in (text_hash, former_hash)
+                    if digest
+                ]
+                other_ids = [
+                    origin.id_prefix + _hash(content).hex()[:16] for content in {basis, *undated}
+                ]
+                # Rows that only add to a source are told apart by all of their cells.
                 if not origin.is_whole and (metadata != "{}" or vector):
                     basis += row_hash
                 id_ = _hash(basis).hex()[:16]
@@ -279,7 +299,7 @@ class Spool:
             id_ = origin.file_ids.get(path) or origin.id_prefix + id_
             yield Incoming(
                 position, number, line, source, id_, is_id_made, text, created_at, date,
-                label or None, metadata, vector, text_hash, former, row_hash, path, other_ids,
+                label or None, metadata, vector, text_hash, former_hash, row_hash, path, other_ids,
             )  # fmt: skip
 
     def rejects(self) -> Iterator[tuple[str, int, str, str]]:
@@ -292,11 +312,12 @@ def _joined(parts: list[str]) -> str:
 
 
 def _covers(name: str | None, columns: Any) -> bool:
+    """Whether `name` is one of the columns, or the parent of one, as `user` is of `user.email`."""
     return any(column == name or column.startswith(f"{name}.") for column in columns)
 
 
 def _without(values: dict[str, Any], excluded: Sequence[str]) -> dict[str, Any]:
-    """Excluding `user` also excludes `user.email`."""
+    """The values without the excluded columns. Excluding `user` also excludes `user.email`."""
     if not excluded:
         return values
     return {
@@ -305,10 +326,13 @@ def _without(values: dict[str, Any], excluded: Sequence[str]) -> dict[str, Any]:
 
 
 def _raw(record: Record, origin: Origin) -> str:
-    kept = _without(record.values, (*origin.columns.excluded, *origin.secrets_among(record.values)))
+    """A rejected record as JSON, without excluded columns, secrets and lists."""
+    included = _without(
+        record.values, (*origin.columns.excluded, *origin.secrets_among(record.values))
+    )
     shown = {
         key: as_text(value)[:2000]
-        for key, value in kept.items()
+        for key, value in included.items()
         if not isinstance(value, list | np.ndarray)
     }
     return msgspec.json.encode(JsonCleaner().clean(shown)).decode()
@@ -325,7 +349,7 @@ def _exported_metadata(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _usual_width(records: list[Record | Reject], column: str) -> int | None:
-    """The first row may be the faulty one."""
+    """The commonest length of the vectors. The first row alone will not do, as it may be faulty."""
     widths: Counter[int] = Counter()
     for record in records:
         if isinstance(record, Record):

@@ -18,31 +18,32 @@ from store.readers.options import IngestOptions, listed
 from store.text.preparation import BOILERPLATE_SAMPLE, Preparation
 
 UNSAVED = 0  # the id of a collection that does not exist yet
-_LATEST_TEXTS = 1000  # enough to see what one in 200 has, and quick to read at every ingest
+_LATEST_TEXTS = 1000  # enough to find boilerplate in one text of 200, and quick to read
 
 
 def find_target(context: Context, options: IngestOptions) -> Collection:
+    """The stored collection, checked against the options, or else a new one with the id UNSAVED."""
     if options.vector and options.model:
         raise UsageError("--vector brings its own vectors, so it does not go with --model.")
     model = SUPPLIED if options.vector else options.model and models.full_name(options.model)
     rules = Preparation(clean=not options.no_clean, strip=listed(options.strip))
     with context.database.read() as transaction:
-        found = collections.find(transaction, context.collection)
-    if found is None:
+        existing = collections.find(transaction, context.collection)
+    if existing is None:
         model = model or context.default_model
         prefixes = ModelOptions.for_new_model(model, options.query_prefix, options.document_prefix)
         return Collection(UNSAVED, context.collection, model, "", None, rules, prefixes)
-    found.require_vectors()
+    existing.require_vectors()
     if context.default_model == models.CUSTOM:
         model = model or models.CUSTOM
-    if model and model != found.model:
+    if model and model != existing.model:
         raise StoreError(
-            f"'{found.name}' was embedded with {found.model}, and a collection never mixes two "
+            f"'{existing.name}' was embedded with {existing.model}, and a collection never mixes two "
             "models.",
             "Use another with -c, or switch with `store reembed --model NAME`.",
         )
-    stored = found.preparation
-    prefixes = found.model_options
+    stored = existing.preparation
+    prefixes = existing.model_options
     if (
         (rules.strip and rules.strip != stored.strip)
         or (stored.clean and not rules.clean)
@@ -50,14 +51,14 @@ def find_target(context: Context, options: IngestOptions) -> Collection:
         or options.document_prefix not in (None, prefixes.document_prefix)
     ):
         raise StoreError(
-            f"'{found.name}' was prepared with other --strip, --no-clean or prefix options.",
+            f"'{existing.name}' was prepared with other --strip, --no-clean or prefix options.",
             "Leave them out to use the collection's, or change them with `store reembed`.",
         )
-    return found
+    return existing
 
 
 def with_model(context: Context, target: Collection, spool: Spool) -> Collection:
-    """A new collection's fingerprint and width. An unknown model fails here, before any change."""
+    """Fills in a new collection's fingerprint and width. An unknown model fails here, before any change."""
     if target.model == SUPPLIED:
         return replace(target, fingerprint=SUPPLIED_FINGERPRINT, dimensions=spool.width)
 
@@ -79,6 +80,7 @@ def create(context: Context, target: Collection) -> Collection:
 
 
 def create_empty(context: Context, options: IngestOptions) -> bool:
+    """Creates the collection without documents. Returns False if it exists already."""
     target = find_target(context, options)
     if target.id != UNSAVED:
         return False
@@ -92,7 +94,7 @@ def create_empty(context: Context, options: IngestOptions) -> bool:
 
 
 def with_probe(context: Context, target: Collection) -> Collection:
-    """A collection of format 1 has no probe yet, and takes that of the model that answers now."""
+    """Gives a collection of format 1, which has no probe, the probe of the model that answers now."""
     if target.model_options.probe or not models.is_probed(target.model):
         return target
     probe = models.probe(context.encoder_of(target))
@@ -110,15 +112,17 @@ def with_new_boilerplate(context: Context, target: Collection, spool: Spool) -> 
         return target.preparation
     texts = list(spool.sample(BOILERPLATE_SAMPLE))
     if target.id != UNSAVED and len(spool) < BOILERPLATE_SAMPLE:
-        # Mail that arrives a few at a time shows its footer only beside the latest ones.
+        # If mail arrives a few messages at a time, its footer recurs only among the stored texts.
         latest = select(tables.documents.c.text).where(target.owns(tables.documents))
         with context.database.read() as transaction:
             texts += transaction.column(
                 latest.order_by(tables.documents.c.seq.desc()).limit(_LATEST_TEXTS)
             )
     rules = target.preparation.with_boilerplate_of(texts)
-    if new := find_pieces(rules, texts, rules.ignored - target.preparation.ignored):
-        example = new[0].text[:70] + "…" * (len(new[0].text) > 70)
+    if new_pieces := find_pieces(rules, texts, rules.ignored - target.preparation.ignored):
+        example = new_pieces[0].text
+        if len(example) > 70:
+            example = example[:70] + "…"
         context.progress.message(
             f'Ignoring text that recurs around different messages, such as "{example}". '
             "`store boilerplate` lists it."
@@ -127,7 +131,7 @@ def with_new_boilerplate(context: Context, target: Collection, spool: Spool) -> 
 
 
 def adopt_boilerplate(context: Context, target: Collection, rules: Preparation) -> Collection:
-    """Stored documents that have a new piece are embedded again, so that all follow the same rules."""
+    """Saves newly learned boilerplate, and embeds again the stored documents that contain it."""
     if rules.learned <= target.preparation.learned:
         return target
     now = reembed.change_rules(

@@ -31,7 +31,7 @@ def in_batches(rows: Iterable[Incoming]) -> Iterator[list[Incoming]]:
 
 
 class Batch:
-    """Rows with all that can be worked out without the database or the model."""
+    """Rows, with everything that can be computed for them without the database or the model."""
 
     def __init__(self, collection: Collection, rows: list[Incoming]) -> None:
         self.rows, self.rules = rows, collection.preparation
@@ -44,7 +44,10 @@ class Batch:
 def write_batch(
     context: Context, collection: Collection, batch: Batch, result: IngestResult
 ) -> Collection:
-    """Returns the collection as it is now: another ingest may have changed its preparation rules."""
+    """Embeds and writes the batch, and returns the collection as it is now.
+
+    Another ingest may have changed its preparation rules, and the batch is then prepared again.
+    """
     vector_ids = None
     while vector_ids is None:
         if batch.rules != collection.preparation:
