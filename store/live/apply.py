@@ -24,13 +24,13 @@ from store.live import rows
 from store.live.rows import Rows
 
 BATCH = 500  # entries: about a second of embedding, if the texts are short
-_SCREENED = 50_000  # entries whose rows are only looked up
+_DELETION_BATCH = 50_000  # entries: far more, since it is only checked whether their rows exist
 
 
 class Applier:
-    """Works on the changes of one followed table, or on those from SQL. `result` adds up what it did.
+    """Applies the changes of one followed table, or those from SQL, and counts them in `result`.
 
-    With `retain`, it keeps what brings a deleted row back.
+    With `retain`, it saves what is needed to restore a deleted row that comes back.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class Applier:
         return queue, linked
 
     def apply_next(self, *, only_deletions: bool = False) -> int:
-        """Returns how many entries it dealt with: none if the rest is in other workers' hands."""
+        """Claims and applies one batch. Returns its size, which is 0 if other workers hold all entries."""
         context = self._context
         collection = context.current()
         with context.database.leases.hold(collection.id, f"queue {uuid4()}") as lease:
@@ -65,7 +65,9 @@ class Applier:
                         or queue.has(CHANGES, more_than=BATCH)
                     )
                 )
-                entries = queue.claim(lease.holder, CHANGES, _SCREENED if only_deletions else BATCH)
+                entries = queue.claim(
+                    lease.holder, CHANGES, _DELETION_BATCH if only_deletions else BATCH
+                )
                 if not entries and not only_deletions:
                     entries = queue.claim(lease.holder, LOADS, BATCH)
             if entries and only_deletions:
@@ -75,22 +77,29 @@ class Applier:
         return len(entries)
 
     def _apply_deletions(self, entries: Sequence[Entry]) -> None:
-        """Deletions need no model and few columns, so they never wait behind rows that do."""
+        """Applies the entries whose rows no longer exist, and defers the others.
+
+        Deletions need no model and few columns, so they need not be delayed by rows that do.
+        """
         with writing(self._context) as writer:
             queue, linked = self._open(writer.transaction, writer.collection)
             assert linked
             present = rows.ids_in_table(writer.transaction, linked, entries)
-            gone = [entry for entry in entries if entry.id not in present]
-            deleted = self._delete(writer, linked, {entry.id for entry in gone})
-            queue.finish(gone, {})
+            deletions = [entry for entry in entries if entry.id not in present]
+            deleted = self._delete(writer, linked, {entry.id for entry in deletions})
+            queue.finish(deletions, {})
             queue.defer([entry for entry in entries if entry.id in present])
         self._result.pruned += deleted
 
     def _apply_or_set_aside(self, entries: Sequence[Entry]) -> None:
-        """A batch that fails is halved until the row at fault is found. That one gets a second try."""
+        """Applies the entries. If that fails, it halves the batch until it finds the row at fault.
+
+        That row gets a second try, and is then set aside.
+        """
         if self._try(entries) is None:
             return
-        # If these fail too, the fault is not in the rows, and they stay in the queue.
+        # Try an empty batch and a test text. If these fail too, the fault is not in the rows, and
+        # the entries stay in the queue.
         self._apply([])
         if (collection := self._context.current()).model != SUPPLIED:
             self._context.embed(collection, ["A test"])
@@ -100,14 +109,14 @@ class Applier:
         elif reason := self._try(entries):
             with writing(self._context) as writer:
                 queue, linked = self._open(writer.transaction, writer.collection)
-                left = queue.remaining(entries)
-                failed = {entry.id: reason for entry in left}
+                remaining = queue.remaining(entries)
+                failed = {entry.id: reason for entry in remaining}
                 self._result.pruned += self._delete(writer, linked, failed) if linked else 0
-                queue.finish(left, failed)
+                queue.finish(remaining, failed)
             self._result.set_aside += len(failed)
 
     def _try(self, entries: Sequence[Entry]) -> str | None:
-        """Returns why it failed, in words that quote no document."""
+        """Applies the entries. Returns None, or why it failed in words that quote no document."""
         try:
             self._apply(entries)
         except (Unavailable, NotAllowed, NotFound):
@@ -117,7 +126,11 @@ class Applier:
         return None
 
     def _apply(self, entries: Sequence[Entry]) -> None:
-        """Rows are read under the lock, so that a slow worker never writes an older row over a newer one."""
+        """Writes the entries' rows. If any needs a vector, it embeds outside the lock and writes again.
+
+        Rows are read under the lock, so that a slow worker never writes an older row over a newer
+        one.
+        """
         context = self._context
         if batch := self._write(entries, None):
             load = partial(context.encoder_of, batch.collection)
@@ -139,30 +152,31 @@ class Applier:
                 transaction, collection, spool, options, IngestResult(""), is_queued=True
             )
             failed = read.unusable | {read.ids[line]: why for _, line, why, _ in spool.rejects()}
-            gone = {entry.id for entry in entries}.difference(read.ids.values())
-            # The earlier text of a table's row that cannot be stored may be one that was erased.
-            deleted = self._delete(writer, linked, gone.union(failed if linked else ()))
+            missing_ids = {entry.id for entry in entries}.difference(read.ids.values())
+            # If a table's row cannot be stored, its document is deleted too, because the edit may
+            # have been meant to erase the earlier text.
+            deleted = self._delete(writer, linked, missing_ids.union(failed if linked else ()))
             changed = [
                 (row, as_document(row)._replace(row_digest=read.digests.get(row.id)))
                 for row in plan.rows(spool)
             ]
             inputs = [row.vector or collection.preparation.prepare(row.text) for row, _ in changed]
             batch = VectorBatch(collection, inputs, embedded)
-            added, waiting = _put(
-                writer, [own for _, own in changed], batch, linked, embedded is None
+            added, unwritten_ids = _put(
+                writer, [document for _, document in changed], batch, linked, embedded is None
             )
             if linked:
-                settled = read.digests.keys() - waiting - failed.keys()
+                settled = read.digests.keys() - unwritten_ids - failed.keys()
                 writer.set_digests({id_: read.digests[id_] for id_ in settled})
-            queue.finish([entry for entry in entries if entry.id not in waiting], failed)
+            queue.finish([entry for entry in entries if entry.id not in unwritten_ids], failed)
         self._result.added += added
-        self._result.updated += len(changed) - len(waiting) - added
+        self._result.updated += len(changed) - len(unwritten_ids) - added
         self._result.pruned += deleted
         self._result.set_aside += len(failed)
-        return batch if waiting and embedded is None else None
+        return batch if unwritten_ids and embedded is None else None
 
     def _delete(self, writer: Writer, linked: LinkedTable | None, ids: Ids[str]) -> int:
-        """A table deletes only its own documents. Returns how many there were."""
+        """Deletes the documents with these ids and returns how many. For a table, only those of its source."""
         transaction, collection = writer.transaction, writer.collection
         seqs = documents.seqs_of(
             transaction, collection, ids, linked.link.source if linked else None
@@ -189,20 +203,21 @@ def _put(
     linked: LinkedTable | None,
     all_or_none: bool,
 ) -> tuple[int, set[str]]:
-    """Writes the rows that have a vector. Returns how many are new, and the ids of those that have to wait.
+    """Writes the rows that have a vector. Returns how many are new, and the ids that were not written.
 
-    `all_or_none` keeps a batch in its order.
+    With `all_or_none`, nothing is written unless all have a vector, which keeps a batch in its
+    order.
     """
     transaction, collection = writer.transaction, writer.collection
     may_be_back = bool(linked and changed and retention.has_any(transaction, collection))
     if may_be_back:
         batch.take(retention.vectors_of(transaction, collection, batch.hashes))
     lacking = batch.lacking(transaction)
-    places = [at for at in range(len(changed)) if at not in lacking]
-    if not places or (lacking and all_or_none):
+    ready_indices = [index for index in range(len(changed)) if index not in lacking]
+    if not ready_indices or (lacking and all_or_none):
         return 0, {row.id for row in changed}
-    batch.keep_only(places)
-    ready, vector_ids = [changed[at] for at in places], batch.save(transaction)
+    batch.keep_only(ready_indices)
+    ready, vector_ids = [changed[index] for index in ready_indices], batch.save(transaction)
     assert vector_ids is not None  # the lock has been held since `lacking`
     if may_be_back:
         ready = retention.as_they_were(transaction, collection, ready)
@@ -211,7 +226,7 @@ def _put(
         retention.restore(transaction, collection, ready, vector_ids)
     if len(ready) > BATCH / 10:
         statistics.refresh_loaded(transaction, collection.id)
-    return added, {changed[at].id for at in lacking}
+    return added, {changed[index].id for index in lacking}
 
 
 def _paused(linked: LinkedTable) -> Unavailable:

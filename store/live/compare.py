@@ -1,8 +1,8 @@
 """Compares a followed table with the store, and queues the rows that differ.
 
-Triggers miss some changes, so this is what makes the two equal. Each document has a digest of the row
-that it was read from, and only digests are compared. The result is no more than a list of rows to read
-again, so a row that changes during the scan does no harm.
+Triggers miss some changes, so it is this comparison that makes the two equal. Each document has a
+digest of the row that it was read from, and only digests are compared. The result is only a list of
+rows to read again, so a row that changes during the scan does no harm.
 """
 
 import json
@@ -26,8 +26,9 @@ from store.errors import NotAllowed, Unavailable
 from store.live import rows
 from store.support.arrays import Array
 
-_SECONDS_PER_PIECE = 0.1  # the longest that an ALTER TABLE, and all behind it, should wait for us
-_FIRST_PIECE, _LARGEST_PIECE = 32, 4096  # blocks
+# The longest that the scan should block an ALTER TABLE, and the statements queued behind it.
+_SECONDS_PER_CHUNK = 0.1
+_FIRST_CHUNK_BLOCKS, _MAX_CHUNK_BLOCKS = 32, 4096
 _SECONDS_TO_GET_LOCK = 2
 _DOCUMENT = tables.documents.c
 
@@ -36,7 +37,7 @@ _DOCUMENT = tables.documents.c
 class _Difference:
     # The ids of the rows that are new or changed, and of the documents that have no row.
     changed: list[str] = field(default_factory=list)
-    gone: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Compared:
 
 
 def compare(context: Context, link_id: int, *, renew_triggers: bool = True) -> Compared:
-    """Also puts the triggers on a table that has taken the followed one's place."""
+    """Queues the rows that differ. If another table has replaced the followed one, it gets the triggers."""
     with context.database.write() as transaction:
         collection = collections.require(transaction, context.collection)
         linked = links.inspect(transaction, collection, link_id)
@@ -62,7 +63,7 @@ def compare(context: Context, link_id: int, *, renew_triggers: bool = True) -> C
 
 
 def _renew_triggers(context: Context, collection: Collection, link_id: int) -> str | None:
-    """Returns why it failed."""
+    """Renews the link's triggers. Returns None, or why that failed."""
     try:
         with context.database.write() as transaction:
             collections.lock_unchanged(transaction, collection)
@@ -94,10 +95,10 @@ def _compare(
     collections.lock_unchanged(transaction, collection)
     now = links.inspect(transaction, collection, linked.link.id).link
     if (now.options, now.columns) != (linked.link.options, linked.link.columns):
-        return Compared(None)  # it has been followed again meanwhile, which compares too
+        return Compared(None)  # `follow` ran again meanwhile, and makes its own comparison
     blocked = 0
-    if difference.gone:
-        queue.add(PUT, difference.gone)
+    if difference.deleted:
+        queue.add(PUT, difference.deleted)
     if not is_paused:
         queue.retry_failures()
         blocked = queue.add(*LOADS, difference.changed) if difference.changed else 0
@@ -116,20 +117,20 @@ def _difference(
     transaction: Transaction, collection: Collection, linked: LinkedTable
 ) -> _Difference:
     assert linked.table
-    is_own = collection.owns(tables.documents) & (_DOCUMENT.source == linked.link.source)
-    seqs, stored = transaction.integers(
-        select(_DOCUMENT.seq, func.coalesce(_DOCUMENT.row_digest, 0)).where(is_own)
+    is_from_table = collection.owns(tables.documents) & (_DOCUMENT.source == linked.link.source)
+    seqs, stored_digests = transaction.integers(
+        select(_DOCUMENT.seq, func.coalesce(_DOCUMENT.row_digest, 0)).where(is_from_table)
     )
-    order = np.argsort(stored)
-    seqs, stored, has_row = seqs[order], stored[order], np.zeros(len(order), bool)
+    order = np.argsort(stored_digests)
+    seqs, stored_digests, has_row = seqs[order], stored_digests[order], np.zeros(len(order), bool)
     keys: list[str] = []
-    for digests, spelled in _scan(transaction, linked):
-        places = np.searchsorted(stored, digests)
-        is_known = places < len(stored)
-        is_known[is_known] = stored[places[is_known]] == digests[is_known]
-        has_row[places[is_known]] = True
+    for digests, keys_json in _scan(transaction, linked):
+        indices = np.searchsorted(stored_digests, digests)
+        is_known = indices < len(stored_digests)
+        is_known[is_known] = stored_digests[indices[is_known]] == digests[is_known]
+        has_row[indices[is_known]] = True
         if not is_known.all():
-            keys += compress(json.loads(spelled), ~is_known)
+            keys += compress(json.loads(keys_json), ~is_known)
     # New rows are stored in the order of their ids. Numbers are spelled without leading zeros.
     keys.sort(
         key=(lambda key: (len(key), key)) if linked.table.is_number(linked.id_column) else None
@@ -152,16 +153,16 @@ def _scan(transaction: Transaction, linked: LinkedTable) -> Iterator[tuple[Array
     ]
     with rows.reading_table(transaction):
         blocks = user_tables.count_blocks(transaction, linked.table)
-    first, size = 0, _FIRST_PIECE
+    first, size = 0, _FIRST_CHUNK_BLOCKS
     while first <= blocks:
         started = time.monotonic()
-        piece = sql.SQL("ctid >= {}::tid and ctid < {}::tid").format(
+        in_chunk = sql.SQL("ctid >= {}::tid and ctid < {}::tid").format(
             f"({first},0)", f"({min(first + size, blocks + 1)},0)"
         )
         with rows.reading_table(transaction), transaction.driver.cursor(binary=True) as cursor:
-            ((digests, keys),) = cursor.execute(rows.select_from(linked, values, piece))
+            ((digests, keys),) = cursor.execute(rows.select_from(linked, values, in_chunk))
         if digests:
             yield np.frombuffer(digests, ">i8").astype(np.int64), keys
         first += size
-        fitting = int(size * _SECONDS_PER_PIECE / (time.monotonic() - started))
-        size = max(1, min(fitting, 2 * size, _LARGEST_PIECE))
+        size_for_time_limit = int(size * _SECONDS_PER_CHUNK / (time.monotonic() - started))
+        size = max(1, min(size_for_time_limit, 2 * size, _MAX_CHUNK_BLOCKS))

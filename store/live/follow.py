@@ -40,13 +40,16 @@ from store.support.arrays import Array
 from store.text.preparation import BOILERPLATE_SAMPLE
 
 # Columns of these types are large, and of no use in a filter.
-_NO_METADATA = ("bytea", "tsvector", "vector", "halfvec", "sparsevec")
+_TYPES_LEFT_OUT = ("bytea", "tsvector", "vector", "halfvec", "sparsevec")
 _POLL_SECONDS = 0.2
 _DOCUMENT = tables.documents.c
 
 
 def follow(context: Context, name: str, given: IngestOptions) -> IngestResult:
-    """The load itself goes through the queue, so a worker finishes it if this is interrupted."""
+    """Links the collection to a table, installs the triggers and loads the rows.
+
+    The load goes through the queue, so a worker finishes it if this is interrupted.
+    """
     pipeline.check_usage([name], given)
     if not given.dry_run:
         upgrade_rules(context)
@@ -62,7 +65,8 @@ def follow(context: Context, name: str, given: IngestOptions) -> IngestResult:
                     f"'{target.name}' holds your own vectors.",
                     "Name their column with --vector. A new collection needs a row that has one.",
                 )
-            # The sample meets an ingest's refusals. What it lacks is not deleted.
+            # Plan the sample so that it gets the same checks as an ingest. The plan is not carried
+            # out, so `prune` deletes nothing.
             plan = make_plan(
                 transaction, target, spool, replace(origin.options, prune=True, yes=True), result
             )
@@ -102,17 +106,17 @@ def follow(context: Context, name: str, given: IngestOptions) -> IngestResult:
 def _count(
     context: Context, link: Link, before: Collection, earlier_seqs: Array, result: IngestResult
 ) -> None:
-    """From what is stored now, since a worker may have applied a part of the load."""
+    """Fills in the result's counts from what is stored now, since a worker may have done part of the load."""
     with context.reading() as (transaction, collection):
-        seqs, versions, is_own = transaction.integers(
+        seqs, versions, is_from_table = transaction.integers(
             select(
                 *_DOCUMENT["seq", "version"],
-                cast(_DOCUMENT.source == link.source, Integer).label("is_own"),
+                cast(_DOCUMENT.source == link.source, Integer).label("is_from_table"),
             ).where(collection.owns(tables.documents))
         )
         failures = Queue(transaction, collection.id, link.id).failures()
     is_written, is_earlier = (
-        (is_own == 1) & (versions > before.version),
+        (is_from_table == 1) & (versions > before.version),
         np.isin(seqs, earlier_seqs),
     )
     result.added, result.updated = (
@@ -129,7 +133,10 @@ def _count(
 def _with_distinct_ids(
     records: Iterator[Record | Reject], column: str
 ) -> Iterator[Record | Reject]:
-    """An ingest would refuse the others all together. The load sets them aside one by one."""
+    """Skips the records that repeat an id.
+
+    An ingest would refuse the whole sample over them, whereas the load sets them aside one by one.
+    """
     seen = set()
     for record in records:
         key = str(record.values[column]).strip() if isinstance(record, Record) else None
@@ -141,13 +148,13 @@ def _with_distinct_ids(
 def _link_of(
     transaction: Transaction, collection: Collection, table: UserTable, source: str | None
 ) -> Link | None:
-    """The link that has this table, or else one of that name which has lost its own."""
-    found = links.inspect_all(transaction, collection)
-    for linked in found:
+    """The link to this table, or else the link with this source name if its table is gone."""
+    linked_tables = links.inspect_all(transaction, collection)
+    for linked in linked_tables:
         if linked.table and linked.table.oid == table.oid:
             return linked.link
     namesake = next(
-        (linked for linked in found if linked.link.source == (source or str(table))), None
+        (linked for linked in linked_tables if linked.link.source == (source or str(table))), None
     )
     if namesake and namesake.table:
         raise StoreError(
@@ -164,56 +171,61 @@ def _read_sample(
     earlier: Link | None,
     spool: Spool,
 ) -> tuple[Origin, list[str], int]:
-    """Settles the columns' roles. Also returns the columns to read, and how many rows the table has."""
-    own = dict(zip(column_names(list(table.types)), table.types, strict=True))
+    """Reads a sample of the table into the spool, and chooses the columns' roles.
+
+    Returns the origin, the columns to read, and how many rows the table has.
+    """
+    table_columns = dict(zip(column_names(list(table.types)), table.types, strict=True))
     stored = StoredSource(earlier.source, None, asdict(earlier.options), None) if earlier else None
     if earlier:
-        _refuse_lost_exclusion(table, earlier, given, list(own))
+        _refuse_lost_exclusion(table, earlier, given, list(table_columns))
     elif not given.id and len(table.primary_key) == 1:
         given = replace(given, id=table.primary_key[0])
     source = earlier.source if earlier else given.source or str(table)
     roles = [*listed(given.text), given.vector, *(listed(earlier.options.text) if earlier else ())]
     named = {
-        find_column(name, list(own))
+        find_column(name, list(table_columns))
         for name in (*roles, earlier and earlier.options.vector)
         if name
     }
-    read = {
+    columns_to_read = {
         name: column
-        for name, column in own.items()
-        if table.types[column] not in _NO_METADATA or name in named
+        for name, column in table_columns.items()
+        if table.types[column] not in _TYPES_LEFT_OUT or name in named
     }
     given = replace(given, source=source)
-    chosen = sql.SQL("from {} where {}").format(
+    from_clause = sql.SQL("from {} where {}").format(
         table.identifier, condition(with_remembered(given, (stored and stored.options) or {}))
     )
     query = sql.SQL("select {} {} order by md5(ctid::text) limit {}").format(
-        sql.SQL(", ").join(map(sql.Identifier, read.values())), chosen, BOILERPLATE_SAMPLE
+        sql.SQL(", ").join(map(sql.Identifier, columns_to_read.values())),
+        from_clause,
+        BOILERPLATE_SAMPLE,
     )
     with reading_table(transaction), read_rows(transaction.driver, query) as rows:
-        rows.columns = list(dict.fromkeys([*own, *rows.columns]))
+        rows.columns = list(dict.fromkeys([*table_columns, *rows.columns]))
         rows.has_fixed_columns = True
         origin = describe_origin(source, None, rows, given, stored, frozenset())
         origin.is_followed_table, id_ = True, origin.columns.id
-        if id_ not in own or not table.can_be_id(own[id_]):
+        if id_ not in table_columns or not table.can_be_id(table_columns[id_]):
             raise StoreError(
                 f"{table} needs one column that identifies a row: a number, a text or a uuid.",
                 "Name it with --id. Where several columns make the key, add a generated column that joins them.",
             )
         rows.records = _with_distinct_ids(rows.records, id_)
         spool.add(origin, rows, lambda _: None)
-        ((count,),) = transaction.driver.execute(sql.SQL("select count(*) {}").format(chosen))
+        ((count,),) = transaction.driver.execute(sql.SQL("select count(*) {}").format(from_clause))
     spool.source_names = [source]
     columns = origin.columns
     in_roles = {*columns.text, columns.id, columns.date, columns.label, columns.vector}
-    left_out = {*columns.excluded, *origin.secrets_among(read.keys() - in_roles)}
-    return origin, [name for name in read if name not in left_out], count
+    left_out = {*columns.excluded, *origin.secrets_among(columns_to_read.keys() - in_roles)}
+    return origin, [name for name in columns_to_read if name not in left_out], count
 
 
 def _refuse_lost_exclusion(
     table: UserTable, link: Link, given: IngestOptions, columns: list[str]
 ) -> None:
-    """An excluded column that was renamed would otherwise be stored under its new name."""
+    """Refuses if an excluded column may have been renamed, as it would be stored under its new name."""
     excluded = listed(link.options.exclude)
     lost = [name for name in excluded if not {name, name.partition(".")[0]} & set(columns)]
     new = [name for name in columns if name not in (*link.columns, *excluded)]
@@ -225,12 +237,13 @@ def _refuse_lost_exclusion(
 
 
 def _metadata(origin: Origin, columns: list[str]) -> str:
-    own = origin.columns
+    """The columns that become metadata, listed for a message."""
+    roles = origin.columns
     return (
         " + ".join(
             name
             for name in columns
-            if name not in (*own.text, own.id, own.date, own.label, own.vector)
+            if name not in (*roles.text, roles.id, roles.date, roles.label, roles.vector)
         )
         or "(none)"
     )
@@ -239,15 +252,18 @@ def _metadata(origin: Origin, columns: list[str]) -> str:
 def _connect(
     context: Context, collection: Collection, table: UserTable, origin: Origin, columns: list[str]
 ) -> Link:
-    own = origin.columns
+    """Saves the link, with every column's role fixed, and installs its triggers."""
+    roles = origin.columns
     options = IngestOptions(
-        text=own.text,
-        id=own.id,
-        date=own.date or "",
-        label=own.label or "",
-        vector=own.vector or "",
+        text=roles.text,
+        id=roles.id,
+        date=roles.date or "",
+        label=roles.label or "",
+        vector=roles.vector or "",
         exclude=[
-            name for name in own.excluded if name in column_names(list(table.types)) or "." in name
+            name
+            for name in roles.excluded
+            if name in column_names(list(table.types)) or "." in name
         ],
         keep=listed(origin.options.keep),
         only=origin.options.only or None,
@@ -292,7 +308,7 @@ def _drain(
     advance: Advance = lambda _: None,
     actions: Sequence[str] = CHANGES + LOADS,
 ) -> None:
-    """Ends once all that is queued now has been applied, however busy the table stays."""
+    """Applies batches until all that was queued at the start is done, however busy the table stays."""
     with context.database.read() as transaction:
         last = Queue(transaction, link.collection_id, link.id).last_position()
     while True:
@@ -305,15 +321,16 @@ def _drain(
 
 
 def unfollow(context: Context, name: str) -> int:
-    """Returns how many changes were never applied."""
+    """Stops following the table. Returns how many changes were never applied."""
     with context.reading() as (transaction, collection):
         linked = _followed_as(name, collection, links.inspect_all(transaction, collection))
-    with context.database.write() as transaction:  # first, so that nothing is queued after the rest
+    # Remove the triggers first, so that nothing more is queued.
+    with context.database.write() as transaction:
         collections.lock_unchanged(transaction, collection)
         triggers.remove(transaction, linked.link)
     try:
         never_loaded = _apply_deletions_and_edits(context, collection, linked.link)
-    except StoreError as error:  # a table that is in trouble can still be left
+    except StoreError as error:  # a table that cannot be read can still be unfollowed
         never_loaded = 0
         context.progress.message(
             f"{error.cause} Texts that were deleted or edited there may stay; `store delete` removes them."
@@ -324,7 +341,7 @@ def unfollow(context: Context, name: str) -> int:
 
 
 def _apply_deletions_and_edits(context: Context, collection: Collection, link: Link) -> int:
-    """Returns how many new rows it left out."""
+    """Applies the pending changes of stored documents. Returns how many new rows it left out."""
     applier = Applier(context, link.id, IngestResult(""), retain=False)
     compared = compare(context, link.id, renew_triggers=False)
     _drain(context, link, partial(applier.apply_next, only_deletions=True), actions=CHANGES)
@@ -337,29 +354,33 @@ def _apply_deletions_and_edits(context: Context, collection: Collection, link: L
     return left_out
 
 
-def _followed_as(name: str, collection: Collection, found: list[LinkedTable]) -> LinkedTable:
+def _followed_as(
+    name: str, collection: Collection, linked_tables: list[LinkedTable]
+) -> LinkedTable:
     spelled = name.replace('"', "").removeprefix("public.")
     for wanted in (spelled, spelled.lower()):
-        for linked in found:
+        for linked in linked_tables:
             if wanted in (
                 linked.link.source,
                 str(linked.table),
                 linked.table and linked.table.name,
             ):
                 return linked
-    followed = ", ".join(str(linked.table or linked.link.source) for linked in found)
+    followed = ", ".join(str(linked.table or linked.link.source) for linked in linked_tables)
     raise NotFound(
-        f"'{collection.name}' does not follow {name}.", f"It follows: {followed}." if found else ""
+        f"'{collection.name}' does not follow {name}.",
+        f"It follows: {followed}." if linked_tables else "",
     )
 
 
 def end_link(transaction: Transaction, collection: Collection, link: Link) -> int:
-    """Returns how many changes were pending."""
+    """Deletes the link with its queue and triggers. Returns how many changes were pending."""
     queue = Queue(transaction, collection.id, link.id)
     transaction.execute(tables.links.delete().where(tables.links.c.link_id == link.id))
     runs.record(transaction, collection, "unfollow", {"sources": [link.source]})
-    if not links.of(transaction, collection):  # nothing can come back, and no worker would erase it
+    # No row can come back now, and no worker would erase the retained data.
+    if not links.of(transaction, collection):
         retention.erase(transaction, collection, timedelta())
     pending = queue.discard()
     triggers.remove(transaction, link)
-    return pending + queue.discard()  # what was committed while the table was awaited
+    return pending + queue.discard()  # changes committed while waiting for the table's lock

@@ -20,7 +20,7 @@ from store.workflows.run import run
 
 
 class Refresher:
-    """It asks the database nothing about a version of the collection that it has dealt with."""
+    """Refreshes one collection's analyses. It sends no query about a version that it has handled."""
 
     def __init__(self, context: Context, interval: float) -> None:
         self._context, self._interval = context, interval
@@ -30,12 +30,17 @@ class Refresher:
         self._has_unnamed_topics = False
 
     def _is_loading(self) -> bool:
-        """Analysing half of a load would be wasted, and its topics would shape the later ones."""
+        """Whether a bulk load is under way.
+
+        Analysing half of a load would be wasted work, and its topics would shape the later ones.
+        """
         with self._context.reading() as (transaction, collection):
-            moving = [link.id for link in links.of(transaction, collection) if not link.is_paused]
+            active_links = [
+                link.id for link in links.of(transaction, collection) if not link.is_paused
+            ]
             return any(
                 Queue(transaction, collection.id, link_id).has(CHANGES + LOADS, more_than=2 * BATCH)
-                for link_id in (FROM_SQL, *moving)
+                for link_id in (FROM_SQL, *active_links)
             ) or runs.is_any_running(transaction, collection, ["ingest", "follow", "reembed"])
 
     def group(self, state: LinkState) -> None:
@@ -49,7 +54,7 @@ class Refresher:
         self._grouped_version = state.version
 
     def refresh_if_due(self, state: LinkState, *, is_forced: bool) -> str | None:
-        """At every interval, and sooner if the collection has doubled or an emptied topic is back.
+        """Refreshes at every interval, and sooner if the collection has doubled or an emptied topic is back.
 
         Returns a line for the log if there are new topics.
         """
@@ -81,7 +86,10 @@ class Refresher:
 
 
 def _learn_boilerplate(context: Context) -> None:
-    """An ingest learns from what it reads. Queued rows come too few at a time, so it is done here."""
+    """Learns boilerplate from the latest stored texts.
+
+    An ingest learns it from its input, but queued rows arrive too few at a time for that.
+    """
     with context.reading() as (transaction, collection):
         stored = stored_results.find(transaction, collection, TOPICS.kind)
         if TOPICS.is_current(transaction, collection, stored):
@@ -91,7 +99,7 @@ def _learn_boilerplate(context: Context) -> None:
             transaction, collection, tables.documents, tables.documents.c.source.in_(sources)
         ):
             return
-    with closing(Spool(IngestResult(collection.name), None)) as nothing:
+    with closing(Spool(IngestResult(collection.name), None)) as empty_spool:
         targets.adopt_boilerplate(
-            context, collection, targets.with_new_boilerplate(context, collection, nothing)
+            context, collection, targets.with_new_boilerplate(context, collection, empty_spool)
         )

@@ -1,7 +1,7 @@
 """`worker`: applies queued changes, compares followed tables, and keeps the analyses current.
 
 Each job has a thread of its own, so that a long clustering never holds up a new row. One statement
-asks the database what is new, and while nothing is, no job sends any other.
+polls the database for changes, and while there are none, no job sends any other.
 """
 
 import threading
@@ -23,10 +23,11 @@ from store.live.compare import compare
 from store.live.refresh import Refresher
 from store.progress import Progress
 
-# Polling needs no NOTIFY, which would make the users' commits take turns and does not pass a pooler.
-# It slows down while nothing happens, to the longest wait that still shows a change within two seconds.
-_SHORTEST_POLL, _LONGEST_POLL = 0.1, 1.25
-_LONGEST_PAUSE = 60  # seconds, after a job has failed again and again
+# The worker polls, because NOTIFY would serialise the users' commits and does not pass a pooler.
+# While nothing happens, the interval grows to the longest that still shows a change within two
+# seconds.
+_MIN_POLL_SECONDS, _MAX_POLL_SECONDS = 0.1, 1.25
+_MAX_BACKOFF_SECONDS = 60  # the longest pause before a job that keeps failing is retried
 
 
 @dataclass
@@ -34,7 +35,8 @@ class _Failure:
     message: str
     pause: float
     until: float
-    # What the job saw. Once that changes, it is tried again at once.
+    # The state in which the job failed, such as a table's shape. Once that changes, the job is
+    # retried at once.
     circumstances: object
 
 
@@ -57,8 +59,8 @@ class Worker:
         self._states: list[LinkState] = []
         self._failures: dict[Hashable, _Failure] = {}
         self._wake_helpers: list[threading.Event] = []
-        self._poll_seconds = _SHORTEST_POLL
-        # By the instance of a collection, which a restore changes.
+        self._poll_seconds = _MIN_POLL_SECONDS
+        # Keyed by the collection's `instance`, which a restore changes.
         self._refreshers: dict[str, Refresher] = {}
         self._compared_at: dict[tuple[str, int], float] = {}
         self._is_single_pass = False
@@ -68,7 +70,7 @@ class Worker:
         """Compares, applies what is queued and brings the analyses up to date. Raises the first error."""
         self._is_single_pass = True
         with closing(self._watcher):
-            self._look()
+            self._poll()
             self._compare()
             while self._apply():
                 pass
@@ -102,7 +104,7 @@ class Worker:
 
     def _await_next_poll(self) -> None:
         self._stop.wait(self._poll_seconds)
-        self._poll_seconds = min(_LONGEST_POLL, 1.5 * self._poll_seconds)
+        self._poll_seconds = min(_MAX_POLL_SECONDS, 1.5 * self._poll_seconds)
 
     def _wake(self) -> None:
         for event in self._wake_helpers:
@@ -114,7 +116,10 @@ class Worker:
     def _attempt(
         self, name: str, key: Hashable, job: Callable[[], object], circumstances: object = None
     ) -> bool:
-        """Whether the job ran and did anything. One that fails is logged once, and tried ever less often."""
+        """Runs the job unless it is backing off after a failure. Returns whether it ran and did anything.
+
+        A repeated failure is logged only once, and doubles the pause before the next try.
+        """
         last = self._failures.get(key)
         if last and time.monotonic() < last.until and last.circumstances == circumstances:
             return False
@@ -128,7 +133,7 @@ class Worker:
                 self._errors.append(error)
             elif not last or last.message != message:
                 self._log(f"{name}: {message} Trying again.")
-            pause = min(_LONGEST_PAUSE, 2 * last.pause if last else _SHORTEST_POLL)
+            pause = min(_MAX_BACKOFF_SECONDS, 2 * last.pause if last else _MIN_POLL_SECONDS)
             until = time.monotonic() + (float("inf") if self._is_single_pass else pause)
             self._failures[key] = _Failure(message, pause, until, circumstances)
             return False
@@ -136,21 +141,21 @@ class Worker:
             self._log(f"{name}: working again.")
         return has_worked
 
-    def _inside(self, name: str) -> Context:
-        """Its messages may quote a document, so they stay out of the log."""
+    def _context_for(self, name: str) -> Context:
+        """A silent context for the collection. Its messages may quote a document, so they are not logged."""
         return self._context.for_collection(name, Progress())
 
     # Queued changes
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         if (states := self._watcher.if_changed()) is not None:
-            self._states, self._poll_seconds = states, _SHORTEST_POLL
+            self._states, self._poll_seconds = states, _MIN_POLL_SECONDS
             self._wake()
             if self._serves_all:  # another process may have dropped one
                 self._context.forget_dropped({state.name for state in states})
 
     def _apply(self) -> bool:
-        self._look()
+        self._poll()
         done = [
             self._attempt(
                 state.name, ("apply", state.key), partial(self._apply_next, state), state.shape
@@ -162,7 +167,9 @@ class Worker:
 
     def _apply_next(self, state: LinkState) -> int:
         result = IngestResult(state.name)
-        applier = Applier(self._inside(state.name), state.link_id, result, retain=not self._yes)
+        applier = Applier(
+            self._context_for(state.name), state.link_id, result, retain=not self._yes
+        )
         try:
             done = applier.apply_next()
         except (NotFound, Unavailable):
@@ -182,7 +189,7 @@ class Worker:
         return done
 
     def _log_failed_run(self, state: LinkState, error: Exception) -> None:
-        """So that `status` says why changes stay in the queue."""
+        """Records the failure in the run log, so that `status` says why changes stay in the queue."""
         with self._context.database.write() as transaction:
             collection = collections.require(transaction, state.name)
             runs.record_failure(transaction, collection, "worker", error)
@@ -199,20 +206,23 @@ class Worker:
         last = self._compared_at.get(state.key)
         if last is None or state.link_id == FROM_SQL:
             return last is None
-        # What was read before the last comparison ended may ask for the one that has been made.
+        # A poll from before the last comparison ended may still show the request that it has
+        # served.
         is_asked_for = state.needs_comparison and self._watcher.asked_at > last
         return is_asked_for or time.monotonic() - last >= self._interval
 
     def _compare_one(self, state: LinkState) -> None:
         if state.link_id == FROM_SQL:
             self._start(state)
-        compared = state.link_id != FROM_SQL and compare(self._inside(state.name), state.link_id)
+        compared = state.link_id != FROM_SQL and compare(
+            self._context_for(state.name), state.link_id
+        )
         self._compared_at[state.key] = time.monotonic()
         if compared and compared.problem:
             raise Unavailable(compared.problem, "`store status` says what to do.")
 
     def _start(self, state: LinkState) -> None:
-        """What a worker does once for each collection."""
+        """Runs once for each collection: retries its failed changes from SQL, and cleans up."""
         with self._context.database.write() as transaction:
             collection = collections.require(transaction, state.name, lock=True)
             Queue(transaction, collection.id, FROM_SQL).retry_failures()
@@ -226,8 +236,8 @@ class Worker:
         for state in self._states:
             if state.link_id == FROM_SQL:
                 if state.instance not in self._refreshers:
-                    new = Refresher(self._inside(state.name), self._interval)
-                    self._refreshers.setdefault(state.instance, new)  # two threads come here
+                    new = Refresher(self._context_for(state.name), self._interval)
+                    self._refreshers.setdefault(state.instance, new)  # another thread may be first
                 yield state, self._refreshers[state.instance]
 
     def _group(self) -> bool:
@@ -247,5 +257,5 @@ class Worker:
 
 
 def _await(wake: threading.Event) -> None:
-    wake.wait(0.5)  # then something may be due
+    wake.wait(0.5)  # seconds; a job may fall due without any change
     wake.clear()
