@@ -27,7 +27,7 @@ _LEFT_OUT = (
     "--exclude-table-data=store.*sketches",
     "--exclude-table-data=store.search_planes",
     "--exclude-table-data=store.leases",
-    "--exclude-table-data=store.retained_*",  # a backup would outlast the time that they are kept for
+    "--exclude-table-data=store.retained_*",  # a backup would outlast their retention period
 )
 
 
@@ -51,15 +51,15 @@ def backup(context: Context, path: Path) -> None:
             f"--file={partial}",
             *_LEFT_OUT,
         ]
-        done = subprocess.run(
+        process = subprocess.run(
             [program, *options, target],
             env=environment,
             capture_output=True,
             text=True,
             check=False,
         )
-        if done.returncode:
-            raise StoreError(f"The backup failed: {' '.join(done.stderr.split())}")
+        if process.returncode:
+            raise StoreError(f"The backup failed: {' '.join(process.stderr.split())}")
     for name, table in followed:
         context.progress.message(
             f"'{name}' follows {table}. The backup has its documents, but not that table or its triggers: "
@@ -77,7 +77,10 @@ def _followed_tables(transaction: Transaction) -> list[tuple[str, str]]:
 
 
 def restore(context: Context, path: Path) -> None:
-    """Only data is taken from the file. The schema comes from the migrations, which fit the server."""
+    """Loads a backup into a database that has no collections.
+
+    Only data is taken from the file. The schema comes from the migrations, which fit the server.
+    """
     if not path.is_file():
         raise StoreError(f"There is no file {path}.", "Check the path.")
     revisions = setup.known_revisions()
@@ -101,7 +104,8 @@ def restore(context: Context, path: Path) -> None:
         transaction.execute("set constraints all immediate")
         setup.migrate(transaction, revisions[-1])
         transaction.execute("update collections set instance = gen_random_uuid()")
-        # A table of the same name in this database may be another, or not be filled yet.
+        # Detach the links: a table of the same name in this database may be a different one, or not
+        # be filled yet.
         transaction.execute("update links set schema_name = null, table_name = null")
         context.database.renew_grants(transaction)
         transaction.execute(f"analyze {', '.join(metadata.tables)}")
@@ -119,6 +123,7 @@ def restore(context: Context, path: Path) -> None:
 
 @contextmanager
 def _script(context: Context, path: Path, *options: str) -> Iterator[Iterator[bytes]]:
+    """Yields the lines of the SQL script that pg_restore makes of the backup's data."""
     program = program_folder(context.progress) / "pg_restore"
     command = [
         str(program),
@@ -148,6 +153,7 @@ def _script(context: Context, path: Path, *options: str) -> Iterator[Iterator[by
 
 
 def _load(context: Context, transaction: Transaction, lines: Iterator[bytes]) -> None:
+    """Runs the script's COPY and setval statements for store's tables, and ignores the rest."""
     tables = transaction.column("select tablename from pg_tables where schemaname = 'store'")
     for line in lines:
         if sequence := _SEQUENCE.fullmatch(line):
@@ -168,7 +174,10 @@ def _load(context: Context, transaction: Transaction, lines: Iterator[bytes]) ->
 
 
 def _make_room(transaction: Transaction, *, is_other_release: bool) -> None:
-    """An older backup loads into its own release's tables, so empty newer ones have to go first."""
+    """Fails unless the store is empty, and drops its schema if the backup is from another release.
+
+    A backup has to be loaded into the tables of the release that wrote it.
+    """
     transaction.execute("lock table collections in exclusive mode")
     if transaction.value("select count(*) from collections"):
         raise StoreError(

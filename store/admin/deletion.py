@@ -49,7 +49,7 @@ def drop(context: Context, name: str, *, yes: bool) -> int:
                 f"This deletes the collection '{name}' and its {count:,} documents."
             )
         followed = links.of(transaction, collection)
-    # Each on its own, so that no table stays locked while documents are deleted.
+    # One transaction per link, so that no followed table stays locked while documents are deleted.
     for link in followed:
         with context.database.write() as transaction:
             end_link(transaction, collections.lock_unchanged(transaction, collection), link)
@@ -57,5 +57,5 @@ def drop(context: Context, name: str, *, yes: bool) -> int:
         collection = collections.require(transaction, name, lock=True)
         index.discard(transaction, collection)
         collections.clear(transaction, collection, *tables.metadata.tables.values())
-        context.forget_dropped([own.name for own in collections.all_collections(transaction)])
+        context.forget_dropped([other.name for other in collections.all_collections(transaction)])
     return count

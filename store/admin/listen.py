@@ -29,7 +29,7 @@ def _restart(context: Context, server: EmbeddedServer) -> None:
 
 
 def listen(context: Context, host: str | None, port: int | None) -> str:
-    """Asked again, it gives the same URL."""
+    """Makes the server listen on TCP, and returns the dashboard's URL. A repeated call gives the same URL."""
     server = _embedded(context)
     earlier = server.listener or Listener("127.0.0.1", DEFAULT_PORT, secrets.token_hex(16))
     wanted = Listener(
@@ -60,7 +60,7 @@ def listen(context: Context, host: str | None, port: int | None) -> str:
 
 
 def stop_listening(context: Context) -> None:
-    """The password ends too."""
+    """Stops listening on TCP. The dashboard's password stops working too."""
     server = _embedded(context)
     with context.database.write() as transaction:
         is_listening = transaction.value(_LISTENING)

@@ -20,9 +20,9 @@ class FollowedTable:
     """A table that a collection follows."""
 
     table: str
-    # Changes that wait because it is paused.
+    # How many changes are held back because it is paused.
     held: int
-    # What is wrong, such as a dropped column, and whether changes have to wait because of it.
+    # What is wrong, such as a dropped column, and whether changes are held back because of it.
     problem: str | None
     is_paused: bool
 

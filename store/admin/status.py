@@ -27,14 +27,14 @@ def status(context: Context) -> Status:
 
 
 def describe(transaction: Transaction, collection: Collection) -> CollectionStatus:
-    own = "where collection_id = %(c)s"
+    in_collection = "where collection_id = %(c)s"
     (counts,) = transaction.rows(
         f"""select count(*) as documents, count(distinct vector_id) as vectors, count(label) as labelled,
-                   (select count(*) from reject_rows {own}) as rejects,
-                   (select count(*) from duplicate_rows {own} and seq <> keeper_seq) as duplicates,
-                   (select count(*) from topic_rows {own} and not is_hidden
-                    and topic_id in (select topic_id from assignment_rows {own})) as topics
-            from document_rows {own}""",
+                   (select count(*) from reject_rows {in_collection}) as rejects,
+                   (select count(*) from duplicate_rows {in_collection} and seq <> keeper_seq) as duplicates,
+                   (select count(*) from topic_rows {in_collection} and not is_hidden
+                    and topic_id in (select topic_id from assignment_rows {in_collection})) as topics
+            from document_rows {in_collection}""",
         c=collection.id,
     )
     stored = stored_results.by_kind(transaction, collection)
@@ -77,14 +77,14 @@ def describe(transaction: Transaction, collection: Collection) -> CollectionStat
 
 
 def followed_tables(transaction: Transaction, collection: Collection) -> list[FollowedTable]:
-    found = links.inspect_all(transaction, collection)
-    return [_followed(transaction, collection, linked) for linked in found]
+    linked_tables = links.inspect_all(transaction, collection)
+    return [_followed(transaction, collection, linked) for linked in linked_tables]
 
 
 def _followed(
     transaction: Transaction, collection: Collection, linked: LinkedTable
 ) -> FollowedTable:
-    """The last comparison's verdict holds until the table's shape changes."""
+    """The status of a followed table. What the last comparison found holds until the table's shape changes."""
     link = linked.link
     is_verdict_current = link.shape == linked.shape
     is_paused = linked.is_paused or (link.is_paused and is_verdict_current)
