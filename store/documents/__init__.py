@@ -1,1 +1,1 @@
-"""Writes, lists, exports and embeds documents again, and takes the stored results along."""
+"""Writes, lists, exports and re-embeds documents, and keeps the stored results in step."""

@@ -1,4 +1,4 @@
-"""`boilerplate`: shows what the model does not see, and turns a piece back on."""
+"""`boilerplate`: lists the recurring text that is hidden from the model, and keeps or ignores a piece."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
@@ -29,6 +29,7 @@ class Piece:
     keys: tuple[str, ...]
     kind: str
     text: str
+    # How many of the texts contain it.
     texts: int
 
     @property
@@ -37,29 +38,31 @@ class Piece:
 
 
 def find_pieces(rules: Preparation, texts: Iterable[str], keys: Set[str]) -> list[Piece]:
-    """The wording of these keys, as the texts have it. What takes up the most words comes first."""
+    """Finds these keys in the texts and groups them into pieces, those with the most words in all first."""
     wordings: dict[str, tuple[str, str]] = {}
-    having: dict[str, set[int]] = defaultdict(set)
+    text_numbers: dict[str, set[int]] = defaultdict(set)
     for number, plain in enumerate(map(rules.plain, texts if keys else ())):
-        found = [
+        occurrences = [
             (s.key, STACK_FRAME if s.kind == STACK_FRAME else "text", s.wording(rules.learned))
             for s in segments(plain)
             if s.key in keys
         ]
-        found += [
+        occurrences += [
             (piece_key(name), LINK_HOST if name.startswith(HOST) else MENTION, name)
             for name in mentions_and_hosts(plain)
         ]
-        for key, kind, wording in found:
+        for key, kind, wording in occurrences:
             if key in keys:
                 wordings.setdefault(key, (kind, wording.replace(HOST, "")))
-                having[key].add(number)
-    together = defaultdict(list)
+                text_numbers[key].add(number)
+    keys_by_piece = defaultdict(list)
     for key, (kind, _) in wordings.items():
-        together[kind, key in rules.kept, frozenset(having[key])].append(key)
+        keys_by_piece[kind, key in rules.kept, frozenset(text_numbers[key])].append(key)
     pieces = [
-        Piece(tuple(own), kind, " ".join(wordings[key][1] for key in own), len(numbers))
-        for (kind, _, numbers), own in together.items()
+        Piece(
+            tuple(piece_keys), kind, " ".join(wordings[key][1] for key in piece_keys), len(numbers)
+        )
+        for (kind, _, numbers), piece_keys in keys_by_piece.items()
     ]
     return sorted(pieces, key=lambda piece: (-piece.texts * len(piece.text.split()), piece.id))
 
@@ -76,9 +79,11 @@ def boilerplate(context: Context, keep: Sequence[str], ignore: Sequence[str]) ->
                 f"There is no piece '{id_}' of boilerplate.", "`store boilerplate` lists them."
             )
     if keep or ignore:
-        on, off = ({key for id_ in ids for key in by_id[id_].keys} for ids in (keep, ignore))
+        to_keep, to_ignore = (
+            {key for id_ in ids for key in by_id[id_].keys} for ids in (keep, ignore)
+        )
         rules = change_rules(
-            context, lambda stored: replace(stored, kept=stored.kept - off | on)
+            context, lambda stored: replace(stored, kept=stored.kept - to_ignore | to_keep)
         ).preparation
     return [
         Boilerplate(piece.id, piece.kind, piece.texts, piece.keys[0] not in rules.kept, piece.text)

@@ -109,21 +109,21 @@ def export(
         ):
             if file.isatty() and binary:
                 raise UsageError(f"{binary} is not text, so it needs a file.")
-            cut = _WRITERS[file_format](
+            cut_cells = _WRITERS[file_format](
                 typing.cast(IO[bytes], _Terminal(file)) if file.isatty() else file,
                 list(selected),
                 rows,
             )
-    if cut:
+    if cut_cells:
         context.progress.message(
-            f"Cells that were over xlsx's limit of {LONGEST_CELL:,} characters, and were cut: {cut:,}. "
+            f"Cells that were over xlsx's limit of {LONGEST_CELL:,} characters, and were cut: {cut_cells:,}. "
             "CSV keeps them whole."
         )
     return result
 
 
 def _masked_headings(selected: dict[str, str | None]) -> dict[str, str]:
-    """A metadata key may itself be a personal detail."""
+    """The masked heading of each column, since a metadata key may itself be a personal detail."""
     from store.text.masking import mask
 
     return {
@@ -137,7 +137,7 @@ def _masked(
 ) -> Iterator[Row]:
     from store.text.masking import mask, mask_field
 
-    # Numbered, so that rows whose ids were addresses stay apart.
+    # Masked ids are numbered, so that rows whose ids were addresses can still be told apart.
     numbers: dict[str, int] = {}
 
     def masked(name: str, key: str | None, value: Any) -> Any:
@@ -176,17 +176,20 @@ class _Terminal(io.RawIOBase):
 def _select(
     transaction: Transaction, collection: Collection, wanted: Sequence[str], *, flat: bool
 ) -> dict[str, str | None]:
-    """Output names, each with its metadata key if it has one."""
-    own = "from document_rows where collection_id = %(c)s"
+    """Maps each output column's name to its metadata key, or to None for a built-in column."""
+    from_documents = "from document_rows where collection_id = %(c)s"
     keys = (
         transaction.column(
-            f"select distinct jsonb_object_keys(metadata) {own} order by 1", c=collection.id
+            f"select distinct jsonb_object_keys(metadata) {from_documents} order by 1",
+            c=collection.id,
         )
         if wanted or flat
         else []
     )
     built_in = list(_COLUMNS)
-    if "label" in keys and not transaction.value(f"select count(label) {own}", c=collection.id):
+    if "label" in keys and not transaction.value(
+        f"select count(label) {from_documents}", c=collection.id
+    ):
         built_in.remove("label")  # the name then means the column that the file had
     from_metadata = {
         f"metadata.{key}" if key in built_in or key.startswith("metadata.") else key: key
@@ -196,7 +199,10 @@ def _select(
         wanted = [
             name for name in EXPORTED if name in built_in and not (flat and name == "metadata")
         ]
-        wanted += from_metadata if flat else ["embedding"] * (collection.model == SUPPLIED)
+        if flat:
+            wanted += from_metadata
+        elif collection.model == SUPPLIED:
+            wanted += ["embedding"]
     for name in wanted:
         if name not in built_in and name not in from_metadata:
             raise StoreError(
@@ -214,15 +220,17 @@ def _rows(
     result: ExportResult,
     one_per_group: bool,
 ) -> Iterator[Row]:
+    """Yields the rows to export, and counts in `result` those written and the duplicates left out."""
     fields = [_COLUMNS[name].label(name) for name, key in selected.items() if key is None]
     if len(fields) < len(selected):
-        # In one value, because a query returns at most 1,664 columns.
+        # The metadata is fetched as one value, because a query returns at most 1,664 columns.
         pairs = func.jsonb_each_text(_DOCUMENT.metadata).table_valued("key", "value")
         by_key = select(func.jsonb_object_agg(pairs.c.key, pairs.c.value)).correlate(
             tables.documents
         )
         fields.append(by_key.scalar_subquery().label("by_key"))
-    # The oldest of those chosen stays, so that a filter never drops a group's last member.
+    # Duplicates are ranked among the documents that pass the filter, and the oldest of those is
+    # kept. So a filter never causes a group's last member to be dropped.
     is_copy: ColumnElement[bool] = false()
     is_later: ColumnElement[bool] = false()
     condition = chosen.condition(transaction, collection)
@@ -230,12 +238,14 @@ def _rows(
         tables.duplicates, tables.same(tables.documents, tables.duplicates, "seq")
     )
     if result.duplicate_settings:
-        places = (
+        ranks = (
             select(
                 _GROUP.seq,
                 *(
-                    func.row_number().over(partition_by=same, order_by=_GROUP.position).label(name)
-                    for name, same in (
+                    func.row_number()
+                    .over(partition_by=partition, order_by=_GROUP.position)
+                    .label(name)
+                    for name, partition in (
                         ("in_group", [_GROUP.keeper_seq]),
                         ("in_wording", [_GROUP.keeper_seq, _GROUP.words_hash]),
                     )
@@ -245,8 +255,8 @@ def _rows(
             .where(condition)
             .subquery()
         )
-        joined = joined.outerjoin(places, places.c.seq == _DOCUMENT.seq)
-        is_copy, is_later = places.c.in_wording > 1, places.c.in_group > 1
+        joined = joined.outerjoin(ranks, ranks.c.seq == _DOCUMENT.seq)
+        is_copy, is_later = ranks.c.in_wording > 1, ranks.c.in_group > 1
     query = select(*fields, _GROUP.difference, is_copy.label("is_copy"), is_later.label("is_later"))
     for row in transaction.stream(
         query.select_from(joined).where(condition).order_by(*chosen.order, _DOCUMENT.seq)
@@ -274,7 +284,9 @@ def _write_lines(file: IO[bytes], columns: list[str], rows: Iterator[Row]) -> No
 
 def _write_array(file: IO[bytes], columns: list[str], rows: Iterator[Row]) -> None:
     file.write(b"[")
-    file.writelines(b",\n" * bool(number) + _as_json(row) for number, row in enumerate(rows))
+    for number, row in enumerate(rows):
+        separator = b",\n" if number else b""
+        file.write(separator + _as_json(row))
     file.write(b"]\n")
 
 

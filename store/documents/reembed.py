@@ -21,7 +21,7 @@ from store.support.arrays import Array, spans
 from store.tags.analysis import TAGS
 from store.text.preparation import BOILERPLATE_SAMPLE, RULES_VERSION, Preparation
 
-_PAGE = 1000  # documents per commit, which is all that an interruption can lose
+_PAGE_SIZE = 1000  # documents per commit, which is all that an interruption can lose
 
 
 def reembed(
@@ -59,11 +59,11 @@ def reembed(
         # Known boilerplate is kept, since a new sample may miss it.
         rules = rules.with_boilerplate_of(sample_texts(context, BOILERPLATE_SAMPLE))
         # Prefixes belong to a model, so they carry over only while it stays the same.
-        kept = old.model_options if name == old.model else ModelOptions()
+        carried_over = old.model_options if name == old.model else ModelOptions()
         options = ModelOptions.for_new_model(
             name,
-            kept.query_prefix if query_prefix is None else query_prefix,
-            kept.document_prefix if document_prefix is None else document_prefix,
+            carried_over.query_prefix if query_prefix is None else query_prefix,
+            carried_over.document_prefix if document_prefix is None else document_prefix,
         )
         new = context.with_model(
             replace(old, preparation=rules),
@@ -77,17 +77,18 @@ def reembed(
     registry.run_automatic(context)
     with context.reading() as (transaction, collection):
         has_tags = stored_results.find(transaction, collection, TAGS.kind)
-    if has_tags:  # or documents that arrive next could not be tagged
+    if has_tags:  # without this, documents that arrive next could not be tagged
         runner.run(context, TAGS, None, lambda *_: None)
     return result
 
 
 def _repair_schema(context: Context) -> None:
+    """Recreates pgvector and what depends on it, if the extension was dropped."""
     with context.database.unchecked() as transaction:
         if not repair.restore_vector_objects(transaction):
             return
         context.database.renew_grants(transaction)
-        names = [own.name for own in collections.all_collections(transaction)]
+        names = [collection.name for collection in collections.all_collections(transaction)]
     others = ", ".join(name for name in names if name != context.collection)
     context.progress.message(
         "Created pgvector and the views again."
@@ -96,18 +97,21 @@ def _repair_schema(context: Context) -> None:
 
 
 def _await_own_vectors(context: Context, lost: Collection) -> ReembedResult:
-    """Supplied vectors cannot be computed again. Clears the hashes, so that the next ingest loads every row."""
+    """Prepares a collection whose supplied vectors were lost, and cannot be computed, for a new ingest.
+
+    It clears the content hashes, so that the next ingest loads every row.
+    """
     row = tables.documents.c
     with registry.writing(context, lost) as writer:
-        own = lost.owns(tables.documents)
+        in_collection = lost.owns(tables.documents)
         clear_hashes = (
-            tables.documents.update().where(own).values(content_hash=b"", row_digest=None)
+            tables.documents.update().where(in_collection).values(content_hash=b"", row_digest=None)
         )
-        found = writer.transaction.rows(clear_hashes.returning(row.seq, row.vector_id))
-        moves = [Move(document["seq"], document["vector_id"], None) for document in found]
+        documents = writer.transaction.rows(clear_hashes.returning(row.seq, row.vector_id))
+        moves = [Move(document["seq"], document["vector_id"], None) for document in documents]
         writer.switch_model(replace(lost, fingerprint=SUPPLIED_FINGERPRINT), None, moves)
     context.progress.message(f"'{lost.name}' held your own vectors. Ingest them again.")
-    return ReembedResult(SUPPLIED, len(found), 0, len(found))
+    return ReembedResult(SUPPLIED, len(documents), 0, len(documents))
 
 
 def change_rules(context: Context, change: Callable[[Preparation], Preparation]) -> Collection:
@@ -117,7 +121,7 @@ def change_rules(context: Context, change: Callable[[Preparation], Preparation])
         new = replace(old, preparation=change(old.preparation))
         if new == old:
             return old
-        if old.model == SUPPLIED:  # the rules only shape its labels
+        if old.model == SUPPLIED:  # the rules affect only its labels, not its vectors
             with registry.writing(context, old) as writer:
                 collections.save_model(writer.transaction, new)
         elif embedded := switch(context, old, new).embedded:
@@ -128,7 +132,7 @@ def change_rules(context: Context, change: Callable[[Preparation], Preparation])
 
 
 def upgrade_rules(context: Context) -> None:
-    """Brings a collection that an earlier release prepared to today's rules, if this role may write."""
+    """Applies the current preparation rules to a collection from an earlier release, if this role may write."""
     with context.database.read() as transaction:
         collection = collections.find(transaction, context.collection)
         if (
@@ -150,15 +154,15 @@ def upgrade_rules(context: Context) -> None:
         )
 
 
-def sample_texts(context: Context, most: int | None) -> Iterator[str]:
+def sample_texts(context: Context, limit: int | None) -> Iterator[str]:
     """Distinct texts in the order of their hashes, which does not depend on how they arrived."""
     with context.snapshot() as (transaction, collection):
         for row in transaction.stream(
             """select (select text from document_rows d where (collection_id, seq) = (%(c)s, s.seq))
                from (select text_hash, min(seq) as seq from document_rows where collection_id = %(c)s
-                     group by 1 order by 1 limit %(most)s) s""",
+                     group by 1 order by 1 limit %(limit)s) s""",
             c=collection.id,
-            most=most,
+            limit=limit,
         ):
             yield row["text"]
 
@@ -187,7 +191,7 @@ def switch(context: Context, old: Collection, new: Collection) -> ReembedResult:
 
 
 class _Builder:
-    """Knows, for each document, the vector that it is to have and the version it was built from."""
+    """Builds the new vectors. It records each document's new vector, and the version it was built from."""
 
     def __init__(self, context: Context, old: Collection, new: Collection) -> None:
         self._context, self._old, self._new = context, old, new
@@ -202,7 +206,7 @@ class _Builder:
 
     @property
     def moves(self) -> list[Move]:
-        """Valid once `pending` has found nothing."""
+        """The documents whose vector changes. Valid only once `pending` has returned none."""
         rows = np.column_stack([self._built[:, 0], self._old_vectors, self.new_vectors])
         return [
             Move(seq, old or None, new or None)
@@ -210,7 +214,7 @@ class _Builder:
         ]
 
     def pending(self, transaction: Transaction, collection: Collection) -> Array:
-        """The documents that still need a vector. Forgets those that were edited or deleted."""
+        """The `seq`s of the documents that still need a vector. Discards the work on edited or deleted ones."""
         row = tables.documents.c
         seqs, versions, vector_ids = transaction.integers(
             select(row.seq, row.version, func.coalesce(row.vector_id, 0)).where(
@@ -230,7 +234,7 @@ class _Builder:
     def build(self, seqs: Array) -> None:
         parts = [self._built]
         with self._context.progress.task("Embedding", len(seqs)) as advance:
-            for span in spans(len(seqs), _PAGE):
+            for span in spans(len(seqs), _PAGE_SIZE):
                 parts.append(np.array(self._build_page(seqs[span]), np.int64).reshape(-1, 3))
                 advance(span.stop - span.start)
         self._built = np.concatenate(parts)

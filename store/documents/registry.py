@@ -32,7 +32,7 @@ ALL = (*STANDARD, *ON_REQUEST, *AUTOMATIC)
 
 @contextmanager
 def writing(context: Context, seen: Collection | None = None) -> Iterator[Writer]:
-    """One transaction that changes documents, and takes the stored results along.
+    """Yields a writer under the collection's lock, and updates the stored results in the same transaction.
 
     With `seen`, it fails if the collection has changed its model since then.
     """
