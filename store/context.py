@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class _Kept:
+class _CacheEntry:
     lock: threading.Lock = field(default_factory=threading.Lock)
     key: object = field(default_factory=object)
     value: Any = None
@@ -35,13 +35,14 @@ class _Kept:
 
 @dataclass
 class _Shared:
-    """What the contexts of one Store's collections have in common. Threads open each part once."""
+    """What the contexts of one Store's collections have in common. Each part is opened only once."""
 
     database: Database | None = None
     executor: Executor | None = None
     encoders: dict[tuple[str, str, str | None], Encoder] = field(default_factory=dict)
-    kept: dict[tuple[str, str], _Kept] = field(default_factory=dict)
-    opening: threading.Lock = field(default_factory=threading.Lock)
+    # The cache of `Context.keep`, by the collection's name and the value's name.
+    kept: dict[tuple[str, str], _CacheEntry] = field(default_factory=dict)
+    open_lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Context:
@@ -63,35 +64,35 @@ class Context:
         self._encoders = self._shared.encoders
 
     def for_collection(self, name: str, progress: Progress | None = None) -> "Context":
-        """With the same connections and loaded models."""
+        """A context for another collection, with the same connections and loaded models."""
         other = copy(self)
         other.collection, other.progress = name, progress or self.progress
         return other
 
     def for_reembedding(self) -> "Context":
-        """It also reads a collection whose vectors were lost."""
+        """A copy that can also read a collection whose vectors were lost."""
         other = copy(self)
         other._may_lack_vectors = True
         return other
 
     def keep(self, collection: Collection, name: str, key: object, make: Callable[[], T]) -> T:
-        """What `make` returns, which stays in memory until the key changes or the collection is replaced."""
-        kept = self._shared.kept.setdefault((collection.name, name), _Kept())
+        """Returns what `make` returns, cached until the key changes or the collection is replaced."""
+        entry = self._shared.kept.setdefault((collection.name, name), _CacheEntry())
         key = collection.instance, key
-        with kept.lock:
-            if kept.key != key:
-                kept.value, kept.key = make(), key
-            return cast(T, kept.value)
+        with entry.lock:
+            if entry.key != key:
+                entry.value, entry.key = make(), key
+            return cast(T, entry.value)
 
     def forget_dropped(self, existing: Container[str]) -> None:
-        """Frees what `keep` holds for collections that are gone."""
+        """Frees what `keep` has cached for collections that no longer exist."""
         for key in [key for key in list(self._shared.kept) if key[0] not in existing]:
             self._shared.kept.pop(key, None)
 
     @property
     def database(self) -> Database:
         shared = self._shared
-        with shared.opening:
+        with shared.open_lock:
             shared.database = shared.database or Database(
                 self.url, self.progress, read_only=self.is_read_only
             )
@@ -100,7 +101,7 @@ class Context:
     @property
     def executor(self) -> Executor:
         shared = self._shared
-        with shared.opening:
+        with shared.open_lock:
             shared.executor = shared.executor or (
                 DaskCluster(self._scheduler) if self._scheduler else Threads()
             )
@@ -135,7 +136,7 @@ class Context:
             return collection
 
     def exclusive(self, collection: Collection, subject: str) -> AbstractContextManager[Lease]:
-        """Waits until no other command works on this subject of the collection."""
+        """Holds the lease on this subject of the collection, after waiting for any command that has it."""
         waiting = f"Waiting for another command that is working on {subject}."
         return self.database.leases.hold(
             collection.id, subject, lambda: self.progress.message(waiting)
@@ -188,7 +189,7 @@ class Context:
         return new
 
     def encoder_of(self, collection: Collection) -> Encoder:
-        """The very model that made the collection's vectors, loaded once."""
+        """The model that made the collection's vectors, loaded once. Fails if that model has changed."""
         options = collection.model_options
         encoder = self._encoders.get(_encoder_key(collection)) or self._load(collection)
         if options.fingerprint(encoder.fingerprint) != collection.fingerprint:
@@ -221,7 +222,7 @@ class Context:
     def embed(
         self, collection: Collection | None, texts: Sequence[str], *, queries: bool = False
     ) -> Array:
-        """As the collection would embed them; without one, as a new collection would."""
+        """Embeds the texts as the collection would, or without one, as a new collection would."""
         encoder = (
             self.encoder_of(collection) if collection else self.new_encoder(self.default_model)
         )

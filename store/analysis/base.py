@@ -72,17 +72,17 @@ class Analysis(ABC, Generic[SettingsT, ResultT]):
         return not changes.any_since(transaction, collection, stored.version, aspects)
 
     def prepare(self, context: Context) -> None:
-        """Work that needs no snapshot, and so should hold none open, such as embedding."""
+        """Does work that needs no snapshot, such as embedding, so that none is held open for it."""
 
     def check(self, job: Job[SettingsT]) -> None:
-        """Refuses before a run is logged. `EmptyError` also withdraws the stored result."""
+        """Raises if the job cannot run, before a run is logged. `EmptyError` also deletes the stored result."""
 
     @abstractmethod
     def compute(self, job: Job[SettingsT]) -> Outcome[ResultT]:
-        """Writes nothing, and holds up no writer."""
+        """Computes the result from the job's snapshot. It writes nothing, and blocks no writer."""
 
     def stage(self, transaction: Transaction, collection: Collection, result: ResultT) -> None:
-        """The slow part of publishing, done in its transaction before writers have to wait."""
+        """Does the slow part of publishing, in the same transaction but before the collection is locked."""
 
     @abstractmethod
     def publish(
@@ -98,4 +98,4 @@ class Analysis(ABC, Generic[SettingsT, ResultT]):
         stored: StoredResult | None,
         changed: Changes,
     ) -> None:
-        """Called inside every write, to forget whatever the changes have made untrue."""
+        """Called inside every write, to remove or update the results that the changes have made wrong."""

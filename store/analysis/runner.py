@@ -1,4 +1,4 @@
-"""Runs any analysis: skips it if it is current, keeps runs apart, logs them, and publishes."""
+"""Runs any analysis: skips it if it is current, allows one run at a time, logs it, and publishes."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -20,7 +20,7 @@ T = TypeVar("T")
 def last_settings(
     transaction: Transaction, collection: Collection, analysis: Analysis[SettingsT, Any]
 ) -> SettingsT:
-    """Those of the stored result, or else the defaults."""
+    """The settings of the stored result, or else the defaults."""
     last = stored_results.find(transaction, collection, analysis.kind)
     return analysis.settings_type(**last.settings if last else {})
 
@@ -36,12 +36,12 @@ def run(
     dry_run: bool = False,
     is_logged: bool = True,
 ) -> T:
-    """Brings the result up to date, and returns what `read` makes of it.
+    """Brings the result up to date, and returns what `read` returns for it.
 
-    Without `settings`, the last ones are used. `read` gets None if there was nothing to do. In a dry
-    run it sees the new result in a transaction that is then rolled back. `fresh` builds on no earlier
-    result, and is None for an analysis without that option. A run after each small change is
-    kept out of the run log with `is_logged`.
+    Without `settings`, the last ones are used. `read` gets None if there was nothing to do. In a
+    dry run it sees the new result in a transaction that is then rolled back. With `fresh`, the run
+    builds on no earlier result; it is None for an analysis without that option. `is_logged=False`
+    keeps frequent small runs out of the run log.
     """
 
     def is_needed(transaction: Transaction, collection: Collection) -> bool:
@@ -51,7 +51,7 @@ def run(
             transaction, collection, last
         )
 
-    # The first look takes no lease, so that a role that cannot write still gets a current result.
+    # The first check takes no lease, so that a role that cannot write still gets a current result.
     with context.reading() as (transaction, seen):
         if not is_needed(transaction, seen):
             return read(transaction, seen, None)
@@ -107,6 +107,7 @@ def _job(
 
 
 def _check(analysis: Analysis[SettingsT, Any], job: Job[SettingsT], dry_run: bool) -> None:
+    """Calls the analysis's `check`, and deletes the stored result if that raises `EmptyError`."""
     try:
         analysis.check(job)
     except EmptyError:
