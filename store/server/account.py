@@ -11,10 +11,11 @@ from typing import Any
 from store.errors import StoreError
 
 _NAME = "store-postgres"
+# The extended attribute in which Linux stores an access control list, and the tags of its entries.
 _ACL = "system.posix_acl_access"
 _OWNER, _USER, _OWNING_GROUP, _GROUP, _MASK, _OTHERS = 1, 2, 4, 8, 16, 32
-_NO_ID = 0xFFFFFFFF
-_SEARCH = 1
+_NO_ID = 0xFFFFFFFF  # for entries that name no user or group
+_SEARCH = 1  # the permission bit x, which allows passing through a folder
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Account:
 
     @property
     def is_borrowed(self) -> bool:
+        """Whether it is another account than the one that runs this process."""
         return self.uid != os.geteuid()
 
     def process_options(self) -> dict[str, Any]:
@@ -31,26 +33,26 @@ class Account:
 
     def make_private_folder(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
-        found = folder.lstat()
-        if folder.is_symlink() or found.st_uid not in (self.uid, os.geteuid()):
+        status = folder.lstat()
+        if folder.is_symlink() or status.st_uid not in (self.uid, os.geteuid()):
             raise StoreError(f"{folder} belongs to another user.", "Remove it, or set STORE_HOME.")
         folder.chmod(0o700)
         if self.is_borrowed:
             os.chown(folder, self.uid, self.gid, follow_symlinks=False)
 
     def let_reach(self, folder: Path) -> None:
-        """Lets this account alone pass through closed folders down to `folder`, not list them."""
+        """Lets this account alone pass through the closed folders down to `folder`, without listing them."""
         if not self.is_borrowed:
             return
-        for step in (folder, *folder.parents):
-            found = step.stat()
-            if found.st_uid == self.uid or found.st_mode & 0o001:
+        for ancestor in (folder, *folder.parents):
+            status = ancestor.stat()
+            if status.st_uid == self.uid or status.st_mode & 0o001:
                 continue
             try:
-                _allow_search(step, self.uid)
+                _allow_search(ancestor, self.uid)
             except OSError as error:
                 raise StoreError(
-                    f"PostgreSQL cannot run as root, and its account cannot enter {step}.",
+                    f"PostgreSQL cannot run as root, and its account cannot enter {ancestor}.",
                     "Run as another user, or set STORE_HOME and STORE_CACHE to folders outside it.",
                 ) from error
 

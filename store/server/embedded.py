@@ -24,8 +24,8 @@ from store.support.files import replacing
 if TYPE_CHECKING:
     from store.server.account import Account
 
-_START_SECONDS = 60
-_ROOM_TO_START = 32 << 20  # two files of the write-ahead log
+_START_TIMEOUT_SECONDS = 60
+_MIN_FREE_BYTES = 32 << 20  # two files of the write-ahead log
 _SHORT_PLAIN_PATH = re.compile(r"[A-Za-z0-9_./-]{1,80}")  # a socket's path holds about 100 bytes
 _SETTINGS = """\
 listen_addresses = '{host}'
@@ -66,12 +66,12 @@ class EmbeddedServer:
         return f"postgresql://postgres@{quote(str(self.sockets), safe='')}:5432/postgres"
 
     def is_running(self) -> bool:
-        # Whoever owns the socket's folder could answer in the server's place.
+        # Check who owns the socket's folder, since another user could impersonate the server there.
         try:
-            ours = self.sockets.lstat().st_uid == self.data.stat().st_uid
+            has_same_owner = self.sockets.lstat().st_uid == self.data.stat().st_uid
         except OSError:
             return False
-        return ours and pq.PGconn.ping(self.url.encode()) == pq.Ping.OK
+        return has_same_owner and pq.PGconn.ping(self.url.encode()) == pq.Ping.OK
 
     def start(self) -> None:
         if self.is_running():
@@ -87,15 +87,16 @@ class EmbeddedServer:
             if self.is_running():  # another command started it meanwhile
                 return
             self._configure()
-            # After a crash, the old server's last processes need a moment to leave.
-            deadline = time.monotonic() + _START_SECONDS
+            # After a crash, the old server's last processes need a moment to exit.
+            deadline = time.monotonic() + _START_TIMEOUT_SECONDS
             while not self.is_running():
                 if time.monotonic() > deadline:
                     raise self._failure()
                 if not (self.sockets / ".s.PGSQL.5432").exists():
-                    self._control(account, "stop", "-m", "fast")  # its socket was cleaned away
+                    # It may be running with its socket deleted.
+                    self._control(account, "stop", "-m", "fast")
                 if not self._control(account, "start", "-t", "3600", "-l", str(self.log)):
-                    if shutil.disk_usage(self.data).free < _ROOM_TO_START:
+                    if shutil.disk_usage(self.data).free < _MIN_FREE_BYTES:
                         raise StoreError(
                             f"The disk that holds {self.home} is full.",
                             "Free some space and run the "
@@ -108,14 +109,14 @@ class EmbeddedServer:
         return Listener.load(self._listener_file)
 
     def set_listener(self, listener: Listener | None) -> None:
-        """Takes effect at the next start."""
+        """Saves where to listen on TCP, or None for nowhere. It takes effect at the next start."""
         if listener:
             listener.save(self._listener_file)
         else:
             self._listener_file.unlink(missing_ok=True)
 
     def _configure(self) -> None:
-        listener, usual = self.listener, self.sockets / ".s.PGSQL.5432"
+        listener, default_socket = self.listener, self.sockets / ".s.PGSQL.5432"
         host, port = (listener.host, listener.port) if listener else ("", 5432)
         if listener and (obstacle := listener.obstacle()):
             self._progress.message(
@@ -123,10 +124,10 @@ class EmbeddedServer:
             )
             host = ""
         # A socket is named after the port, and the URL that users have saved must keep working.
-        if usual.is_symlink() or port != 5432:
-            usual.unlink(missing_ok=True)
+        if default_socket.is_symlink() or port != 5432:
+            default_socket.unlink(missing_ok=True)
         if port != 5432:
-            usual.symlink_to(f".s.PGSQL.{port}")
+            default_socket.symlink_to(f".s.PGSQL.{port}")
         rules = self.data / "pg_hba.conf"
         if listener and ACCESS_RULE not in rules.read_text():
             with replacing(rules) as partial:
@@ -138,7 +139,7 @@ class EmbeddedServer:
         (self.data / "store.conf").chmod(0o644)
 
     def stop(self) -> bool:
-        """Whether there was a server to stop."""
+        """Stops the server. Returns whether there was one to stop."""
         if not (self.data / "postmaster.pid").exists():
             return False
         with self._locked() as account:
@@ -164,13 +165,15 @@ class EmbeddedServer:
         for leftover in self._folder.glob("data.new.*"):
             shutil.rmtree(leftover, ignore_errors=True)
         fresh = self._folder / f"data.new.{os.getpid()}"
-        characters = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
-        options = f"-U postgres -E UTF8 --locale=C --lc-ctype={characters} --auth-local=trust"
-        done = self._run(
+        ctype = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+        options = f"-U postgres -E UTF8 --locale=C --lc-ctype={ctype} --auth-local=trust"
+        process = self._run(
             account, "initdb", "-D", str(fresh), "--auth-host=reject", *options.split()
         )
-        if done.returncode:
-            raise StoreError(f"Could not create the database in {self.home}: {done.stderr.strip()}")
+        if process.returncode:
+            raise StoreError(
+                f"Could not create the database in {self.home}: {process.stderr.strip()}"
+            )
         with (fresh / "postgresql.conf").open("a") as settings:
             settings.write("include 'store.conf'\n")
         fresh.rename(self.data)

@@ -11,8 +11,8 @@ from store.support.files import replacing
 from store.support.sockets import in_url, listen_on, why_not
 
 ROLE = "dashboard"
-DEFAULT_PORT = 5433  # beside any PostgreSQL that the machine already has
-# It comes before the rules that refuse everyone else.
+DEFAULT_PORT = 5433  # avoids 5432, which another PostgreSQL on the machine may use
+# A line for pg_hba.conf. It goes before the rules that refuse everyone else.
 ACCESS_RULE = f"host postgres {ROLE} all scram-sha-256\n"
 
 
@@ -43,7 +43,7 @@ class Listener:
         return f"postgresql://{ROLE}:{self.password}@{in_url(host, self.port)}/postgres"
 
     def obstacle(self) -> str | None:
-        """Why nothing could listen there now."""
+        """Why this host and port cannot be listened on now, or None if they can."""
         try:
             listen_on(self.host, self.port).close()
         except OSError as error:

@@ -12,9 +12,10 @@ from store.errors import Unavailable, UsageError
 
 _SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
 _RAW_SEPARATOR_IN_PASSWORD = re.compile(r"[^:/?]*:(?!\d+/[^?@]*\?).*[@/].*@")
-# For a SELECT list. Whatever the server's defaults are, dates and numbers then arrive whole.
+# For a SELECT list. Dates and floats are then sent without loss, whatever the server's defaults.
 EXACT_OUTPUT = "set_config('datestyle', 'ISO', true), set_config('extra_float_digits', '3', true)"
-# A job of minutes is expected here, where a hosted server's limit is meant for an application.
+# For a SELECT list. Statements here may take minutes, and a hosted server's time limits are meant
+# for an application's.
 NO_TIME_LIMIT = "set_config('statement_timeout', '0', true), set_config('lock_timeout', '0', true)"
 
 
@@ -39,7 +40,7 @@ def checked_url(url: str) -> str:
 
 
 def _require_known_parameters(rest: str) -> None:
-    """Other tools add their own, such as Prisma's `pgbouncer` and `schema`."""
+    """Refuses parameters that libpq does not know, such as Prisma's `pgbouncer` and `schema`."""
     known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()} | {"ssl"}
     # Only after the last @, because a password may hold a ? too.
     for name, _ in parse_qsl(rest.rpartition("@")[2].partition("?")[2], keep_blank_values=True):
