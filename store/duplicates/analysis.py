@@ -23,8 +23,9 @@ from store.support.arrays import Array, pack, spans, unpack
 from store.text.difference import difference
 
 _MEMBERS = staging_table("members", *list(tables.duplicates.c)[1:])
-_GROWTH = 4  # after this much, the sketches' axes are fitted again, in a full run
-# A member may have joined between two older ones.
+# Once the collection has grown by this factor, a full run fits the sketches' axes again.
+_GROWTH = 4
+# Numbers the members of some groups again by age, since a new member may belong between two existing ones.
 _RENUMBER = """
     update duplicate_rows g set position = ordered.position
     from (select seq, row_number() over (partition by keeper_seq order by created_at, seq) - 1 as position
@@ -36,6 +37,8 @@ _RENUMBER = """
 
 @dataclass(frozen=True)
 class Grouped:
+    """The result of `group`. A row is an index into `documents`."""
+
     basis: Basis
     documents: Array
     sketches: Array
@@ -49,7 +52,7 @@ class Grouped:
 
 @dataclass(frozen=True)
 class _Earlier:
-    """What a run can build on."""
+    """What an incremental run reuses from the last one, and the documents that have changed since."""
 
     basis: Basis
     fitted_on: int
@@ -63,6 +66,7 @@ def group(
     settings: DuplicateSettings,
     earlier: _Earlier | None = None,
 ) -> Grouped | None:
+    """Groups the documents, or with `earlier` only those that the changes affect. None if there are none."""
     documents = docs.read_documents(snapshot, collection, settings)
     if not len(documents):
         return None
@@ -101,10 +105,13 @@ def _load_basis(transaction: Transaction, collection: Collection) -> Basis | Non
 
 
 def _remove(transaction: Transaction, collection: Collection, seqs: Array) -> Array:
-    """Takes documents out of their groups, and ends the groups that they kept. Returns all that left one."""
+    """Takes documents out of their groups, and dissolves the groups of which they were the keeper.
+
+    Returns the `seq` of each document that was taken out, and of the members of those dissolved groups.
+    """
     rows, others = tables.duplicates, tables.duplicates.alias()
     remove = rows.delete().where(collection.owns(rows))
-    gone = transaction.rows(
+    deleted = transaction.rows(
         remove.where(is_among(rows.c.seq, seqs) | is_among(rows.c.keeper_seq, seqs)).returning(
             *rows.c["seq", "keeper_seq"]
         )
@@ -114,27 +121,30 @@ def _remove(transaction: Transaction, collection: Collection, seqs: Array) -> Ar
         others.c.keeper_seq == rows.c.seq,
         others.c.seq != rows.c.seq,
     )
-    left, keepers = (
-        np.array([row[key] for row in gone], np.int64) for key in ("seq", "keeper_seq")
+    removed_seqs, keepers = (
+        np.array([row[key] for row in deleted], np.int64) for key in ("seq", "keeper_seq")
     )
     transaction.execute(remove.where(is_among(rows.c.seq, np.unique(keepers)), ~has_member))
-    return left
+    return removed_seqs
 
 
 def _members(
     snapshot: Transaction, collection: Collection, grouped: Grouped
 ) -> Iterator[tuple[Any, ...]]:
+    """Yields a row of `_MEMBERS` for each member that was grouped, with its keeper's row before each group."""
     keeper, seqs = grouped.grouping.keeper, grouped.documents["seq"]
     members = np.flatnonzero(keeper != NO_KEEPER)
     members = members[np.argsort(keeper[members], kind="stable")]
     previous = None
     for span in spans(len(members), 2000):
         rows = members[span]
-        own, kept = seqs[rows], seqs[keeper[rows]]
-        texts = docs.column_of(snapshot, collection, "text", np.concatenate([own, kept]))
+        member_seqs, keeper_seqs = seqs[rows], seqs[keeper[rows]]
+        texts = docs.column_of(
+            snapshot, collection, "text", np.concatenate([member_seqs, keeper_seqs])
+        )
         scores = grouped.grouping.similarity[rows]
         for seq, keeper_seq, position, score in zip(
-            own.tolist(), kept.tolist(), rows.tolist(), scores.tolist(), strict=True
+            member_seqs.tolist(), keeper_seqs.tolist(), rows.tolist(), scores.tolist(), strict=True
         ):
             if keeper_seq != previous:
                 yield (
@@ -151,13 +161,13 @@ def _members(
 
 
 @dataclass(frozen=True)
-class Found:
+class GroupingResult:
     # None if there is no document to compare.
     grouped: Grouped | None
     members: list[tuple[Any, ...]]
 
 
-class DuplicateGroups(Analysis[DuplicateSettings, Found]):
+class DuplicateGroups(Analysis[DuplicateSettings, GroupingResult]):
     kind = docs.KIND
     command = "find-dupes"
     settings_type = DuplicateSettings
@@ -165,7 +175,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
     def depends_on(self, settings: DuplicateSettings) -> Set[str]:
         return docs.aspects(settings.within) | {changes.ORPHANED}
 
-    def compute(self, job: Job[DuplicateSettings]) -> Outcome[Found]:
+    def compute(self, job: Job[DuplicateSettings]) -> Outcome[GroupingResult]:
         earlier = None
         if (
             job.last
@@ -178,20 +188,22 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
         with job.context.progress.task("Comparing"):
             grouped = group(job.context, job.snapshot, job.collection, job.settings, earlier)
         if grouped is None:
-            return Outcome(Found(None, []), {"documents": 0, "basis_fitted_on": 0})
+            return Outcome(GroupingResult(None, []), {"documents": 0, "basis_fitted_on": 0})
         count = len(grouped.documents)
         fitted_on = earlier.fitted_on if earlier and not grouped.is_basis_new else count
         return Outcome(
-            Found(grouped, list(_members(job.snapshot, job.collection, grouped))),
+            GroupingResult(grouped, list(_members(job.snapshot, job.collection, grouped))),
             {"documents": count, "basis_fitted_on": fitted_on},
             pack(**vars(grouped.basis)),
         )
 
-    def stage(self, transaction: Transaction, collection: Collection, result: Found) -> None:
+    def stage(
+        self, transaction: Transaction, collection: Collection, result: GroupingResult
+    ) -> None:
         transaction.stage(_MEMBERS, result.members)
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: Found, run_id: int
+        self, transaction: Transaction, collection: Collection, result: GroupingResult, run_id: int
     ) -> None:
         grouped = result.grouped
         decisions.revert(transaction, collection)
@@ -224,7 +236,7 @@ class DuplicateGroups(Analysis[DuplicateSettings, Found]):
         stored: StoredResult | None,
         changed: Changes,
     ) -> None:
-        """A changed document leaves its group, and a changed keeper's group ends."""
+        """Removes changed documents from their groups, and dissolves a group whose keeper has changed."""
         if changed.has(changes.DELETED):
             decisions.forget(transaction, collection, changed.of(changes.DELETED))
         if stored is None:

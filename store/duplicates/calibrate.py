@@ -24,14 +24,16 @@ from store.errors import EmptyError, StoreError
 from store.support.arrays import Array, evenly_spaced
 from store.text.difference import difference
 
+# The lower ends of the bands of similarity.
 EDGES = (0.80, 0.85, 0.88, 0.90, 0.92, 0.95, 0.97, 0.99)
 EXACT_UP_TO = 20_000  # documents; above this, eight full searches take too long
-_SAMPLE = 1500  # gives a share to about one point
+_SAMPLE = 1500  # documents; enough to estimate a share to about one percentage point
 _SAFE_PRECISION = 0.95  # at most one wrong pair in twenty
 _ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 def bands(context: Context, examples: int) -> list[Band]:
+    """Returns, for each band of similarity, how many duplicates its lower end would find, and example pairs."""
     with context.snapshot() as (transaction, collection):
         settings = runner.last_settings(transaction, collection, DUPLICATES)
         documents = docs.read_documents(transaction, collection, settings)
@@ -48,20 +50,20 @@ def bands(context: Context, examples: int) -> list[Band]:
                     at_edge = DuplicateSettings(low, settings.within, settings.within_days)
                     grouped = group(context, transaction, collection, at_edge)
                     count = np.count_nonzero(grouped.grouping.keeper != NO_KEEPER) if grouped else 0
-                inside = np.flatnonzero(
+                in_band = np.flatnonzero(
                     (similarity >= low) & (similarity < (high if high < 1 else 2))
                 )
                 # Exact copies show nothing about a threshold, so they are shown only if nothing else is left.
-                inside = np.random.default_rng(0).permutation(inside)
-                shown = inside[np.argsort(similarity[inside] > 0.99999, kind="stable")][:examples]
+                in_band = np.random.default_rng(0).permutation(in_band)
+                shown = in_band[np.argsort(similarity[in_band] > 0.99999, kind="stable")][:examples]
                 pairs = [
                     _example(
                         transaction,
                         collection,
-                        documents["seq"][[nearest[at], sample[at]]],
-                        similarity[at],
+                        documents["seq"][[nearest[index], sample[index]]],
+                        similarity[index],
                     )
-                    for at in shown
+                    for index in shown
                 ]
                 result.append(Band(low, high, count, count / len(documents), is_estimate, pairs))
                 advance(1)
@@ -75,6 +77,7 @@ def _nearest_older(
     documents: Array,
     sample: Array,
 ) -> tuple[Array, Array]:
+    """Returns, for each sampled row, the most similar older row that it may pair with, and their similarity."""
     queries = vectors.read(transaction, collection, documents["vector_id"][sample])
     points = docs.points(settings, documents, np.empty(0), 0)
     nearest, best = np.zeros(len(sample), np.int64), np.full(len(sample), -1.0)
@@ -104,6 +107,7 @@ def _example(
 
 
 def score_labelled(context: Context, path: str | os.PathLike[str]) -> LabelledCalibration:
+    """Scores each threshold against the labelled pairs in a file."""
     firsts, seconds, answers = _read_labelled(context, path)
     with context.database.read() as transaction:
         collection = collections.find(transaction, context.collection)
@@ -113,6 +117,7 @@ def score_labelled(context: Context, path: str | os.PathLike[str]) -> LabelledCa
 
 
 def score_marked(context: Context) -> LabelledCalibration:
+    """Scores each threshold against the pairs that were decided with `mark`."""
     with context.reading() as (transaction, collection):
         rows = transaction.rows(
             """select 1 - (a.embedding <=> b.embedding) as similarity, same from duplicate_decisions m
@@ -130,13 +135,14 @@ def score_marked(context: Context) -> LabelledCalibration:
 
 
 def _scored(similarity: Array, truth: Array) -> LabelledCalibration:
+    """Returns the precision, recall and F1 of each threshold from 0.5 to 1, and the recommended ones."""
     scores = []
     for threshold in np.arange(50, 101) / 100:
-        found = similarity + 1e-6 >= threshold
-        right = np.count_nonzero(found & truth)
-        precision = right / int(found.sum()) if found.any() else None
-        f1 = 2 * right / int(found.sum() + truth.sum())
-        scores.append(Score(float(threshold), precision, right / int(truth.sum()), f1))
+        predicted = similarity + 1e-6 >= threshold
+        true_positives = np.count_nonzero(predicted & truth)
+        precision = true_positives / int(predicted.sum()) if predicted.any() else None
+        f1 = 2 * true_positives / int(predicted.sum() + truth.sum())
+        scores.append(Score(float(threshold), precision, true_positives / int(truth.sum()), f1))
     cautious = next((score for score in scores if (score.precision or 0) >= _SAFE_PRECISION), None)
     return LabelledCalibration(
         len(truth), scores, max(reversed(scores), key=lambda score: score.f1), cautious

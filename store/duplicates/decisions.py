@@ -21,13 +21,13 @@ _ROW = tables.decisions.c
 
 
 def read(transaction: Transaction, collection: Collection) -> dict[Pair, bool]:
-    """Whether each marked pair, by ascending `seq`, is the same."""
+    """Returns each marked pair, lower `seq` first, with True if it was marked the same and False if different."""
     rows = transaction.rows(select(tables.decisions).where(collection.owns(tables.decisions)))
     return {(row["seq"], row["other_seq"]): row["same"] for row in rows}
 
 
 def members_by_threshold(transaction: Transaction, collection: Collection) -> list[Array]:
-    """The members and their keepers, by `seq`, as they would be without any decision."""
+    """Returns the `seq` of each member and of its keeper, as they would be without any decision."""
     shown, displaced = (
         select(*table.c["seq", "keeper_seq"]).where(
             collection.owns(table), table.c.seq != table.c.keeper_seq
@@ -39,23 +39,28 @@ def members_by_threshold(transaction: Transaction, collection: Collection) -> li
 
 
 def forget(transaction: Transaction, collection: Collection, seqs: Array) -> None:
-    is_gone = is_among(_ROW.seq, seqs) | is_among(_ROW.other_seq, seqs)
-    transaction.execute(tables.decisions.delete().where(collection.owns(tables.decisions), is_gone))
+    """Deletes the decisions that involve any of these documents."""
+    is_involved = is_among(_ROW.seq, seqs) | is_among(_ROW.other_seq, seqs)
+    transaction.execute(
+        tables.decisions.delete().where(collection.owns(tables.decisions), is_involved)
+    )
 
 
 def revert(transaction: Transaction, collection: Collection) -> None:
-    own = "from displaced_rows where collection_id = %(c)s"
+    """Restores the groups to what they were before `apply`."""
+    from_displaced = "from displaced_rows where collection_id = %(c)s"
     transaction.execute(
-        f"delete from duplicate_rows where collection_id = %(c)s and seq in (select seq {own})",
+        f"delete from duplicate_rows where collection_id = %(c)s and seq in (select seq {from_displaced})",
         c=collection.id,
     )
     transaction.execute(
-        f"insert into duplicate_rows select * {own} and position >= 0", c=collection.id
+        f"insert into duplicate_rows select * {from_displaced} and position >= 0", c=collection.id
     )
     collections.clear(transaction, collection, tables.displaced)
 
 
 def apply(transaction: Transaction, collection: Collection) -> None:
+    """Regroups the marked documents and their groups according to the decisions."""
     decided = read(transaction, collection)
     stored = stored_results.find(transaction, collection, docs.KIND) if decided else None
     if stored is None:
@@ -88,14 +93,18 @@ def apply(transaction: Transaction, collection: Collection) -> None:
         {row["seq"]: row["keeper_seq"] for row in rows},
     )
     same, different = (
-        [pair for pair, said in decided.items() if said == wanted and texts.keys() >= set(pair)]
+        [
+            pair
+            for pair, is_same in decided.items()
+            if is_same == wanted and texts.keys() >= set(pair)
+        ]
         for wanted in (True, False)
     )
 
     def similarity(first: int, second: int) -> float:
         return min(1.0, float(vector_of[first] @ vector_of[second]))
 
-    threshold = stored.settings["threshold"] - 1e-6  # as pgvector rounds
+    threshold = stored.settings["threshold"] - 1e-6  # allows for pgvector's rounding
     confirmed, members = {seq for pair in same for seq in pair}, []
     for group in regroup(list(texts), keepers, same, different, similarity, threshold):
         keeper = group[0]

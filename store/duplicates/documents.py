@@ -1,4 +1,4 @@
-"""The documents to compare, as arrays, and pgvector's verdict on pairs of them."""
+"""Reads the documents to compare into arrays, and scores pairs of them with pgvector."""
 
 from dataclasses import dataclass, replace
 
@@ -18,6 +18,7 @@ from store.text.difference import words_hash
 from store.text.preparation import is_blank
 
 KIND = "duplicates"
+# The time, in microseconds, that is given to a document without a date, so that it sorts last.
 UNDATED = 2**62
 DOCUMENT = np.dtype([(name, "<i8") for name in ("seq", "vector_id", "time", "key")])
 MICROSECONDS_PER_DAY = 86_400e6
@@ -26,7 +27,10 @@ MICROSECONDS_PER_DAY = 86_400e6
 def read_documents(
     transaction: Transaction, collection: Collection, settings: DuplicateSettings
 ) -> Array:
-    """Oldest first. One that lacks the key or date that the settings need pairs with none."""
+    """Returns the documents that have a vector as an array of `DOCUMENT`, oldest first.
+
+    A document is left out if it lacks the key or the date that the settings need.
+    """
     row = tables.documents.c
     conditions = [collection.owns(tables.documents), row.vector_id.is_not(None)]
     key: ColumnElement[int] = literal(0)
@@ -46,6 +50,7 @@ def read_documents(
 def fit_basis(
     transaction: Transaction, collection: Collection, documents: Array, threshold: float
 ) -> sketch.Basis:
+    """Fits the sketches' axes to an evenly spaced sample of the documents' vectors."""
     ids = np.unique(documents["vector_id"])
     sample = ids[evenly_spaced(len(ids), sketch.sample_size(collection.dimensions or 1))]
     return sketch.fit_basis(
@@ -61,12 +66,12 @@ def fill_sketches(
     out: Array,
     rows: Array | None = None,
 ) -> None:
-    """Fills these rows of `out`, or all. The whole vectors are never held at once."""
+    """Writes the sketches of `rows`, or of all documents, into `out`. Vectors are read in chunks to save memory."""
     rows = np.arange(len(documents)) if rows is None else rows
-    for places, sketches in vectors.map_chunks(
+    for positions, sketches in vectors.map_chunks(
         transaction, collection, documents["vector_id"][rows], basis.sketch
     ):
-        out[rows[places]] = sketches
+        out[rows[positions]] = sketches
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,7 @@ class Verifier:
 def column_of(
     transaction: Transaction, collection: Collection, column: str, seqs: Array
 ) -> dict[int, str]:
+    """Returns one column of these documents, by `seq`. The value is None for a document that does not exist."""
     rows = transaction.driver.execute(
         f"""select wanted, (select {column} from document_rows where (collection_id, seq) = (%s, wanted))
             from unnest(%s::bigint[]) wanted""",
@@ -116,6 +122,7 @@ def column_of(
 
 
 def points(settings: DuplicateSettings, documents: Array, sketches: Array, narrow: int) -> Points:
+    """Bundles the sketches with the threshold, keys and dates that decide which documents may pair."""
     return Points(
         sketches,
         narrow,
@@ -129,9 +136,9 @@ def points(settings: DuplicateSettings, documents: Array, sketches: Array, narro
 def checked(
     transaction: Transaction, collection: Collection, settings: DuplicateSettings
 ) -> DuplicateSettings:
-    """Settings as a user gave them, with `within` spelled so that it keeps its meaning.
+    """Validates a user's settings, and returns them with `within` resolved to an unambiguous field name.
 
-    A key or dates that no document has are refused, since they would pass for "no duplicates".
+    A key or dates that no document has are refused, since the result would look like "no duplicates".
     """
     if settings.within_days is not None and not collections.count(
         transaction, collection, tables.documents, tables.documents.c.created_at.is_not(None)
@@ -146,10 +153,10 @@ def checked(
 
 
 def aspects(within: str | None) -> frozenset[str]:
-    """The changes that alter which documents pair with which."""
+    """Returns the kinds of change that can alter which documents are duplicates."""
     return changes.CONTENT | {changes.DATE, *([Field.parse(within).aspect] if within else [])}
 
 
 def copy_hash(seq: int, text: str) -> bytes:
-    """A hash that word-for-word copies share. A document without text is a copy of nothing."""
+    """Returns a hash that word-for-word copies share. Each document without text gets a different one."""
     return seq.to_bytes(8) if is_blank(text) else words_hash(text)

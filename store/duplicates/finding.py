@@ -13,7 +13,7 @@ from store.duplicates.documents import checked
 from store.duplicates.queries import read_groups, read_likely
 from store.duplicates.results import Duplicates, DuplicateSettings, LikelyDuplicate
 
-_MEMBERS_SHOWN = 6
+_MEMBERS_SHOWN = 6  # per group, when the number of groups is limited
 
 
 def checked_settings(context: Context, settings: DuplicateSettings) -> DuplicateSettings:
@@ -28,14 +28,17 @@ def find_duplicates(
     dry_run: bool = False,
     limit: int | None = None,
 ) -> Duplicates:
-    """`settings` are the last run's, changed or not, or come from `checked_settings`."""
+    """Brings the groups up to date and returns them.
+
+    `settings` must be the last run's, changed or not, or come from `checked_settings`.
+    """
 
     def read(
-        transaction: Transaction, collection: Collection, found: duplicates.Found | None
+        transaction: Transaction, collection: Collection, result: duplicates.GroupingResult | None
     ) -> Duplicates:
-        compared = len(found.grouped.rows) if found and found.grouped else 0
-        members = None if limit is None else _MEMBERS_SHOWN
-        groups = read_groups(transaction, collection, Filter(), limit, 0, members)
+        compared = len(result.grouped.rows) if result and result.grouped else 0
+        max_members = None if limit is None else _MEMBERS_SHOWN
+        groups = read_groups(transaction, collection, Filter(), limit, 0, max_members)
         assert groups  # the analysis has just run
         return replace(groups, compared=compared)
 

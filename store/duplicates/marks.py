@@ -18,7 +18,7 @@ _ROW = tables.decisions.c
 
 
 def mark(context: Context, first_id: str, second_id: str, same: bool | None) -> None:
-    """None withdraws the decision on the pair."""
+    """Records that two documents are the same or different. `same=None` withdraws the decision."""
     if first_id == second_id:
         raise UsageError("Name two different documents.")
     with context.database.write() as transaction:
@@ -56,7 +56,7 @@ def undo(context: Context, correction: Row) -> Correction:
 def _decide(
     transaction: Transaction, collection: Collection, pair: Pair, same: bool | None
 ) -> bool | None:
-    """Returns the earlier decision."""
+    """Stores or withdraws the decision on a pair, updates the groups, and returns the earlier decision."""
     decided = decisions.read(transaction, collection)
     earlier = decided.pop(pair, None)
     is_pair = (

@@ -1,4 +1,4 @@
-"""Streams every pair, within a collection or across two."""
+"""Streams every pair of duplicates, within a collection or across two."""
 
 from collections.abc import Iterator
 from contextlib import closing

@@ -19,9 +19,13 @@ def read_groups(
     chosen: Filter,
     k: int | None,
     skip: int,
-    most_members: int | None,
+    max_members: int | None,
 ) -> Duplicates | None:
-    """The largest first. A group is its keeper and the other members that pass the filters, if any does."""
+    """Returns a page of the stored groups, the largest first, or None if `find-dupes` has not run.
+
+    A group lists its keeper and the other members that pass the filters. It is left out if no other member
+    passes.
+    """
     last = stored_results.find(transaction, collection, KIND)
     if last is None:
         return None
@@ -36,7 +40,7 @@ def read_groups(
         else select(tables.duplicates).where(collection.owns(tables.duplicates))
     ).subquery()
     is_member = members.c.seq != members.c.keeper_seq
-    counted = transaction.rows(
+    difference_counts = transaction.rows(
         select(members.c.difference, func.count().label("count"))
         .where(is_member)
         .group_by(members.c.difference)
@@ -50,13 +54,13 @@ def read_groups(
         .limit(k)
     )
     # A sample of a group should show how it varies, so each wording comes once before any repeat.
-    turn = func.row_number().over(
+    occurrence = func.row_number().over(
         partition_by=_MEMBER["keeper_seq", "words_hash"], order_by=_MEMBER.position
     )
-    turns = (
+    occurrences = (
         select(
             *_MEMBER["seq", "keeper_seq", "position", "similarity", "difference"],
-            turn.label("turn"),
+            occurrence.label("occurrence"),
         )
         .select_from(joined)
         .where(
@@ -66,16 +70,16 @@ def read_groups(
         )
         .subquery()
     )
-    place = func.row_number().over(
-        partition_by=turns.c.keeper_seq, order_by=turns.c["turn", "position"]
+    rank = func.row_number().over(
+        partition_by=occurrences.c.keeper_seq, order_by=occurrences.c["occurrence", "position"]
     )
-    ranked = select(turns, place.label("place")).subquery()
+    ranked = select(occurrences, rank.label("rank")).subquery()
     shown = transaction.rows(
         select(ranked)
-        .where(ranked.c.place <= (most_members or ranked.c.place))
+        .where(ranked.c.rank <= (max_members or ranked.c.rank))
         .order_by(ranked.c.position)
     )
-    found = {
+    documents_by_seq = {
         row["seq"]: row
         for row in transaction.rows(
             select(*_DOCUMENT["seq", "id", "text"]).where(
@@ -87,15 +91,15 @@ def read_groups(
             )
         )
     }
-    listed = {row["keeper_seq"]: Group(row["size"], []) for row in page}
+    groups = {row["keeper_seq"]: Group(row["size"], []) for row in page}
     for row in shown:
-        own, keeper = found[row["seq"]], found[row["keeper_seq"]]
-        listed[row["keeper_seq"]].members.append(
+        document, keeper = documents_by_seq[row["seq"]], documents_by_seq[row["keeper_seq"]]
+        groups[row["keeper_seq"]].members.append(
             Member(
                 collection.name,
-                own["id"],
+                document["id"],
                 keeper["id"],
-                own["text"],
+                document["text"],
                 row["similarity"],
                 row["difference"],
                 settings.threshold,
@@ -110,18 +114,18 @@ def read_groups(
         group_count=transaction.value(
             select(func.count(members.c.keeper_seq.distinct())).where(is_member)
         ),
-        differences={row["difference"]: row["count"] for row in counted},
+        differences={row["difference"]: row["count"] for row in difference_counts},
         copies=transaction.value(copies),
-        groups=list(listed.values()),
+        groups=list(groups.values()),
     )
 
 
 def read_likely(
     transaction: Transaction, collection: Collection, chosen: Filter, k: int | None, skip: int
 ) -> list[LikelyDuplicate]:
-    """The pairs to review, the best first: those that stand out, and that nobody has decided on.
+    """Returns the pairs to review, the best first: those with a positive score that nobody has decided on.
 
-    A group's keeper stands for its members, so that one question is not asked for each copy.
+    Of a duplicate group only the keeper is listed, so that the same question is not asked for each copy.
     """
     pair, decision, original = (
         tables.likely.c,
@@ -162,7 +166,7 @@ def read_likely(
             chosen.condition(transaction, collection),
             pair.score > 0,
             ~is_decided,
-            *(~own for own in is_member),
+            *(~condition for condition in is_member),
         )
         .order_by(pair.score.desc(), pair.seq, pair.original_seq)
         .offset(skip)

@@ -58,7 +58,7 @@ class Duplicates:
     settings: DuplicateSettings
     documents: int
     group_count: int
-    # Members other than keepers, by how they differ from theirs.
+    # The number of members other than keepers, for each kind of difference from the keeper.
     differences: dict[str, int]
     # Members that repeat an older one word for word, which `unique_documents` leaves out.
     copies: int

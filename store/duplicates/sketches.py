@@ -1,4 +1,4 @@
-"""Keeps the sketches of a run, so that the next need not read every vector."""
+"""Stores the sketches of a run, so that the next run need not read every vector."""
 
 import numpy as np
 from sqlalchemy import select
@@ -10,8 +10,9 @@ from store.duplicates.algorithms.sketch import Basis
 from store.support.arrays import Array, spans
 
 _ROWS_PER_PART = 2000  # erasing one sketch rewrites its part, which is about half a megabyte
-_FEWEST_SAVED = 500  # fewer are quick to compute again, and would make many small parts
-_SCALE = 16_000  # coordinates lie within ±2, so they fit 16 bits
+_FEWEST_SAVED = 500  # sketches; fewer are quick to compute again, and would make many small parts
+# Coordinates lie within ±2, so they fit in 16 bits when multiplied by this.
+_SCALE = 16_000
 _PART = tables.sketches.c
 
 
@@ -27,9 +28,9 @@ def load(transaction: Transaction, collection: Collection, ids: Array, out: Arra
         part = np.frombuffer(data, _layout(out.shape[1]))
         first, last = np.searchsorted(ascending, [part["id"][0], part["id"][-1] + 1])
         rows = order[first:last]
-        places = np.searchsorted(part["id"], ids[rows])
-        is_stored = part["id"][places] == ids[rows]
-        out[rows[is_stored]] = part["sketch"][places[is_stored]] * np.float32(1 / _SCALE)
+        positions = np.searchsorted(part["id"], ids[rows])
+        is_stored = part["id"][positions] == ids[rows]
+        out[rows[is_stored]] = part["sketch"][positions[is_stored]] * np.float32(1 / _SCALE)
         is_missing[rows[is_stored]] = False
     return np.flatnonzero(is_missing)
 
@@ -37,7 +38,7 @@ def load(transaction: Transaction, collection: Collection, ids: Array, out: Arra
 def save(
     transaction: Transaction, collection: Collection, ids: Array, sketches: Array, rows: Array
 ) -> None:
-    """Stores the sketches in these rows."""
+    """Stores the sketches in these rows, one for each vector, unless there are too few to be worth it."""
     rows = rows[np.unique(ids[rows], return_index=True)[1]]
     for span in spans(len(rows), _ROWS_PER_PART) if len(rows) >= _FEWEST_SAVED else ():
         part = np.empty(len(rows[span]), _layout(sketches.shape[1]))
@@ -46,12 +47,12 @@ def save(
 
 
 def erase(transaction: Transaction, collection: Collection, basis: Basis, ids: Array) -> None:
-    """A sketch says much of what its vector does, so it goes with it. `ids` ascend."""
-    own = collection.owns(tables.sketches)
-    firsts, lasts = transaction.integers(select(_PART.first_id, _PART.last_id).where(own))
+    """Deletes the sketches of these vectors, because a sketch reveals much of its vector. `ids` must be sorted."""
+    in_collection = collection.owns(tables.sketches)
+    firsts, lasts = transaction.integers(select(_PART.first_id, _PART.last_id).where(in_collection))
     has_any = np.searchsorted(ids, firsts) < np.searchsorted(ids, lasts, "right")
     for first in firsts[has_any].tolist():
-        is_part = own & (_PART.first_id == first)
+        is_part = in_collection & (_PART.first_id == first)
         data = transaction.packed(select(_PART.data).where(is_part))
         part = np.frombuffer(data, _layout(basis.width))
         transaction.execute(tables.sketches.delete().where(is_part))

@@ -13,12 +13,12 @@ _SAMPLE = 5000  # documents
 _SAMPLED = """
     select terms, vector_id from store.document_rows
     where collection_id = {c} and vector_id is not null and length(terms) < 2000
-    order by text_hash limit {most}
+    order by text_hash limit {limit}
 """
 
 
 def sample_weights(transaction: Transaction, collection: Collection) -> Weights:
-    sampled = _SAMPLED.format(c=collection.id, most=_SAMPLE)
+    sampled = _SAMPLED.format(c=collection.id, limit=_SAMPLE)
     ids = np.array(transaction.column(f"select vector_id from ({sampled}) s"), np.int64)
     counts = transaction.rows(
         "select word, ndoc from ts_stat(%(terms)s)", terms=f"select terms from ({sampled}) s"
@@ -28,15 +28,21 @@ def sample_weights(transaction: Transaction, collection: Collection) -> Weights:
 
 
 def cached_weights(context: Context, transaction: Transaction, collection: Collection) -> Weights:
-    """Sampled again whenever the collection has doubled, until it is several times the sample."""
+    """Returns the collection's weights from the process's cache.
+
+    They are sampled again whenever the collection has doubled, until it is several times the size of the
+    sample.
+    """
 
     def magnitude() -> int:
-        few = (
+        capped = (
             select(tables.documents.c.seq)
             .where(collection.owns(tables.documents))
             .limit(4 * _SAMPLE)
         )
-        return int(transaction.value(select(func.count()).select_from(few.subquery()))).bit_length()
+        return int(
+            transaction.value(select(func.count()).select_from(capped.subquery()))
+        ).bit_length()
 
     size = context.keep(collection, "size", collection.version, magnitude)
     return context.keep(

@@ -16,7 +16,7 @@ from store.support.workers import Threads
 STEPS = 64
 _LARGEST_PIECE = 8192  # rows; bounds the memory of one unit of work
 _ROWS_PER_CELL = 2000  # smaller cells rule out more pairs but make tiles too small to be fast
-_MOST_CELLS = 256  # each row keeps a byte per cell
+_MAX_CELLS = 256  # each row keeps a byte per cell
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Piece:
 
 
 def find_centres(sketches: Array, rows: Array, count: int | None = None) -> Array:
-    count = count or int(np.clip(len(rows) // _ROWS_PER_CELL, 1, _MOST_CELLS))
+    """Returns the centres of the cells, from a few rounds of k-means on a sample of the rows."""
+    count = count or int(np.clip(len(rows) // _ROWS_PER_CELL, 1, _MAX_CELLS))
     sample = sketches[rows[evenly_spaced(len(rows), 100 * count)]]
     centres: Array = sample[evenly_spaced(len(sample), count)]
     for _ in range(6 if count > 1 else 0):
@@ -42,19 +43,22 @@ def find_centres(sketches: Array, rows: Array, count: int | None = None) -> Arra
 
 
 def closeness_to(points: Array, centres: Array) -> Array:
+    """Returns a score for each point and centre, which is highest for the point's nearest centre."""
     closeness: Array = points @ centres.T
     closeness -= (centres * centres).sum(axis=1) / 2
     return closeness
 
 
 def divide(sketches: Array, rows: Array, centres: Array, narrow: int, reach: float) -> list[Piece]:
+    """Assigns each row to its nearest centre's cell, and returns the cells cut into pieces of bounded size."""
+
     def nearest(_: None, span: slice) -> Array:
         cells: Array = closeness_to(sketches[rows[span]], centres).argmax(axis=1)
         return cells
 
     def piece(_: None, members: tuple[int, Array]) -> Piece:
-        cell, own_rows = members
-        points = sketches[own_rows]
+        cell, cell_rows = members
+        points = sketches[cell_rows]
         short = shorten(points, narrow)
         halves = np.einsum("ij,ij->i", short, short) / 2
         factors = np.column_stack([short, np.ones_like(halves), -halves])
@@ -63,7 +67,7 @@ def divide(sketches: Array, rows: Array, centres: Array, narrow: int, reach: flo
         scale = np.where(gaps > 0.02, STEPS / reach / np.maximum(gaps, 0.02), 0).astype(np.float32)
         closeness = closeness_to(points, centres)
         margins = (closeness[:, cell, None] - closeness) * scale
-        return Piece(cell, own_rows, factors, np.clip(margins, 0, 255).astype(np.uint8).T.copy())
+        return Piece(cell, cell_rows, factors, np.clip(margins, 0, 255).astype(np.uint8).T.copy())
 
     cells = np.zeros(len(rows), np.int64)
     if len(centres) > 1:

@@ -17,15 +17,18 @@ from store.support.workers import Executor
 Similarities = Callable[[Array, Array], Array]
 NO_KEEPER = -1
 _PAIRS_PER_ROW = 20  # more would take too much memory, so the rows are halved
-_WAVES = 100  # in which the listed pairs are verified
+_BATCHES = 100  # the listed pairs are verified in about this many batches
+# Above this many rows, the number of pairs is first estimated from every 31st row.
 _SAMPLED_FROM, _SAMPLE_STEP = 100_000, 31
-_FEWEST_PAIRS = 5000  # so few are verified in one query anyway
+_FEWEST_PAIRS = 5000  # this many are verified in one query anyway
 # Beyond these, grouping every row is about as quick as following a change further.
-_MOST_ROUNDS = 12
-_MOST_AFFECTED = 0.5
+_MAX_ROUNDS = 12
+_MAX_AFFECTED_SHARE = 0.5
 
 
 class Grouping:
+    """Holds each row's `keeper` and its `similarity` to it. A keeper's own entry is `NO_KEEPER`."""
+
     def __init__(self, executor: Executor, points: Points, similarities: Similarities) -> None:
         self._executor, self._points, self._similarities = executor, points, similarities
         self.keeper = np.full(len(points.sketches), NO_KEEPER)
@@ -43,7 +46,7 @@ class Grouping:
         is_untried = is_changed | was_member
         for round_ in count(1):
             is_affected |= was_member & is_affected[earlier_keepers]
-            if round_ > _MOST_ROUNDS or is_affected.mean() > _MOST_AFFECTED:
+            if round_ > _MAX_ROUNDS or is_affected.mean() > _MAX_AFFECTED_SHARE:
                 is_affected[:] = True
             rows, others = np.flatnonzero(is_affected), np.flatnonzero(~is_affected)
             self.keeper[:], self.similarity[:] = NO_KEEPER, 0
@@ -70,6 +73,10 @@ class Grouping:
         return new
 
     def _first_with_same_vector(self, rows: Array, vector_ids: Array) -> Array:
+        """Returns, for each row, the oldest of `rows` with the same vector and key.
+
+        With a time window each row is returned unchanged, since copies may be too far apart to pair.
+        """
         if self._points.times is not None:
             return rows
         identity = vector_ids[rows]
@@ -81,6 +88,7 @@ class Grouping:
         return firsts
 
     def _extend(self, keepers: Array, rows: Array) -> Array:
+        """Matches `rows` to `keepers`, and groups the unmatched among themselves. Returns the new keepers."""
         self._match(rows, keepers)
         is_member = self.keeper[rows] != NO_KEEPER
         new = self._group(rows[~is_member])
@@ -88,41 +96,42 @@ class Grouping:
         return new
 
     def _group(self, rows: Array) -> Array:
-        pairs = self._listed(rows)
+        """Groups `rows` among themselves, and returns their keepers."""
+        pairs = self._list_pairs(rows)
         if pairs is None:
             older = self._group(rows[: len(rows) // 2])
             return np.concatenate([older, self._extend(older, rows[len(rows) // 2 :])])
         # In order of the later row, so that a pair whose earlier row has become a member needs no verifying.
         pairs.sort()
-        for wave in spans(len(pairs), max(_FEWEST_PAIRS, len(pairs) // _WAVES)):
-            later, earlier = np.divmod(pairs[wave], len(self.keeper))
-            is_open = self.keeper[earlier] == NO_KEEPER
-            self._choose_keepers(*self._verified(earlier[is_open], later[is_open]))
+        for batch in spans(len(pairs), max(_FEWEST_PAIRS, len(pairs) // _BATCHES)):
+            later, earlier = np.divmod(pairs[batch], len(self.keeper))
+            is_keeper = self.keeper[earlier] == NO_KEEPER
+            self._choose_keepers(*self._verified(earlier[is_keeper], later[is_keeper]))
         return np.extract(self.keeper[rows] == NO_KEEPER, rows)
 
-    def _listed(self, rows: Array) -> Array | None:
-        """Each candidate pair as one number, or None if there are too many."""
-        most = max(_FEWEST_PAIRS, _PAIRS_PER_ROW * len(rows))
-        # A sample shows most such cases before the work is done in vain.
+    def _list_pairs(self, rows: Array) -> Array | None:
+        """Returns each candidate pair encoded as one integer, or None if there are too many."""
+        limit = max(_FEWEST_PAIRS, _PAIRS_PER_ROW * len(rows))
+        # A sample usually reveals that there are too many, which saves listing them in vain.
         if (
             len(rows) > _SAMPLED_FROM
-            and self._up_to(most // _SAMPLE_STEP**2, rows[::_SAMPLE_STEP]) is None
+            and self._pairs_up_to(limit // _SAMPLE_STEP**2, rows[::_SAMPLE_STEP]) is None
         ):
             return None
-        return self._up_to(most, rows)
+        return self._pairs_up_to(limit, rows)
 
-    def _up_to(self, most: int, rows: Array) -> Array | None:
-        found, size = np.empty(most, np.int64), 0
+    def _pairs_up_to(self, limit: int, rows: Array) -> Array | None:
+        pairs, size = np.empty(limit, np.int64), 0
         with closing(candidates(self._executor, self._points, rows)) as chunks:
             for earlier, later in chunks:
-                if size + len(later) > most:
+                if size + len(later) > limit:
                     return None
-                found[size : size + len(later)] = later * len(self.keeper) + earlier
+                pairs[size : size + len(later)] = later * len(self.keeper) + earlier
                 size += len(later)
-        return found[:size]
+        return pairs[:size]
 
     def _choose_keepers(self, earlier: Array, later: Array, similarity: Array) -> None:
-        """The pairs are in order of the later row."""
+        """Assigns keepers from verified pairs, which must be sorted by the later row."""
         members: set[int] = set()
         for first, second in zip(earlier.tolist(), later.tolist(), strict=True):
             if first not in members:
@@ -131,6 +140,7 @@ class Grouping:
         self._offer(earlier[from_keeper], later[from_keeper], similarity[from_keeper])
 
     def _match(self, rows: Array, keepers: Array) -> None:
+        """Gives each of `rows` the most similar older one of `keepers` that reaches the threshold, if any does."""
         is_keeper = np.zeros(len(self.keeper), bool)
         is_keeper[keepers] = True
         for earlier, later in candidates(self._executor, self._points, rows, keepers):
@@ -138,12 +148,13 @@ class Grouping:
             self._offer(*self._verified(earlier[in_order], later[in_order]))
 
     def _verified(self, earlier: Array, later: Array) -> tuple[Array, Array, Array]:
+        """Returns the pairs whose exact similarity reaches the threshold, with that similarity."""
         similarity = self._similarities(earlier, later)
         reached = similarity >= self._points.threshold
         return earlier[reached], later[reached], similarity[reached]
 
     def _offer(self, keepers: Array, rows: Array, similarity: Array) -> None:
-        """Each row takes its most similar keeper; of equals, the oldest."""
+        """Gives each row the most similar of these keepers and its current one. A tie goes to the oldest."""
         order = np.lexsort((keepers, -similarity, rows))
         best = order[np.unique(rows[order], return_index=True)[1]]
         keepers, rows, similarity = keepers[best], rows[best], similarity[best]

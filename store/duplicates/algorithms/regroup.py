@@ -6,7 +6,7 @@ Pair = tuple[int, int]
 
 
 def components(pairs: Iterable[Pair]) -> dict[int, int]:
-    """For each document of these pairs, one that stands for all those linked to it."""
+    """Maps each document in these pairs to the representative of its connected component (union-find)."""
     parent: dict[int, int] = {}
 
     def root(item: int) -> int:
@@ -28,11 +28,13 @@ def regroup(
     similarity: Callable[[int, int], float],
     threshold: float,
 ) -> list[list[int]]:
-    """Groups, each with its keeper first. `order` is oldest first, and `keepers` is what the threshold gave.
+    """Returns the groups after the decisions, each with its keeper first.
 
-    Documents that were marked the same move as one, and the members of a keeper follow it. A group is
-    divided as far as it takes to keep apart those that were marked different.
+    `order` lists the documents oldest first, and `keepers` has each one's keeper by the threshold alone.
+    Documents that were marked the same stay together, and members move with their keeper. A group is split as
+    far as is needed to separate documents that were marked different.
     """
+    # A unit is a set of documents marked the same. A family is a set of units linked by their keepers.
     unit_of = components([*same, *((item, item) for item in order)])
     family_of = components([*same, *((item, keepers.get(item, item)) for item in order)])
     units: dict[int, list[int]] = {}
@@ -47,26 +49,31 @@ def regroup(
     number_of: dict[int, int] = {}  # each placed unit's group within its family
     for unit, members in units.items():
         groups = families.setdefault(family_of[members[0]], [])
-        is_kin = (
+        placed_rivals = (
             rival
             for rival in rivals.get(unit, ())
             if rival in number_of and family_of[rival] == family_of[unit]
         )
-        barred = {number_of[rival] for rival in is_kin}
+        barred = {number_of[rival] for rival in placed_rivals}
         scores = {
             n: similarity(members[0], group[0]) for n, group in enumerate(groups) if n not in barred
         }
         best = max(scores, key=scores.__getitem__, default=None)
         if best is None or scores[best] < threshold:
-            # It follows its keeper, which a decision may have taken to a group that is further away.
-            followed = (number_of.get(unit_of.get(keepers.get(item, item), -1)) for item in members)
-            best = next((n for n in followed if n in scores), None)
+            # No group is close enough, so use its keeper's group, which a decision may have made a more
+            # distant one.
+            keeper_groups = (
+                number_of.get(unit_of.get(keepers.get(item, item), -1)) for item in members
+            )
+            best = next((n for n in keeper_groups if n in scores), None)
         if best is None:
             best = len(groups)
             groups.append([])
         groups[best] += members
         number_of[unit] = best
-    place = {item: at for at, item in enumerate(order)}
+    position_of = {item: position for position, item in enumerate(order)}
     return [
-        sorted(group, key=place.__getitem__) for groups in families.values() for group in groups
+        sorted(group, key=position_of.__getitem__)
+        for groups in families.values()
+        for group in groups
     ]
