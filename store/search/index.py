@@ -2,7 +2,7 @@
 
 The SQL function `nearest_vectors` scans the codes, scores the most promising vectors exactly, and scans those
 that are newer than the index. Codes take seconds to compute, where an HNSW graph took longer than all the
-rest of a job. The table gets no inserts, so loads never wait for it and a rebuild blocks nobody.
+rest of a job. The table gets no inserts, so it never slows a load, and a rebuild blocks nobody.
 """
 
 import os
@@ -24,8 +24,9 @@ from store.search.algorithms.hyperplanes import BITS, Hyperplanes
 from store.support.arrays import Array, evenly_spaced
 
 INDEX_FROM = 100_000  # distinct vectors; below this an exact scan is quick enough
-_CENTRED_ON = 2000  # vectors
-_DRIFT = 0.1  # rebuilding at each tenth of change keeps the total cost linear
+_CENTRE_SAMPLE = 2000  # vectors
+# The share of vectors added or deleted before a rebuild. A fixed share keeps the total cost linear.
+_MAX_DRIFT = 0.1
 
 
 def _index_from() -> int:
@@ -36,7 +37,7 @@ def _index_from() -> int:
 
 
 def _counts(transaction: Transaction, collection: Collection) -> tuple[int, int]:
-    """The collection's vectors, and how many of them are in its index."""
+    """Returns the number of the collection's vectors, and how many of them are in its index."""
     (row,) = transaction.rows(
         """select count(*) as total, count(*) filter (where vector_id <= %(last)s) as covered
            from vectors where (collection_id, space) = (%(c)s, %(space)s)""",
@@ -50,8 +51,9 @@ def _counts(transaction: Transaction, collection: Collection) -> tuple[int, int]
 @dataclass(frozen=True)
 class Codes:
     planes: Hyperplanes
-    # Ascending.
+    # In ascending order.
     vector_ids: Array
+    # Each vector's distance from the centre of the planes.
     lengths: Array
     # Each row is a `bit` value in PostgreSQL's binary form: the number of bits, then the bits.
     bits: Array
@@ -64,7 +66,7 @@ def _encode(snapshot: Transaction, collection: Collection) -> Codes:
     )
     ids.sort()
     planes = Hyperplanes.fit(
-        vectors.read(snapshot, collection, ids[evenly_spaced(len(ids), _CENTRED_ON)])
+        vectors.read(snapshot, collection, ids[evenly_spaced(len(ids), _CENTRE_SAMPLE)])
     )
     lengths, bits = np.empty(len(ids)), np.empty((len(ids), 4 + BITS // 8), np.uint8)
     bits[:, :4] = list(BITS.to_bytes(4))
@@ -74,7 +76,7 @@ def _encode(snapshot: Transaction, collection: Collection) -> Codes:
 
 
 def discard(transaction: Transaction, collection: Collection) -> None:
-    """The caller holds the collection's lock."""
+    """Drops the collection's index, if it has one. The caller must hold the collection's lock."""
     if collection.index_table:
         transaction.execute(f"drop table if exists {collection.index_table}")
         collections.clear(transaction, collection, tables.search_planes)
@@ -86,12 +88,13 @@ class SearchIndex(Analysis[NoSettings, Codes]):
     settings_type = NoSettings
 
     def depends_on(self, settings: NoSettings) -> Set[str]:
-        return frozenset()  # it serves until it has drifted, since search scans what it lacks
+        # No single change invalidates the index, since search scans the vectors that it lacks.
+        return frozenset()
 
     def is_current(
         self, transaction: Transaction, collection: Collection, stored: StoredResult | None
     ) -> bool:
-        """True unless the collection has outgrown scans, or has drifted from its index."""
+        """Returns False if the collection is large enough for an index, and has none or has drifted from it."""
         count, covered = _counts(transaction, collection)
         has_hamming_distance = transaction.value(
             "select to_regoperator('<~>(bit, bit)') is not null"
@@ -100,7 +103,7 @@ class SearchIndex(Analysis[NoSettings, Codes]):
             return True
         if not stored or not collection.indexed_up_to:
             return False
-        return bool((count - covered) + (stored.facts["vectors"] - covered) <= _DRIFT * count)
+        return bool((count - covered) + (stored.facts["vectors"] - covered) <= _MAX_DRIFT * count)
 
     def compute(self, job: Job[NoSettings]) -> Outcome[Codes]:
         with job.context.progress.task("Building the search index"):

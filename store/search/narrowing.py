@@ -1,6 +1,7 @@
-"""Finds the vectors that a narrow filter may let through, without testing every document for each search.
+"""Finds the vectors that may pass a narrow filter, without testing every document for each search.
 
-The answer may have too many, since the database applies the filter again. It never lacks one.
+The result may include vectors that do not pass, since the database applies the filter again. It never omits
+one that does.
 """
 
 import threading
@@ -17,12 +18,13 @@ from store.db.transaction import Transaction
 from store.support.arrays import Array
 
 _DOCUMENT = tables.documents.c
-_ANY_LIST = 0  # in place of the hash of a list, which may hold any value
-_SPARE_ROWS = 1000  # edits add rows, so a copy is read afresh beyond twice its first size and these
+_ANY_LIST = 0  # used as the hash of any list, since a list may hold any value
+# Edits add rows to a cached column, so it is reloaded once it has twice its first size plus this many.
+_SPARE_ROWS = 1000
 
 
 class _ResidentColumn:
-    """A number for each document, kept in this process. An edited document is there with its old number too."""
+    """An in-process cache of one number per document. An edited document has both its old and new number."""
 
     def __init__(self, number: ColumnElement[float]) -> None:
         self._number, self._lock = number, threading.Lock()
@@ -32,7 +34,7 @@ class _ResidentColumn:
     def between(
         self, transaction: Transaction, collection: Collection, low: float, high: float
     ) -> Array:
-        """The vector ids of the documents whose number is from `low` to `high`."""
+        """Returns the vector ids of the documents whose number is from `low` to `high`."""
         with self._lock:
             if collection.version > self._version:
                 self._catch_up(transaction, collection)
@@ -40,16 +42,17 @@ class _ResidentColumn:
         return np.extract((numbers >= low) & (numbers <= high), vector_ids)
 
     def _catch_up(self, transaction: Transaction, collection: Collection) -> None:
-        is_afresh = len(self._numbers) >= self._limit
+        """Appends the documents that changed since the last call, or reloads all if the cache has grown too large."""
+        is_reload = len(self._numbers) >= self._limit
         vector_ids, numbers = transaction.integers(
             select(_DOCUMENT.vector_id, self._number.label("number")).where(
                 collection.owns(tables.documents),
-                _DOCUMENT.version > (-1 if is_afresh else self._version),
+                _DOCUMENT.version > (-1 if is_reload else self._version),
                 _DOCUMENT.vector_id.is_not(None),
                 self._number.is_not(None),
             )
         )
-        if is_afresh:
+        if is_reload:
             self._limit = 2 * len(numbers) + _SPARE_ROWS
         else:
             vector_ids = np.concatenate([self._vector_ids, vector_ids])
@@ -60,31 +63,39 @@ class _ResidentColumn:
 def possible_vectors(
     context: Context, transaction: Transaction, collection: Collection, chosen: Filter
 ) -> Array | None:
-    """By topic, metadata and date. None if the filter asks for none of these."""
+    """Returns the ids of the vectors that may pass the filter's conditions on topic, metadata and date.
+
+    Returns None if the filter has no such condition.
+    """
 
     def between(name: str, number: ColumnElement[float], low: float, high: float) -> Array:
         column = context.keep(collection, f"column {name}", None, partial(_ResidentColumn, number))
         return column.between(transaction, collection, low, high)
 
-    found = []
+    id_sets = []
     if (topic_ids := chosen.topic_ids(transaction, collection)) and WITHOUT_TOPIC not in topic_ids:
         row = tables.assignments.c
         members = select(row.vector_id).where(
             collection.owns(tables.assignments), row.topic_id.in_(topic_ids)
         )
-        found += transaction.integers(members)
-    for test in chosen.comparisons(transaction, collection):
-        if test.field.is_metadata and test.sign == "=" and all(test.values):
-            number = case((test.field.is_list, _ANY_LIST), else_=func.hashtext(test.field.value))
-            hashes = transaction.column(
-                "select hashtext(unnest(%(values)s::text[]))", values=list(test.values)
+        id_sets += transaction.integers(members)
+    for comparison in chosen.comparisons(transaction, collection):
+        if comparison.field.is_metadata and comparison.sign == "=" and all(comparison.values):
+            number = case(
+                (comparison.field.is_list, _ANY_LIST), else_=func.hashtext(comparison.field.value)
             )
-            each = [between(test.field.aspect, number, own, own) for own in (*hashes, _ANY_LIST)]
-            found.append(np.concatenate(each))
+            hashes = transaction.column(
+                "select hashtext(unnest(%(values)s::text[]))", values=list(comparison.values)
+            )
+            ids_per_value = [
+                between(comparison.field.aspect, number, hashed, hashed)
+                for hashed in (*hashes, _ANY_LIST)
+            ]
+            id_sets.append(np.concatenate(ids_per_value))
     since, until = chosen.given.get("since"), chosen.given.get("until")
     if since or until:
-        # Seconds are rounded, so each end gets one more.
+        # The cached times are rounded to seconds, so the range is widened by a second at each end.
         low = moment("--since", since).timestamp() - 1 if since else -np.inf
         high = moment("--until", until).timestamp() + 1 if until else np.inf
-        found.append(between("date", func.date_part("epoch", _DOCUMENT.created_at), low, high))
-    return reduce(np.intersect1d, found) if found else None
+        id_sets.append(between("date", func.date_part("epoch", _DOCUMENT.created_at), low, high))
+    return reduce(np.intersect1d, id_sets) if id_sets else None

@@ -42,10 +42,10 @@ _DOCUMENT, _VECTOR, _PASSAGE = tables.documents.c, tables.vectors.c, tables.pass
 _WITH_PASSAGES = tables.documents.join(
     tables.passages, tables.same(tables.documents, tables.passages, "vector_id")
 )
-_MOST_CANDIDATES = 20_000  # looking up more costs as much as a scan
-_WIDENING = 8
+_MAX_CANDIDATES = 20_000  # looking up more costs as much as a scan
+_WIDENING = 8  # each round scores this many times as many candidates as the last
 _HYBRID_CANDIDATES = 100  # from each ranking; one below that would not reach the fused top
-_MOST_QUERY_TERMS = 64  # each term costs a query
+_MAX_QUERY_TERMS = 64  # each term costs a query
 _COMMON = 2000  # documents; a term in more than these adds no candidates
 _TEXT_WEIGHT = 0.5  # about the gap in cosine between an unrelated text and a copy
 _CODE_WEIGHT = 3  # a code is meant exactly, where a word has synonyms
@@ -85,17 +85,17 @@ def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[M
 
 def neighbours(context: Context, document_id: str, query: Query) -> list[Match]:
     with context.reading() as (transaction, collection):
-        own = documents.require(transaction, collection, document_id)
-        if own["vector_id"] is None:
+        document = documents.require(transaction, collection, document_id)
+        if document["vector_id"] is None:
             raise StoreError(
                 f"The document '{document_id}' has no vector, so it has no neighbours."
             )
         target = transaction.value(
             select(_VECTOR.embedding).where(
-                collection.owns(tables.vectors), _VECTOR.vector_id == own["vector_id"]
+                collection.owns(tables.vectors), _VECTOR.vector_id == document["vector_id"]
             )
         )
-        finder = Finder(context, transaction, collection, query, own["seq"])
+        finder = Finder(context, transaction, collection, query, document["seq"])
         return _matches(finder.nearest(transaction, target, query.k), query)
 
 
@@ -116,6 +116,8 @@ def _matches(rows: list[Row], query: Query) -> list[Match]:
 
 
 class Finder:
+    """Finds the documents that are nearest to a vector and pass a query's filters."""
+
     def __init__(
         self,
         context: Context,
@@ -126,7 +128,7 @@ class Finder:
         *,
         characters: int | None = None,
     ) -> None:
-        """`characters` limits how much of each text is returned."""
+        """`other_than` is the `seq` of a document to leave out. `characters` limits the length of returned texts."""
         self._context, self._collection, self._query = context, collection, query
         self._resident = ResidentVectors.of(context, collection)
         self._text = (
@@ -145,6 +147,7 @@ class Finder:
         ]
 
     def nearest(self, transaction: Transaction, target: Array, k: int) -> list[Row]:
+        """Returns the `k` nearest documents, using the in-process vectors, the index or a scan."""
         # With a threshold the question is "is there a duplicate?", and an index could miss it.
         needs_scan = self._query.exact or self._query.chosen or self._query.threshold
         use_index = bool(self._collection.index_table and not needs_scan)
@@ -168,13 +171,16 @@ class Finder:
     def _best_of(
         self, transaction: Transaction, candidates: Candidates, target: Array, k: int
     ) -> list[Row] | None:
-        """Scores ever more candidates, until no other could be among the best. None if a scan is cheaper."""
+        """Returns the exact top `k`, by scoring more and more candidates until no other could be among them.
+
+        Returns None if a scan would be cheaper.
+        """
         count, may_narrow = 2 * k + 50, True
-        while count <= _MOST_CANDIDATES:
-            ids, others = candidates.best(count)
+        while count <= _MAX_CANDIDATES:
+            ids, bound_on_rest = candidates.best(count)
             rows = self._scored(transaction, is_among(_DOCUMENT.vector_id, ids), target, k)
-            least = rows[-1]["similarity"] if len(rows) == k else -2
-            if others < max(least, self._query.threshold or -2):
+            kth_similarity = rows[-1]["similarity"] if len(rows) == k else -2
+            if bound_on_rest < max(kth_similarity, self._query.threshold or -2):
                 return rows
             if may_narrow and _WIDENING * len(rows) < 2 * k:  # the next round might fall short too
                 may_narrow = False
@@ -184,8 +190,8 @@ class Finder:
                 if possible is not None:
                     candidates = candidates.among(possible)
                     continue
-            # At this rate, the filter would let too few of even the most candidates through.
-            if (len(rows) + 2) * _MOST_CANDIDATES < k * count:
+            # At this rate, too few would pass the filter even with the maximum number of candidates.
+            if (len(rows) + 2) * _MAX_CANDIDATES < k * count:
                 break
             count *= _WIDENING
         return None
@@ -193,7 +199,7 @@ class Finder:
     def with_terms(
         self, transaction: Transaction, target: Array, terms: Sequence[str], k: int
     ) -> list[Row]:
-        """The documents that have most of these terms. An earlier term counts for a little more."""
+        """Returns the `k` documents that have the most of these terms. An earlier term counts for a little more."""
         seqs = transaction.column(
             """select seq from unnest(%(terms)s::text[]) with ordinality wanted (term, place), lateral (
                    select seq from (
@@ -213,6 +219,7 @@ class Finder:
     def _scored(
         self, transaction: Transaction, among: ColumnElement[bool], target: Array, k: int | None
     ) -> list[Row]:
+        """Returns the `k` most similar documents, or all if `k` is None, that pass the filters and `among`."""
         similarity = (1 - _VECTOR.embedding.cosine_distance(target)).label("similarity")
         best = (
             select(_DOCUMENT.seq, similarity)
@@ -232,14 +239,15 @@ class Finder:
         )
 
     def search(self, transaction: Transaction, target: Array, words: str | None) -> list[Row]:
-        """A document scores as its whole text or its best passage, whichever is closer.
+        """Returns the best documents, each scored by its whole text or its best passage, whichever is closer.
 
-        With `words`, their full-text rank is added. Fusing by position would bury a rare code's one hit.
+        With `words`, the full-text score is added to the similarity. Fusing the two by rank instead would
+        bury the only hit for a rare code.
         """
         query = self._query
         wanted = query.k if words is None else max(query.k, _HYBRID_CANDIDATES)
         ranks = (
-            self._text_ranks(transaction, search_terms(words)[:_MOST_QUERY_TERMS]) if words else {}
+            self._text_ranks(transaction, search_terms(words)[:_MAX_QUERY_TERMS]) if words else {}
         )
         rows = {row["seq"]: row for row in self.nearest(transaction, target, wanted)}
         by_passage = self._nearest_by_passage(transaction, target, wanted)
@@ -286,19 +294,22 @@ class Finder:
                 ),
                 func.row_number()
                 .over(partition_by=_DOCUMENT.seq, order_by=[distance, _PASSAGE.number])
-                .label("place"),
+                .label("rank"),
             )
             .select_from(_WITH_PASSAGES)
             .where(self._collection.owns(tables.documents), is_among(_DOCUMENT.seq, seqs))
             .subquery()
         )
-        return transaction.rows(select(scored).where(scored.c.place == 1))
+        return transaction.rows(select(scored).where(scored.c.rank == 1))
 
     def _text_ranks(self, transaction: Transaction, terms: list[str]) -> dict[int, float]:
-        """Each document's share of the query's terms, weighted by IDF, which ts_rank ignores."""
+        """Returns each document's share of the query's terms, by `seq`.
+
+        Terms are weighted by IDF, which ts_rank ignores.
+        """
         total = collections.count(transaction, self._collection, tables.documents)
         ranks: dict[int, float] = defaultdict(float)
-        whole = 0.0
+        total_weight = 0.0
         for term in terms:
             has_term = _DOCUMENT.terms.bool_op("@@")(cast(f"'{term}'", TSQUERY))
             seqs = transaction.column(
@@ -307,7 +318,7 @@ class Finder:
             if 0 < len(seqs) < _COMMON:
                 weight = math.log1p(total / len(seqs)) ** 2
                 weight *= _CODE_WEIGHT if any(map(str.isdigit, term)) else 1
-                whole += weight
+                total_weight += weight
                 for seq in seqs:
                     ranks[seq] += weight
-        return {seq: rank / whole for seq, rank in ranks.items()}
+        return {seq: rank / total_weight for seq, rank in ranks.items()}

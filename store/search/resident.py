@@ -17,33 +17,39 @@ from store.search.algorithms.quantised import Quantised
 from store.support.arrays import Array, spans, unit
 
 _SCANS_BEFORE_LOADING = 3  # loading costs about as much as this many scans
-_INDEXED_SEARCH = 0.1  # in scans
-_MOST_BYTES = 2_000_000_000
+_INDEXED_SEARCH = 0.1  # the cost of a search through the index, as a share of a scan
+_MAX_BYTES = 2_000_000_000
 _BLOCK = 20_000  # vectors
-_MOST_SMALL_BLOCKS = 100  # each write adds one; then they are read again as one
+_MOST_SMALL_BLOCKS = 100  # each write adds one; beyond this many they are merged
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Ascending vector ids, each with a similarity that it cannot exceed."""
+    """Vector ids in ascending order, each with an upper bound on its similarity to the query."""
 
     ids: Array
     bounds: Array
 
     def best(self, count: int) -> tuple[Array, float]:
-        """The most promising ids, and the most that any other can score."""
+        """Returns up to `count` ids with the highest bounds, and the highest bound among the rest."""
         if count >= len(self.ids):
             return self.ids, -np.inf
-        others = float(np.partition(self.bounds, -count - 1)[-count - 1])
-        return self.ids[self.bounds > others], others
+        bound_on_rest = float(np.partition(self.bounds, -count - 1)[-count - 1])
+        return self.ids[self.bounds > bound_on_rest], bound_on_rest
 
     def among(self, ids: Array) -> "Candidates":
-        """With perhaps a neighbour in the place of an id that it lacks."""
-        places = np.unique(np.searchsorted(self.ids[:-1], ids))
-        return Candidates(self.ids[places], self.bounds[places])
+        """Returns only the candidates with these ids, and possibly a few extra.
+
+        An id that is not a candidate selects an adjacent one instead. That is harmless, since the database
+        applies the filter again.
+        """
+        positions = np.unique(np.searchsorted(self.ids[:-1], ids))
+        return Candidates(self.ids[positions], self.bounds[positions])
 
 
 class ResidentVectors:
+    """A collection's quantised vectors, which are loaded once enough searches have run to repay the cost."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._blocks: list[tuple[Array, Quantised]] = []
@@ -65,7 +71,11 @@ class ResidentVectors:
         has_index: bool = False,
         load: bool = False,
     ) -> Candidates | None:
-        """None while the database is the cheaper way, unless `load` says that many searches will follow."""
+        """Returns every vector's upper bound for `target`, or None if the database should do the search.
+
+        That is so until loading is worth its cost, and if the vectors are too large to hold. `load` loads
+        them at once, for a caller that will run many searches.
+        """
         with self._lock:
             self._scans += (
                 _SCANS_BEFORE_LOADING + 1 if load else _INDEXED_SEARCH if has_index else 1
@@ -84,14 +94,17 @@ class ResidentVectors:
         )
 
     def _catch_up(self, transaction: Transaction, collection: Collection) -> None:
-        """Ids are given out under the collection's lock, so whatever is new has a higher one."""
+        """Loads the vectors that were added since the last call.
+
+        Ids are assigned under the collection's lock, so a new vector has a higher id than any that is loaded.
+        """
         blocks = list(self._blocks)
-        held = sum(len(ids) for ids, _ in blocks)
-        if held > self._limit:  # many may have been deleted by now
-            blocks, held = [], 0
+        loaded = sum(len(ids) for ids, _ in blocks)
+        if loaded > self._limit:  # many may have been deleted by now
+            blocks, loaded = [], 0
         if sum(len(ids) < _BLOCK for ids, _ in blocks) > _MOST_SMALL_BLOCKS:
             while blocks and len(blocks[-1][0]) < _BLOCK:
-                held -= len(blocks.pop()[0])
+                loaded -= len(blocks.pop()[0])
         row = tables.vectors.c
         (new,) = transaction.integers(
             select(row.vector_id).where(
@@ -101,9 +114,9 @@ class ResidentVectors:
             )
         )
         new.sort()
-        if not held:
+        if not loaded:
             self._limit = 2 * len(new) + _BLOCK
-        self._is_too_large = (held + len(new)) * (collection.dimensions or 0) > _MOST_BYTES
+        self._is_too_large = (loaded + len(new)) * (collection.dimensions or 0) > _MAX_BYTES
         for span in () if self._is_too_large else spans(len(new), _BLOCK):
             blocks.append(
                 (new[span], Quantised.of(vectors.read(transaction, collection, new[span])))

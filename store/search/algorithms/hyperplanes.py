@@ -11,14 +11,14 @@ BITS = 768  # chosen by recall on the Korean reviews; twice as many gained littl
 
 @dataclass(frozen=True)
 class Hyperplanes:
-    """They pass through the vectors' mean, because embeddings fill only a narrow cone around it."""
+    """Random planes through the vectors' mean. The origin would not do: embeddings fill only a narrow cone."""
 
     centre: Array
     normals: Array
 
     @classmethod
     def fit(cls, sample: Array) -> "Hyperplanes":
-        # Planes at right angles repeat each other less than independent ones do.
+        # Orthogonal planes give less redundant bits than independent random ones.
         random, width = np.random.default_rng(0), sample.shape[1]
         blocks = [
             np.linalg.qr(random.standard_normal((width, min(width, BITS))))[0].T
@@ -27,8 +27,8 @@ class Hyperplanes:
         return cls(sample.mean(axis=0), np.concatenate(blocks)[:BITS].astype(np.float32))
 
     def encode(self, vectors: Array) -> tuple[Array, Array]:
-        """Each vector's distance from the centre, and the bytes of its code."""
-        away = vectors - self.centre
-        return np.sqrt(np.einsum("ij,ij->i", away, away)), np.packbits(
-            away @ self.normals.T > 0, axis=1
+        """Returns each vector's distance from the centre, and the bytes of its code."""
+        centred = vectors - self.centre
+        return np.sqrt(np.einsum("ij,ij->i", centred, centred)), np.packbits(
+            centred @ self.normals.T > 0, axis=1
         )
