@@ -22,10 +22,10 @@ if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow t
 
 METHODS = ("linear", "nearest")
 CHARACTERS_READ = 600  # a text names its subject early, and n-grams are slow to count
-_MOST_LABELS = 1000  # a column with more values is more likely ids or free text
-# These two keep training to about a minute.
-_MOST_LABELLED = 50_000
-_MOST_UNLABELLED = 10_000
+_MAX_LABELS = 1000  # a column with more values is more likely ids or free text
+# The most texts of each kind to train on, which keeps training to about a minute.
+_MAX_LABELLED = 50_000
+_MAX_UNLABELLED = 10_000
 _GUESSES = staging_table(
     "guesses", tables.vectors.c.vector_id, *tables.predictions.c["label", "confidence"]
 )
@@ -36,7 +36,7 @@ class TooManyLabels(StoreError):
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClassifySettings:
     method: str = "linear"
 
     def __post_init__(self) -> None:
@@ -54,28 +54,28 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Found:
+class Predicted:
     method: str
     trained: Trained
     # Each unlabelled vector's id, label and confidence.
     guesses: list[tuple[int, str, float]]
 
 
-class Predictions(Analysis[Settings, Found]):
+class Predictions(Analysis[ClassifySettings, Predicted]):
     kind = "predictions"
     command = "classify"
-    settings_type = Settings
+    settings_type = ClassifySettings
     result_tables = (tables.predictions,)
 
-    def depends_on(self, settings: Settings) -> Set[str]:
+    def depends_on(self, settings: ClassifySettings) -> Set[str]:
         return changes.CONTENT | {changes.LABEL}
 
-    def check(self, job: Job[Settings]) -> None:
+    def check(self, job: Job[ClassifySettings]) -> None:
         require_labels(job.snapshot, job.collection)
 
-    def compute(self, job: Job[Settings]) -> Outcome[Found]:
+    def compute(self, job: Job[ClassifySettings]) -> Outcome[Predicted]:
         snapshot, collection, method = job.snapshot, job.collection, job.settings.method
-        # A kept classifier has not seen the texts added since, which it would draw on as neighbours.
+        # A stored classifier is not reused after texts were added, because they should serve as neighbours.
         is_unchanged = job.continues and not job.changed.has(changes.ADDED)
         trained = load_classifier(snapshot, collection, method) if is_unchanged else None
         trained = trained or train(job.context, snapshot, collection, method)
@@ -100,13 +100,13 @@ class Predictions(Analysis[Settings, Found]):
                     strict=True,
                 )
                 advance(len(rows))
-        return Outcome(Found(method, trained, guesses), {})
+        return Outcome(Predicted(method, trained, guesses), {})
 
-    def stage(self, transaction: Transaction, collection: Collection, result: Found) -> None:
+    def stage(self, transaction: Transaction, collection: Collection, result: Predicted) -> None:
         transaction.stage(_GUESSES, result.guesses)
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: Found, run_id: int
+        self, transaction: Transaction, collection: Collection, result: Predicted, run_id: int
     ) -> None:
         collections.clear(transaction, collection, tables.predictions)
         transaction.execute(
@@ -150,16 +150,16 @@ def classifier_kind(method: str) -> str:
 def load_classifier(
     transaction: Transaction, collection: Collection, method: str
 ) -> Trained | None:
-    """The stored classifier. None once a document has been deleted, or a text or label has changed."""
+    """Returns the stored classifier, or None. It is removed when a document is deleted, or a text or label changes."""
     from store.classify.algorithms import Classifier
 
     state = stored_results.state(transaction, collection, classifier_kind(method))
     if not state:
         return None
     saved = unpack(state)
-    own = [saved.pop(name) for name in ("labels", "pool_ids", "classes", "guesses")]
+    training_arrays = [saved.pop(name) for name in ("labels", "pool_ids", "classes", "guesses")]
     weight = float(saved.pop("neighbour_weight"))
-    return Trained(Classifier(**saved, neighbour_weight=weight), *own)
+    return Trained(Classifier(**saved, neighbour_weight=weight), *training_arrays)
 
 
 def save_classifier(
@@ -182,16 +182,16 @@ def require_labels(transaction: Transaction, collection: Collection) -> None:
         )
     )
     if labels < 2:
-        found = (
+        problem = (
             "All labelled documents have the same label" if labels else "No document has a label"
         )
         raise EmptyError(
-            f"{found}, and a classifier needs at least two labels.",
+            f"{problem}, and a classifier needs at least two labels.",
             "Give some with `store ingest --label COLUMN` or `store label ID LABEL`.",
         )
-    if labels > _MOST_LABELS:
+    if labels > _MAX_LABELS:
         raise TooManyLabels(
-            f"There are {labels:,} labels; the limit is {_MOST_LABELS:,}.",
+            f"There are {labels:,} labels; the limit is {_MAX_LABELS:,}.",
             "Check the --label column.",
         )
 
@@ -203,9 +203,9 @@ def train(context: Context, snapshot: Transaction, collection: Collection, metho
         """select d.vector_id, label from (
                select distinct vector_id, label from document_rows where collection_id = %(c)s and label is not null
            ) d join vectors v on (v.collection_id, v.vector_id) = (%(c)s, d.vector_id)
-           order by input_hash, label limit %(most)s""",
+           order by input_hash, label limit %(limit)s""",
         c=collection.id,
-        most=_MOST_LABELLED,
+        limit=_MAX_LABELLED,
     )
     labels, classes = np.unique([example["label"] for example in examples], return_inverse=True)
     pool_ids = np.array([example["vector_id"] for example in examples])
@@ -215,7 +215,7 @@ def train(context: Context, snapshot: Transaction, collection: Collection, metho
     if method == "linear":
         others = np.setdiff1d(vectors.in_use(snapshot, collection)[0], pool_ids)
         pool_ids = np.concatenate(
-            [pool_ids, others[vectors.hash_order(snapshot, collection, others)[:_MOST_UNLABELLED]]]
+            [pool_ids, others[vectors.hash_order(snapshot, collection, others)[:_MAX_UNLABELLED]]]
         )
     texts = vectors.texts_of(snapshot, collection, pool_ids, CHARACTERS_READ)
     pool = vectors.read(snapshot, collection, pool_ids)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from store.analysis import runner
 from store.classify import analysis as predictions
-from store.classify.analysis import PREDICTIONS, Found, Settings, Trained
+from store.classify.analysis import PREDICTIONS, ClassifySettings, Predicted, Trained
 from store.classify.results import Classification, Confusion, Prediction, Reason
 from store.context import Context
 from store.db import collections, tables, vectors
@@ -21,20 +21,23 @@ from store.support.arrays import Array
 from store.text.preparation import is_blank
 
 _CONFUSIONS_SHOWN = 10
-_QUICK_TO_TRAIN = 2000  # texts; a caller can wait for so few
-_REST = 10  # times as long as the training took, before the next
+_QUICK_TO_TRAIN = 2000  # texts; up to this many, training runs while the caller waits
+_REST = 10  # the pause before training again, as a multiple of the last training's time
 
 
 def classify_all(context: Context, method: str, *, dry_run: bool) -> Classification:
     def summary(
-        transaction: Transaction, collection: Collection, found: Found | None
+        transaction: Transaction, collection: Collection, result: Predicted | None
     ) -> Classification:
-        assert found
-        trained = found.trained
-        held = trained.guesses >= 0
+        assert result
+        trained = result.trained
+        was_held_out = trained.guesses >= 0
         pairs = list(
             zip(
-                *(trained.labels[c[held]].tolist() for c in (trained.classes, trained.guesses)),
+                *(
+                    trained.labels[c[was_held_out]].tolist()
+                    for c in (trained.classes, trained.guesses)
+                ),
                 strict=True,
             )
         )
@@ -54,7 +57,12 @@ def classify_all(context: Context, method: str, *, dry_run: bool) -> Classificat
 
     # The summary names labels, so it is not stored, and every call has to compute it.
     return runner.run(
-        context, PREDICTIONS, Settings(method), summary, even_if_current=True, dry_run=dry_run
+        context,
+        PREDICTIONS,
+        ClassifySettings(method),
+        summary,
+        even_if_current=True,
+        dry_run=dry_run,
     )
 
 
@@ -66,21 +74,21 @@ class Ready:
     pool: Array
 
     def predict(self, vector: Array, cleaned: str) -> tuple[str, float, Array]:
-        """The label, the confidence, and the nearest rows of the pool."""
+        """Returns the label, the confidence, and the nearest rows of the pool."""
         texts = [cleaned[: predictions.CHARACTERS_READ]]
         (best,), (confidence,), (near,) = self.trained.model.predict(vector[None], texts, self.pool)
         return str(self.trained.labels[best]), float(confidence), near
 
 
 def load_or_train(context: Context, method: str) -> tuple[Ready, Collection]:
-    """A classifier that had to be trained is stored, if this role may write."""
+    """Returns the stored classifier or trains one. A new one is stored if the database role may write."""
     with context.snapshot() as (snapshot, collection):
         predictions.require_labels(snapshot, collection)
-        kept = predictions.load_classifier(snapshot, collection, method)
-        trained = kept or predictions.train(context, snapshot, collection, method)
+        stored = predictions.load_classifier(snapshot, collection, method)
+        trained = stored or predictions.train(context, snapshot, collection, method)
         pool = trained.model.centred(vectors.read(snapshot, collection, trained.pool_ids))
         may_store = snapshot.may_write()
-    if may_store and not kept:
+    if may_store and not stored:
         with context.database.write() as transaction:
             if collections.lock_unchanged(transaction, collection).version == collection.version:
                 predictions.save_classifier(transaction, collection, method, trained)
@@ -88,7 +96,7 @@ def load_or_train(context: Context, method: str) -> tuple[Ready, Collection]:
 
 
 def classify_text(context: Context, text: str, method: str) -> Prediction:
-    Settings(method)
+    ClassifySettings(method)  # validates the method
     if is_blank(text):
         raise UsageError("Give some text to classify.")
     ready, seen = load_or_train(context, method)
@@ -111,7 +119,7 @@ def classify_text(context: Context, text: str, method: str) -> Prediction:
 
 
 class Labeller:
-    """Labels one text after another, with a classifier that follows the collection's labels."""
+    """Labels one text after another, and trains its classifier again when the collection's labels change."""
 
     def __init__(self, context: Context) -> None:
         self._context = context.for_collection(context.collection, Progress())
@@ -121,13 +129,16 @@ class Labeller:
         self._not_before = 0.0
 
     def label(self, state: object, vector: Array, cleaned: str) -> str | None:
-        """`state` changes whenever the labels may have. None if they allow no classifier."""
+        """Returns a text's predicted label, or None if the collection has too few or too many labels.
+
+        `state` is any value that changes whenever the labels may have changed.
+        """
         with self._lock:
             is_large = self._ready and len(self._ready.pool) > _QUICK_TO_TRAIN
             if state != self._seen and not is_large:
                 self._renew(state)
             elif state != self._seen and time.monotonic() > self._not_before:
-                # The last classifier answers meanwhile, because training takes up to a minute.
+                # The previous classifier is used meanwhile, because training takes up to a minute.
                 self._not_before = math.inf
                 threading.Thread(target=self._renew_quietly, args=(state,), daemon=True).start()
             ready = self._ready
