@@ -20,7 +20,7 @@ from store.support.arrays import Array, pack, unpack
 if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
     from store.tags.algorithms import Pool, Tagger
 
-_POOL = 25_000  # texts that a tag is fitted among; the rest are scored with the result
+_POOL = 25_000  # texts that a tag is fitted on; the rest are scored with the fitted tag
 _TAG, _MEMBER, _DOCUMENT = tables.tags.c, tables.tag_members.c, tables.documents.c
 
 
@@ -38,7 +38,7 @@ class Fitted:
 
 @dataclass(frozen=True)
 class _Prepared:
-    """What all tags of a collection learn among. A process keeps it, so that the next answer is quick."""
+    """The pool that all tags of a collection are fitted on. It is cached, so that the next fit is quick."""
 
     ids: Array
     pool: "Pool"
@@ -77,7 +77,7 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
         self, transaction: Transaction, collection: Collection, result: list[Fitted], run_id: int
     ) -> None:
         for fitted in result:
-            is_own = collection.owns(tables.tags) & (_TAG.tag_id == fitted.tag_id)
+            is_tag = collection.owns(tables.tags) & (_TAG.tag_id == fitted.tag_id)
             values = {
                 "state": fitted.state,
                 "low": fitted.low,
@@ -85,10 +85,10 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
                 "questions": fitted.questions.tolist(),
             }
             # The tag may have been dropped meanwhile.
-            if transaction.execute(tables.tags.update().where(is_own).values(values)):
-                guesses = collection.owns(tables.tag_members) & _MEMBER.answer.is_(None)
+            if transaction.execute(tables.tags.update().where(is_tag).values(values)):
+                is_predicted = collection.owns(tables.tag_members) & _MEMBER.answer.is_(None)
                 transaction.execute(
-                    tables.tag_members.delete().where(guesses, _MEMBER.tag_id == fitted.tag_id)
+                    tables.tag_members.delete().where(is_predicted, _MEMBER.tag_id == fitted.tag_id)
                 )
                 _add_members(
                     transaction, collection, fitted.tag_id, fitted.members, fitted.scores, None
@@ -101,7 +101,7 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
         stored: StoredResult | None,
         changed: Changes,
     ) -> None:
-        """New and edited documents are tagged at once. Answers go only with their documents."""
+        """Tags new and edited documents at once. An answer is removed only when its document is deleted."""
         remove = tables.tag_members.delete().where(collection.owns(tables.tag_members))
         if changed.has(changes.DELETED):
             transaction.execute(remove.where(is_among(_MEMBER.seq, changed.of(changes.DELETED))))
@@ -132,10 +132,15 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
             .distinct()
         )
         taggers = [_load(tag["state"]) for tag in tags]
-        for own, chunk, texts in _read(transaction, collection, ids):
+        for chunk_ids, chunk, texts in _read(transaction, collection, ids):
             for tag, tagger in zip(tags, taggers, strict=True):
                 _add_members(
-                    transaction, collection, tag["tag_id"], own, tagger.scores(chunk, texts), seqs
+                    transaction,
+                    collection,
+                    tag["tag_id"],
+                    chunk_ids,
+                    tagger.scores(chunk, texts),
+                    seqs,
                 )
 
 
@@ -149,7 +154,7 @@ def _load(state: bytes) -> "Tagger":
 
 
 def embed_descriptions(context: Context, collection: Collection, descriptions: list[str]) -> Array:
-    """They stay in memory, so that fitting the tag does not run the model."""
+    """Returns the descriptions' vectors. They are cached, so that fitting the tag does not run the model."""
     if not descriptions or collection.model == SUPPLIED:
         return np.zeros((len(descriptions), collection.dimensions or 0), np.float32)
     model = collection.fingerprint, collection.model_options, collection.preparation
@@ -162,7 +167,7 @@ def embed_descriptions(context: Context, collection: Collection, descriptions: l
 def tags_of(
     context: Context, transaction: Transaction, collection: Collection, vector: Array, text: str
 ) -> list[str]:
-    """The names of the tags that a text would get if it were stored. `text` is cleaned."""
+    """Returns the names of the tags that a text would get if it were stored. `text` must be cleaned already."""
     fitted = transaction.rows(
         """select tag_id, name, xmin::text as version from tag_rows
            where collection_id = %(c)s and state is not null order by name""",
@@ -186,6 +191,7 @@ def tags_of(
 def _read(
     transaction: Transaction, collection: Collection, ids: Array
 ) -> Iterator[tuple[Array, Array, list[str]]]:
+    """Yields these vectors in chunks, as ids, vectors and texts."""
     for rows, chunk in vectors.read_chunks(transaction, collection, ids):
         yield (
             ids[rows],
@@ -202,7 +208,10 @@ def _add_members(
     scores: Array,
     among: Array | None,
 ) -> None:
-    """The documents of those vectors that score enough. One that has an answer keeps it."""
+    """Gives the tag to the documents whose vector scores at least 0.5. A document with an answer keeps it.
+
+    `among` limits this to the documents with these `seq`.
+    """
     transaction.execute(
         """insert into tag_members
            select %(c)s, %(tag)s, d.seq, scored.score
@@ -219,18 +228,19 @@ def _add_members(
 
 
 def _prepare(job: Job[NoSettings], ids: Array) -> _Prepared:
+    """Returns the pool: a sample of the texts that includes all with an answer. It is cached while that holds."""
     from store.tags.algorithms import Pool
 
     snapshot, collection = job.snapshot, job.collection
     key = collection.preparation, hash(ids.tobytes())
-    kept: list[_Prepared] = job.context.keep(collection, Tags.kind, key, list)
+    cache: list[_Prepared] = job.context.keep(collection, Tags.kind, key, list)
     answered = snapshot.column(_answers(job))
-    if not (kept and np.isin(answered, kept[0].ids).all()):
+    if not (cache and np.isin(answered, cache[0].ids).all()):
         order = ids[vectors.hash_order(snapshot, collection, ids)]
         sample = order[(np.arange(len(order)) < _POOL) | np.isin(order, answered)]
         texts = vectors.texts_of(snapshot, collection, sample, CHARACTERS_READ)
-        kept[:] = [_Prepared(sample, Pool.fit(vectors.read(snapshot, collection, sample), texts))]
-    return kept[0]
+        cache[:] = [_Prepared(sample, Pool.fit(vectors.read(snapshot, collection, sample), texts))]
+    return cache[0]
 
 
 def _answers(job: Job[NoSettings]) -> Select[Any]:
@@ -265,8 +275,8 @@ def _fit(job: Job[NoSettings], tag: Row, prepared: _Prepared, ids: Array, weight
         {row_of[answer["vector_id"]]: answer["answer"] for answer in answers},
     )
     members, scores = [prepared.ids], [learned.scores]
-    for own, chunk, texts in _read(snapshot, collection, np.setdiff1d(ids, prepared.ids)):
-        members.append(own)
+    for chunk_ids, chunk, texts in _read(snapshot, collection, np.setdiff1d(ids, prepared.ids)):
+        members.append(chunk_ids)
         scores.append(learned.tagger.scores(chunk, texts))
     state = pack(**vars(learned.tagger), described=described)
     questions = prepared.ids[learned.questions]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Question:
-    """A document whose answer would teach a tag much."""
+    """A document for which an answer would improve a tag most."""
 
     id: str
     text: str

@@ -29,7 +29,7 @@ from store.text.preparation import is_blank
 from store.text.storable import storable
 
 KIND, DROP = "tag", "drop-tag"
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 _TAG, _MEMBER = tables.tags.c, tables.tag_members.c
 
 
@@ -43,11 +43,12 @@ def teach(
     *,
     refit: bool,
 ) -> Tag:
+    """Stores a tag's descriptions and answers, and returns the tag with up to `ask` questions."""
     from store.tags.algorithms import QUESTIONS
 
     name, like = name.strip(), [storable(text)[0] for text in like]
-    if not name or len(name) > _LONGEST_NAME or not name.isprintable():
-        raise UsageError(f"A tag's name has 1 to {_LONGEST_NAME} printable characters.")
+    if not name or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
+        raise UsageError(f"A tag's name has 1 to {_MAX_NAME_LENGTH} printable characters.")
     if any(map(is_blank, like)):
         raise UsageError("--like needs a few words that describe the tag.")
     if both := set(include) & set(exclude):
@@ -81,13 +82,14 @@ def teach(
 
 
 def _store(context: Context, name: str, like: list[str], answers: Mapping[str, bool]) -> None:
+    """Creates or updates the tag, stores its answers, and logs the earlier state for `undo`."""
     with context.database.write() as transaction:
         collection = collections.require(transaction, context.collection, lock=True)
         by_seq = {
-            documents.require(transaction, collection, id_)["seq"]: said
-            for id_, said in answers.items()
+            documents.require(transaction, collection, id_)["seq"]: answer
+            for id_, answer in answers.items()
         }
-        described = transaction.value(
+        earlier_descriptions = transaction.value(
             select(_TAG.descriptions).where(collection.owns(tables.tags), _TAG.name == name)
         )
         if like or any(answers.values()):
@@ -105,7 +107,7 @@ def _store(context: Context, name: str, like: list[str], answers: Mapping[str, b
         tag_id = require_tag(transaction, collection, name)
         run_id = runs.record(transaction, collection, KIND, {"tag": name, "answers": len(answers)})
         earlier = _answer(transaction, collection, tag_id, by_seq)
-        before = {"tag_id": tag_id, "descriptions": described, "answers": earlier}
+        before = {"tag_id": tag_id, "descriptions": earlier_descriptions, "answers": earlier}
         corrections.record(transaction, collection, run_id, before)
 
 
@@ -115,8 +117,8 @@ def _answer(
     tag_id: int,
     answers: Mapping[int, bool | None],
 ) -> list[tuple[int, bool | None]]:
-    """None withdraws an answer. Returns the earlier ones."""
-    is_own = (
+    """Stores answers by `seq`, and returns the earlier ones. An answer of None withdraws the earlier one."""
+    is_replaced = (
         collection.owns(tables.tag_members)
         & (_MEMBER.tag_id == tag_id)
         & _MEMBER.seq.in_(list(answers))
@@ -124,10 +126,10 @@ def _answer(
     earlier = {
         row["seq"]: row["answer"]
         for row in transaction.rows(
-            tables.tag_members.delete().where(is_own).returning(_MEMBER.seq, _MEMBER.answer)
+            tables.tag_members.delete().where(is_replaced).returning(_MEMBER.seq, _MEMBER.answer)
         )
     }
-    given = {seq: said for seq, said in answers.items() if said is not None}
+    given = {seq: answer for seq, answer in answers.items() if answer is not None}
     transaction.execute(
         """insert into tag_members
            select %(c)s, %(tag)s, seq, said::int, said, clock_timestamp()
@@ -177,11 +179,11 @@ def undo(context: Context, correction: Row) -> Correction:
 
 
 def current_tags(context: Context, *, refit: bool) -> list[Tag]:
-    """`refit` fits them to the documents as they are now, if this role may write."""
+    """Returns the tags. `refit` first fits them to the current documents, if the database role may write."""
     with context.reading() as (transaction, collection):
-        found = read_tags(transaction, collection)
-        if not (found and refit and transaction.may_write()):
-            return found
+        tags = read_tags(transaction, collection)
+        if not (tags and refit and transaction.may_write()):
+            return tags
     return runner.run(
         context, TAGS, None, lambda transaction, collection, _: read_tags(transaction, collection)
     )
