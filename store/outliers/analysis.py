@@ -29,7 +29,7 @@ _REFERENCE = 16_000  # texts among which neighbours are sought, so that time gro
 class Scored:
     # Each vector's id, score and nearest topic.
     rows: list[tuple[int, float, int]]
-    # False if the stored scores of the other vectors stay.
+    # True if these replace all stored scores, and False if they are added to them.
     is_whole: bool
 
 
@@ -43,26 +43,28 @@ class Outliers(Analysis[NoSettings, Scored]):
 
     def check(self, job: Job[NoSettings]) -> None:
         vector_id = tables.documents.c.vector_id
-        some = select(vector_id).where(
+        vector_ids = select(vector_id).where(
             job.collection.owns(tables.documents), vector_id.is_not(None)
         )
-        if len(job.snapshot.column(some.distinct().order_by(vector_id).limit(3))) < 3:
+        if len(job.snapshot.column(vector_ids.distinct().order_by(vector_id).limit(3))) < 3:
             raise EmptyError("It takes at least three different texts for one to stand out.")
 
     def compute(self, job: Job[NoSettings]) -> Outcome[Scored]:
         snapshot, collection = job.snapshot, job.collection
         ids, _ = vectors.in_use(snapshot, collection)
         centres = placement.load_centres(snapshot, collection)
-        topics = centres and zlib.crc32(centres.directions.tobytes() + centres.topic_ids.tobytes())
+        topics_checksum = centres and zlib.crc32(
+            centres.directions.tobytes() + centres.topic_ids.tobytes()
+        )
         last = job.last.facts if job.last and job.last.version >= 0 else {}
         changed = last.get("changed", 0) + len(job.changed.of(*changes.CONTENT))
-        is_small = (
+        is_incremental = (
             len(ids) > _REFERENCE
             and changed <= SMALL_CHANGE * len(ids)
-            and last.get("topics", 0) == topics
+            and last.get("topics", 0) == topics_checksum
         )
         wanted = ids
-        if is_small:
+        if is_incremental:
             (scored,) = snapshot.integers(
                 select(tables.outliers.c.vector_id).where(collection.owns(tables.outliers))
             )
@@ -70,7 +72,8 @@ class Outliers(Analysis[NoSettings, Scored]):
         with job.context.progress.task("Scoring"):
             rows = _score(snapshot, collection, ids, wanted, centres) if len(wanted) else []
         return Outcome(
-            Scored(rows, not is_small), {"topics": topics, "changed": changed * is_small}
+            Scored(rows, not is_incremental),
+            {"topics": topics_checksum, "changed": changed if is_incremental else 0},
         )
 
     def publish(
@@ -135,8 +138,8 @@ def _score(
         )
         return list(map(np.concatenate, zip(*blocks, strict=True)))
 
-    for rows, found in vectors.map_chunks(transaction, collection, wanted, score):
-        scores[rows], topics[rows] = found
+    for rows, chunk_result in vectors.map_chunks(transaction, collection, wanted, score):
+        scores[rows], topics[rows] = chunk_result
     return list(zip(wanted.tolist(), scores.tolist(), topics.tolist(), strict=True))
 
 
