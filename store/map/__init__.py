@@ -1,1 +1,1 @@
-"""Gives documents a place in two dimensions."""
+"""Gives documents a position in two dimensions."""

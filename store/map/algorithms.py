@@ -1,4 +1,4 @@
-"""Places texts in two dimensions: a sample by t-SNE, and the others beside their nearest in it."""
+"""Lays texts out in two dimensions: a sample by t-SNE, and each other text beside its nearest sampled one."""
 
 import numpy as np
 
@@ -6,25 +6,32 @@ from store.support.arrays import Array, positions_by_value, principal_axes, span
 from store.topics.algorithms.space import NO_TOPIC, members_of
 
 SIZE = 100  # a drawing is about this wide
-_SPREAD = 1.25  # of each topic from its middle, since the pull packs it tighter than is readable
-_GRID = 60  # cells across, when room is sought for a new topic
+# Each topic is enlarged by this factor, since pulling texts to their centroid packs them too tightly to read.
+_SPREAD = 1.25
+_GRID = 60  # cells per side of the grid that is searched for room for a new topic
 
 
 def draw(points: Array, topics: Array, themes: Array) -> Array:
-    pulled = unit(points + 0.3 * _centre_of(points, topics) + 0.45 * _centre_of(points, themes))
-    places = _flatten(pulled)
+    """Returns a position for each point, by t-SNE after pulling it towards its topic's and theme's centroids.
+
+    Two dimensions cannot show every similarity, so without the pull a topic could be split across the map.
+    """
+    pulled = unit(points + 0.3 * _centroids(points, topics) + 0.45 * _centroids(points, themes))
+    positions = _flatten(pulled)
     for rows in members_of(topics).values():
-        middle = np.median(places[rows], axis=0)
-        away = places[rows] - middle
-        # A few members land in other topics, where they would only confuse.
-        lengths = np.linalg.norm(away, axis=1, keepdims=True) + 1e-9
-        places[rows] = middle + _SPREAD * away * np.minimum(1, 2.2 * np.median(lengths) / lengths)
-    places -= places.min(axis=0)
-    return places * (SIZE / (places.max() or 1))
+        centre = np.median(positions[rows], axis=0)
+        offsets = positions[rows] - centre
+        # Stray members are moved closer, since they would otherwise land in other topics.
+        lengths = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9
+        positions[rows] = centre + _SPREAD * offsets * np.minimum(
+            1, 2.2 * np.median(lengths) / lengths
+        )
+    positions -= positions.min(axis=0)
+    return positions * (SIZE / (positions.max() or 1))
 
 
-def _centre_of(points: Array, groups: Array) -> Array:
-    """Two dimensions cannot hold every likeness, so the pull to these keeps each topic in one place."""
+def _centroids(points: Array, groups: Array) -> Array:
+    """Returns the centroid of each point's group, or the point itself if it has no group."""
     centres = points.copy()
     for rows in members_of(groups).values():
         centres[rows] = unit(points[rows].sum(axis=0))
@@ -32,6 +39,7 @@ def _centre_of(points: Array, groups: Array) -> Array:
 
 
 def _principal(points: Array, count: int) -> Array:
+    """Returns the first `count` principal components, and a column of zeros so that there are at least two."""
     centred = points - points.mean(axis=0)
     return np.column_stack(
         [centred @ principal_axes(centred)[:, :count], np.zeros((len(points), 1))]
@@ -55,42 +63,43 @@ def _flatten(points: Array) -> Array:
 
 
 class Landmarks:
-    """Texts that have their places, and give others theirs."""
+    """Texts that already have a position. Other texts are placed next to them."""
 
-    def __init__(self, points: Array, topics: Array, places: Array) -> None:
-        self._points, self._topics, self._places = points, topics, places
-        self._step = 0.12 * SIZE / len(points) ** 0.5  # a part of the usual gap between two of them
+    def __init__(self, points: Array, topics: Array, positions: Array) -> None:
+        self._points, self._topics, self._positions = points, topics, positions
+        # A fraction of the usual gap between landmarks.
+        self._step = 0.12 * SIZE / len(points) ** 0.5
 
     def has(self, topic: int) -> bool:
         return bool(topic == NO_TOPIC or topic in self._topics)
 
     def place(self, points: Array, topics: Array, seed: int) -> Array:
-        """Each beside the nearest landmark of its topic."""
-        places = np.empty((len(points), 2))
+        """Returns a position for each point: that of the nearest landmark in its topic, plus a little noise."""
+        positions = np.empty((len(points), 2))
         for topic, rows in positions_by_value(topics).items():
-            own = np.flatnonzero(self._topics == topic)
-            own = own if len(own) else np.arange(len(self._topics))
+            candidates = np.flatnonzero(self._topics == topic)
+            candidates = candidates if len(candidates) else np.arange(len(self._topics))
             for span in spans(len(rows), 2000):
-                places[rows[span]] = self._places[
-                    own[(points[rows[span]] @ self._points[own].T).argmax(axis=1)]
+                positions[rows[span]] = self._positions[
+                    candidates[(points[rows[span]] @ self._points[candidates].T).argmax(axis=1)]
                 ]
-        return places + np.random.default_rng(seed).normal(0, 2 * self._step, places.shape)
+        return positions + np.random.default_rng(seed).normal(0, 2 * self._step, positions.shape)
 
     def add_topic(self, topic: int, points: Array) -> None:
-        """A new subject gets the nearest free spot, instead of being scattered over the old ones."""
+        """Adds landmarks for a new topic at the nearest free spot, so that it is not scattered over the old topics."""
         wanted = np.median(self.place(points, np.full(len(points), NO_TOPIC), topic), axis=0)
         radius = min(SIZE / 8, 2 * self._step * len(points) ** 0.5)
         across = np.linspace(
-            self._places.min() - 3 * radius, self._places.max() + 3 * radius, _GRID
+            self._positions.min() - 3 * radius, self._positions.max() + 3 * radius, _GRID
         )
         spots = np.stack(np.meshgrid(across, across), axis=-1).reshape(-1, 2)
-        taken = self._places[self._topics != NO_TOPIC]
+        taken = self._positions[self._topics != NO_TOPIC]
         spots = spots[np.argsort(np.linalg.norm(spots - wanted, axis=1))]
         free = next(
             (s for s in spots if (np.linalg.norm(taken - s, axis=1) > 1.5 * radius).all()), wanted
         )
         shape = _principal(points, 2)[:, :2]
-        places = free + shape * (radius / (np.linalg.norm(shape, axis=1).max() or 1))
+        positions = free + shape * (radius / (np.linalg.norm(shape, axis=1).max() or 1))
         self._points = np.concatenate([self._points, points])
         self._topics = np.concatenate([self._topics, np.full(len(points), topic)])
-        self._places = np.concatenate([self._places, places])
+        self._positions = np.concatenate([self._positions, positions])

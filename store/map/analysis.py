@@ -1,4 +1,4 @@
-"""Each document's position on the map. One that has a position keeps it, and new ones are fitted in."""
+"""Computes each document's position on the map. Existing positions stay, and new documents are fitted in."""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from store.support.arrays import Array, positions_by_value
 from store.topics import placement, storage
 from store.topics.algorithms.space import NO_TOPIC, Space, members_of
 
-_LANDMARKS = 4000  # t-SNE takes a few seconds for so many
-_FEWEST_PER_TOPIC = 8  # landmarks, so that every topic has a place
-# A map of fewer landmarks is drawn again once there are this many times as many texts.
+_LANDMARKS = 4000  # texts; t-SNE takes a few seconds for this many
+_MIN_PER_TOPIC = 8  # landmarks, so that every topic appears on the map
+# A map that was drawn from fewer than `_LANDMARKS` texts is redrawn when they have grown by this factor.
 _OUTGROWN = 4
-_UNITS = 10_000  # positions are read as whole numbers of these
+_UNITS = 10_000  # positions are multiplied by this, so that they can be read as integers
 _POINTS = staging_table("points", *list(tables.map_points.c)[1:])
 _ROW, _DOCUMENT = tables.map_points.c, tables.documents.c
 
@@ -74,9 +74,9 @@ class Positions(Analysis[NoSettings, Placed]):
         changed: Changes,
     ) -> None:
         if stored and changed.has(changes.DELETED, changes.TEXT):
-            is_gone = is_among(_ROW.seq, changed.of(changes.DELETED, changes.TEXT))
+            is_outdated = is_among(_ROW.seq, changed.of(changes.DELETED, changes.TEXT))
             transaction.execute(
-                tables.map_points.delete().where(collection.owns(tables.map_points), is_gone)
+                tables.map_points.delete().where(collection.owns(tables.map_points), is_outdated)
             )
 
 
@@ -86,7 +86,10 @@ POSITIONS = Positions()
 def place_documents(
     transaction: Transaction, collection: Collection, drawn_from: int
 ) -> tuple[Placed, int]:
-    """Those without a position, or all if `drawn_from` is 0. Also returns how many texts the drawing began with."""
+    """Places the documents that have no position, or all if `drawn_from` is 0 or the map is outgrown.
+
+    `drawn_from` is the number of texts at the time the map was drawn. Its new value is returned too.
+    """
     seqs, vector_ids = transaction.integers(
         select(*_DOCUMENT["seq", "vector_id"]).where(
             collection.owns(tables.documents), _DOCUMENT.vector_id.is_not(None)
@@ -99,45 +102,51 @@ def place_documents(
     topics = placement.read_assignments(transaction, collection, ids)[0]
     order = vectors.hash_order(transaction, collection, ids)
 
-    places, is_placed = np.full((len(ids), 2), np.nan), np.zeros(len(seqs), bool)
+    positions, is_placed = np.full((len(ids), 2), np.nan), np.zeros(len(seqs), bool)
     if drawn_from >= _LANDMARKS or len(ids) < _OUTGROWN * drawn_from:
         stored, *columns = transaction.integers(
             select(_ROW.seq, _ROW.x * _UNITS, _ROW.y * _UNITS).where(
                 collection.owns(tables.map_points)
             )
         )
-        _, rows, found = np.intersect1d(seqs, stored, return_indices=True)
-        places[text_of[rows]], is_placed[rows] = np.column_stack(columns)[found] / _UNITS, True
+        _, rows, stored_rows = np.intersect1d(seqs, stored, return_indices=True)
+        positions[text_of[rows]], is_placed[rows] = (
+            np.column_stack(columns)[stored_rows] / _UNITS,
+            True,
+        )
 
     def points(rows: Array, space: Space = centres.space) -> Array:
         return space.project(vectors.read(transaction, collection, ids[rows]))
 
     is_new = not is_placed.any()
-    sample = _sample(order if is_new else order[~np.isnan(places[order, 0])], topics)
+    sample = _sample(order if is_new else order[~np.isnan(positions[order, 0])], topics)
     sampled = points(sample)
     if is_new:
         records = storage.read_records(transaction, collection)
         themes = [
             topic and (records[topic].theme_id or NO_TOPIC) for topic in topics[sample].tolist()
         ]
-        places[sample], drawn_from = (
+        positions[sample], drawn_from = (
             layout.draw(sampled, topics[sample], np.array(themes)),
             len(ids),
         )
-    landmarks = layout.Landmarks(sampled, topics[sample], places[sample])
+    landmarks = layout.Landmarks(sampled, topics[sample], positions[sample])
     for topic, rows in members_of(topics[order]).items():
         if not landmarks.has(topic):
             landmarks.add_topic(topic, points(order[rows[:200]]))
-    rest = np.flatnonzero(np.isnan(places[:, 0]))
-    for rows, chunk in vectors.read_chunks(transaction, collection, ids[rest]):
-        own = rest[rows]
-        places[own] = landmarks.place(centres.space.project(chunk), topics[own], int(ids[own[0]]))
-    return Placed(is_new, seqs[~is_placed], places[text_of[~is_placed]]), drawn_from
+    unplaced = np.flatnonzero(np.isnan(positions[:, 0]))
+    for rows, chunk in vectors.read_chunks(transaction, collection, ids[unplaced]):
+        text_rows = unplaced[rows]
+        positions[text_rows] = landmarks.place(
+            centres.space.project(chunk), topics[text_rows], int(ids[text_rows[0]])
+        )
+    return Placed(is_new, seqs[~is_placed], positions[text_of[~is_placed]]), drawn_from
 
 
 def _sample(order: Array, topics: Array) -> Array:
+    """Chooses the landmarks: the first few texts of each topic, then other texts in the given order."""
     is_reserved = np.zeros(len(order), bool)
     for rows in positions_by_value(topics[order]).values():
-        is_reserved[rows[:_FEWEST_PER_TOPIC]] = True
+        is_reserved[rows[:_MIN_PER_TOPIC]] = True
     sample: Array = order[np.argsort(~is_reserved, kind="stable")[:_LANDMARKS]]
     return sample

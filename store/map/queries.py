@@ -14,14 +14,14 @@ _POINT, _DOCUMENT = tables.map_points.c, tables.documents.c
 
 
 def shuffled(seqs: Array) -> Array:
-    """The same order every time, so that a sample keeps its members as the collection grows."""
+    """Returns `seqs` in a fixed pseudo-random order, so that a sample stays stable as the collection grows."""
     ordered: Array = seqs[np.argsort(seqs.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15))]
     return ordered
 
 
 def read_map(transaction: Transaction, collection: Collection, chosen: Filter, k: int) -> Map:
-    own = collection.owns(tables.map_points)
-    placed = select(_POINT.seq).where(own)
+    in_collection = collection.owns(tables.map_points)
+    placed = select(_POINT.seq).where(in_collection)
     if chosen:
         placed = placed.join(
             tables.documents, tables.same(tables.documents, tables.map_points, "seq")
@@ -35,12 +35,12 @@ def read_map(transaction: Transaction, collection: Collection, chosen: Filter, k
     (row,) = transaction.rows(
         select(*(func.array_agg(column).label(f"column{n}") for n, column in enumerate(columns)))
         .select_from(joined)
-        .where(own, is_among(_POINT.seq, sample), is_among(_DOCUMENT.seq, sample))
+        .where(in_collection, is_among(_POINT.seq, sample), is_among(_DOCUMENT.seq, sample))
     )
     ids, x, y, topics = (values or [] for values in row.values())
     (bounds,) = transaction.rows(
         select(*(end(axis) for end in (func.min, func.max) for axis in (_POINT.x, _POINT.y))).where(
-            own
+            in_collection
         )
     )
     return Map(ids, x, y, topics, len(seqs), [end or 0 for end in bounds.values()])
