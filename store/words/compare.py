@@ -19,7 +19,10 @@ METRICS = ("embedding", "tfidf", "jaccard")
 def compare(
     context: Context, texts: Sequence[str], metric: str, model: str | None
 ) -> list[list[float]]:
-    """Texts with nothing to measure score 1 with their own copies, and 0 with all others."""
+    """Returns the matrix of similarities between the texts.
+
+    A text with nothing to measure scores 1 with its own copies, and 0 with all others.
+    """
     require_choice("--metric", metric, METRICS)
     if len(texts) < 2:
         raise UsageError("Give at least two texts to compare.")

@@ -19,14 +19,16 @@ def matrix(
     chosen: Filter,
     keep_stop_words: bool,
 ) -> Iterator[DocumentWords]:
+    """Yields the word counts of each document that passes the filters."""
     query = select(*documents.c["id", "text"]).where(chosen.condition(transaction, collection))
     rows = transaction.stream(query.order_by(documents.c.seq))
     for row in rows:
-        found = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
-        yield DocumentWords(row["id"], dict(sorted(Counter(found).items())))
+        tokens = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
+        yield DocumentWords(row["id"], dict(sorted(Counter(tokens).items())))
 
 
 def frequencies(rows: Iterable[Mapping[str, int]]) -> list[WordCount]:
+    """Adds up the documents' word counts, and returns them with the most frequent word first."""
     counts: Counter[str] = Counter()
     documents: Counter[str] = Counter()
     for row in rows:

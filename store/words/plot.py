@@ -15,7 +15,8 @@ from store.server.programs import install
 from store.support.files import replacing
 from store.words.results import WordCount
 
-MOST_BARS = 100
+MAX_BARS = 100
+# Each font package, with the code points for which it is installed.
 _FONT_PACKAGES = {"font-ttf-noto-cjk": range(0x2E80, 0xD7B0), "font-ttf-noto": range(0x370, 0x2E80)}
 
 
@@ -25,7 +26,7 @@ def plot(counts: Sequence[WordCount], path: Path, progress: Progress) -> None:
     if not counts:
         raise EmptyError("There are no words to draw.")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    shown = counts[:MOST_BARS]
+    shown = counts[:MAX_BARS]
     words = [entry.word if len(entry.word) <= 30 else entry.word[:29] + "…" for entry in shown]
     with rc_context({"font.family": _families("".join(words), progress), "text.parse_math": False}):
         figure = Figure(figsize=(8, 1 + 0.3 * len(shown)), dpi=150, layout="constrained")
@@ -42,7 +43,7 @@ def plot(counts: Sequence[WordCount], path: Path, progress: Progress) -> None:
 
 
 def _families(text: str, progress: Progress) -> list[str]:
-    """Fonts that together have every character: the system's, else Noto from conda-forge."""
+    """Returns font families that together have every character: the system's, or else Noto from conda-forge."""
     bundled = FT2Font(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf")
     families = [bundled.family_name]
     missing = {code for code in map(ord, text) if not bundled.get_char_index(code)}
@@ -56,6 +57,7 @@ def _families(text: str, progress: Progress) -> list[str]:
 
 
 def _take_fonts(files: Iterable[str], missing: set[int]) -> list[str]:
+    """Registers the fonts that have any `missing` code point, removes those from it, and returns the families."""
     families = []
     for file in sorted(
         files, key=lambda file: ("Regular" not in file, "Sans" not in file, len(file), file)
@@ -66,9 +68,9 @@ def _take_fonts(files: Iterable[str], missing: set[int]) -> list[str]:
             font = FT2Font(file)
         except (OSError, RuntimeError):  # a damaged or bitmap font
             continue
-        found = {code for code in missing if font.get_char_index(code)}
-        if found and font.scalable and "last resort" not in font.family_name.lower():
+        covered = {code for code in missing if font.get_char_index(code)}
+        if covered and font.scalable and "last resort" not in font.family_name.lower():
             font_manager.fontManager.addfont(file)
             families.append(font.family_name)
-            missing -= found
+            missing -= covered
     return families
