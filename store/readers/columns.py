@@ -31,9 +31,9 @@ class Columns:
     excluded: tuple[str, ...]
     # Written by `store export`: the source, label and metadata are restored as they were.
     is_export: bool
-    # Remembered columns that this table need not have.
+    # Columns from the source's earlier ingests that this table need not have.
     may_lack: Set[str | None]
-    # Where there is no date column: those that hold dates, each with a value.
+    # If no date column was chosen: the columns that hold dates, each with an example value.
     date_candidates: tuple[str, ...]
     # Whether the roles that are still empty are filled for each row, by `columns_of_row`.
     is_by_row: bool = False
@@ -60,16 +60,21 @@ def choose_columns(
     never_guessed: Set[str] = frozenset(),
     may_lack: Set[str | None] = frozenset(),
 ) -> Columns:
-    """An option that is the empty string says that there is no such column."""
+    """Returns each column's role, from the options or else by guessing.
+
+    An option that is the empty string means that there is no such column.
+    """
     columns = table.columns
 
-    def named(name: str | None, *, may_follow: bool = not table.has_fixed_columns) -> str | None:
-        found = name and find_column(name, columns)
-        if name and not found and not may_follow and name not in may_lack:
+    def named(
+        name: str | None, *, may_appear_later: bool = not table.has_fixed_columns
+    ) -> str | None:
+        match = name and find_column(name, columns)
+        if name and not match and not may_appear_later and name not in may_lack:
             raise unknown_column(source, name, columns)
-        return found or name or None
+        return match or name or None
 
-    text = tuple(named(name, may_follow=False) or name for name in listed(options.text))
+    text = tuple(named(name, may_appear_later=False) or name for name in listed(options.text))
     excluded = tuple(named(name) or name for name in listed(options.exclude) if name)
     id_, date, label, vector = map(named, (options.id, options.date, options.label, options.vector))
     is_export = {name.partition(".")[0] for name in columns} - {"embedding"} == set(EXPORTED)
@@ -82,13 +87,13 @@ def choose_columns(
     records = [record for record in table.peek(_ROWS_SAMPLED) if isinstance(record, Record)]
     taken = {*text, *excluded, id_, date, label, vector}
     unused = guessing.sample_columns([name for name in columns if name not in taken], records)
-    free = [column for column in unused if column.name not in never_guessed]
-    id_ = None if options.no_id else id_ or guessing.guess_id(free)
+    guessable = [column for column in unused if column.name not in never_guessed]
+    id_ = None if options.no_id else id_ or guessing.guess_id(guessable)
     if options.date is None:
-        date = guessing.guess_date([column for column in free if column.name != id_])
-    free = [column for column in free if column.name not in (id_, date)]
-    text = text or guessing.guess_text(free)
-    if not text and (not vector or any(column.has_words for column in free)):
+        date = guessing.guess_date([column for column in guessable if column.name != id_])
+    guessable = [column for column in guessable if column.name not in (id_, date)]
+    text = text or guessing.guess_text(guessable)
+    if not text and (not vector or any(column.has_words for column in guessable)):
         raise _no_text(
             source,
             columns,
@@ -109,13 +114,13 @@ def columns_of_row(
 ) -> Columns:
     """Fills the empty roles from the names of one row's fields. Raises ValueError if the text is unclear.
 
-    A program sends its rows in any grouping, so other rows must have no say. Only `id` is taken as
-    the id, because many rows may share a field such as `ticket_id`.
+    A program sends its rows in any grouping, so the choice must not depend on other rows. Only `id`
+    is taken as the id, because many rows may share a field such as `ticket_id`.
     """
     taken = {*given.text, *given.excluded, given.id, given.date, given.label, given.vector}
-    free = [name for name in values if name not in taken and name not in never_guessed]
-    ids, dates = (_best_named(free, ranks) for ranks in ([["id"]], DATE_RANKS))
-    text = given.text or _text_fields({name: values[name] for name in free})
+    guessable = [name for name in values if name not in taken and name not in never_guessed]
+    ids, dates = (_best_named(guessable, ranks) for ranks in ([["id"]], DATE_RANKS))
+    text = given.text or _text_fields({name: values[name] for name in guessable})
     if not text and not given.vector:
         raise ValueError("it has no field such as 'text' or 'body'; name the text with --text")
     return replace(
@@ -127,7 +132,7 @@ def columns_of_row(
 
 
 def _best_named(names: Sequence[str], ranks: Iterable[Container[str]]) -> list[str]:
-    """The names of the first rank that has any."""
+    """Returns the names that are in the first of `ranks` that contains any of them."""
     return next(filter(None, ([n for n in names if plain(n) in rank] for rank in ranks)), [])
 
 

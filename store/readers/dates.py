@@ -41,6 +41,8 @@ _EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
 class DateColumn:
+    """Parses a column's dates. Call `observe` with each value, then `decide`, and then `parse`."""
+
     def __init__(self, description: str, date_format: str | None, zone: str | None = None) -> None:
         self._zone = _zone(zone) or UTC
         self._description, self._format = description, date_format
@@ -49,6 +51,7 @@ class DateColumn:
         self._outer_parts: set[tuple[int, int]] = set()
 
     def observe(self, line: int, value: str) -> None:
+        """Records what a value shows about the order of day, month and year."""
         parts = _DAY_AND_MONTH.search(value)
         if not parts or self._format:
             return
@@ -66,13 +69,14 @@ class DateColumn:
         self._examples.setdefault(kind, f"'{value}' on line {line}")
 
     def decide(self) -> None:
+        """Raises StoreError if the observed values leave the order ambiguous, or contradict each other."""
         orders = [
             self._examples[kind] for kind in ("day first", "month first") if kind in self._examples
         ]
-        starts, ends = (
+        first_part_range, last_part_range = (
             max(part) - min(part) for part in zip(*self._outer_parts or [(0, 0)], strict=True)
         )
-        if ends > max(starts, 3):  # days vary more than years do
+        if last_part_range > max(first_part_range, 3):  # days vary more than years do
             problem = f"may have the year first ({self._examples['short']})"
         elif len(orders) == 2:
             problem = f"mixes day-first and month-first dates ({' and '.join(orders)})"
@@ -97,7 +101,10 @@ class DateColumn:
         return self._format or next(shown, None)
 
     def parse(self, value: str) -> datetime | None:
-        """A date without a zone is in the column's, which is UTC unless the file states another."""
+        """Returns a date in UTC, or None if it is unreadable.
+
+        A date without a zone is in the column's zone, which is UTC unless the file states another.
+        """
         order = self._format or ("month-first" if "month first" in self._examples else "day-first")
         try:
             if self._format and "%" in self._format:
@@ -153,7 +160,8 @@ def _parse_spelled(value: str, order: str) -> datetime:
     is_numeric = bool(_DAY_AND_MONTH.search(value))
     first = {f"{part}first": is_numeric and order == f"{part}-first" for part in ("day", "year")}
     zones = {name: int(hours * 3600) for name, hours in _ZONE_HOURS.items()}
-    with warnings.catch_warnings(action="error"):  # an unknown zone is not UTC
+    # So that an unknown zone fails, and is not taken for UTC.
+    with warnings.catch_warnings(action="error"):
         parsed: datetime = parser.parse(value, default=datetime(4, 1, 1), tzinfos=zones, **first)
     if parsed.year < 1000:
         raise ValueError("no year")

@@ -16,11 +16,11 @@ UNDECODABLE = re.compile("[\udc80-\udcff]")
 UNDECODABLE_REASON = "has bytes that do not fit the file's encoding (name it with --encoding)"
 _SAMPLE_BYTES = 200_000  # all that chardet reads
 _SAMPLE_LINES = 200
-_LEAST_CONFIDENCE = 0.05  # chardet's score for a word or two, where it is often wrong
+_MIN_CONFIDENCE = 0.05  # chardet's score for a word or two, where it is often wrong
 
 
 def decoded(file: IO[bytes], name: str, options: IngestOptions, progress: Progress) -> IO[str]:
-    """Undecodable bytes become surrogates, so that only their rows are set aside."""
+    """Opens a binary file as text. Undecodable bytes become surrogates, so that only their rows are rejected."""
     encoding = options.encoding or detect(_sample(file), name, options.usual_encoding)
     try:
         encoding = codecs.lookup(encoding).name.replace("utf-8-sig", "utf-8")
@@ -37,7 +37,7 @@ def decoded(file: IO[bytes], name: str, options: IngestOptions, progress: Progre
 
 
 def _sample(file: IO[bytes]) -> bytes:
-    """The lines that are not plain ASCII, since the first of them may come late."""
+    """Returns bytes to detect the encoding from: the first lines that are not ASCII, however late they come."""
     start = file.read(_SAMPLE_BYTES)
     file.seek(0)
     if b"\0" in start[:4] or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -49,6 +49,7 @@ def _sample(file: IO[bytes]) -> bytes:
 
 
 def detect(sample: bytes, name: str, usual: str | None = None) -> str:
+    """Returns the sample's encoding, or raises StoreError if it is unclear. `usual` wins over any guess but UTF."""
     guess = chardet.detect(sample, compat_names=False, prefer_superset=True)
     encoding = guess["encoding"] or "utf-8"
     if encoding.startswith("utf"):
@@ -61,7 +62,7 @@ def detect(sample: bytes, name: str, usual: str | None = None) -> str:
         as_utf8.encode()
     )
     is_western = sample.decode(encoding, "replace") == sample.decode("cp1252", "replace")
-    if is_damaged_utf8 or (guess["confidence"] < _LEAST_CONFIDENCE and not is_western):
+    if is_damaged_utf8 or (guess["confidence"] < _MIN_CONFIDENCE and not is_western):
         raise StoreError(
             f"The encoding of {name} is unclear, or it mixes several.",
             "Name it with --encoding, such as utf-8, cp1252 or cp949; rows that do not fit are then set aside.",

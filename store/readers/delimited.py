@@ -1,4 +1,4 @@
-"""CSV and TSV. Rows are read by RFC 4180, and only one that breaks it is looked at twice."""
+"""Reads CSV and TSV. Rows are parsed by RFC 4180, and only a row that breaks it is parsed again leniently."""
 
 import csv
 import re
@@ -12,16 +12,16 @@ from store.readers import grid
 from store.readers.column_names import role_of
 from store.readers.decoding import UNDECODABLE, UNDECODABLE_REASON
 from store.readers.lines import bounded_lines
-from store.readers.options import LONGEST_TEXT, MOST_COLUMNS, IngestOptions
+from store.readers.options import LONGEST_TEXT, MAX_COLUMNS, IngestOptions
 from store.readers.table import Reject, Table, reject
 
 _DELIMITERS = ",;\t|"
-_ONE_COLUMN = "\udfff"  # a character that no decoded text contains
+_ONE_COLUMN = "\udfff"  # a delimiter that no decoded text contains
 _SAMPLE_CHARACTERS = 20_000  # clevercsv scores these in a few milliseconds
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
 _BACKSLASHED = re.compile(r'\\(["\\])')
 _LONGEST_ROW = 2 * LONGEST_TEXT  # characters: a text and its metadata
-_WIDTH_BEFORE_HEADER = 100
+_WIDTH_BEFORE_HEADER = 100  # columns to assume until the header has been read
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class _Layout:
     width: int = 0
     # As in "id, text", where the header too has a space after each delimiter.
     is_spaced: bool = False
-    # Some programs leave out empty cells at the end. Elsewhere a short row is a broken one.
+    # Whether short rows are normal, as some programs leave out empty cells at the end. Otherwise a short row
+    # is rejected as broken.
     is_ragged: bool = True
     # Quotes are escaped as \", as MySQL and Spark write them.
     has_backslashes: bool = False
@@ -47,13 +48,12 @@ def read_delimited(text: IO[str], options: IngestOptions) -> Table:
     readable = [row for row in top if not isinstance(row, Reject)]
     if not readable:
         return Table([], (row for row in top if isinstance(row, Reject)))
-    at = grid.header_position([cells for _, cells in readable], options)
-    (line, header), below = readable[at], readable[at + 1 :]
+    header_index = grid.header_position([cells for _, cells in readable], options)
+    (line, header), below = readable[header_index], readable[header_index + 1 :]
     layout = replace(
         layout,
-        delimiter=layout.delimiter
-        if len(header) > 1
-        else _ONE_COLUMN,  # under a lone header, commas are text
+        # If there is only one column, commas are part of the text.
+        delimiter=layout.delimiter if len(header) > 1 else _ONE_COLUMN,
         first_line=line,
         width=len(header),
         is_spaced=len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]),
@@ -62,7 +62,7 @@ def read_delimited(text: IO[str], options: IngestOptions) -> Table:
     rows = iter(_Rows(text, layout))
     reread = next(rows)
     table = grid.table_of_cells(
-        header if isinstance(reread, Reject) else reread[1], line, rows, has_title=at > 0
+        header if isinstance(reread, Reject) else reread[1], line, rows, has_title=header_index > 0
     )
     if len(header) == 1 and role_of(header[0], options) != "text":
         table.note = f"took line {line} as a header; if it is a document, use --input-format txt"
@@ -70,12 +70,12 @@ def read_delimited(text: IO[str], options: IngestOptions) -> Table:
 
 
 def _delimiter(text: IO[str], sample: str) -> str:
-    """One under which the first rows are a valid table, or else the most consistent."""
+    """Returns a delimiter with which the first rows form a valid table, or else the most consistent one."""
     for delimiter in _DELIMITERS:
         rows = list(islice(_Rows(text, _Layout(delimiter)), grid.ROWS_TO_FIND_HEADER))
         widths = {0 if isinstance(row, Reject) else len(row[1]) for row in rows}
-        rivals = (sample.partition("\n")[0].count(other) for other in _DELIMITERS)
-        if len(widths) == 1 and min(widths) > max(1, *rivals):
+        header_counts = (sample.partition("\n")[0].count(other) for other in _DELIMITERS)
+        if len(widths) == 1 and min(widths) > max(1, *header_counts):
             return delimiter
     from clevercsv.consistency import ConsistencyDetector
     from clevercsv.dialect import SimpleDialect
@@ -88,7 +88,7 @@ def _delimiter(text: IO[str], sample: str) -> str:
 
 
 def _with_escapes(text: IO[str], layout: _Layout) -> _Layout:
-    """Backslashes escape quotes only in a file that has fewer invalid rows if they do."""
+    """Returns the layout, with `has_backslashes` set if that gives fewer invalid rows."""
     text.seek(0)
     if not any('\\"' in block for block in iter(lambda: text.read(1 << 20), "")):
         return layout
@@ -102,7 +102,7 @@ def _with_escapes(text: IO[str], layout: _Layout) -> _Layout:
 
 
 class _Rows:
-    """Rows with their lines. After a broken quote, reading resumes on the very next line."""
+    """Iterates over rows with their line numbers. After an unclosed quote, reading resumes on the next line."""
 
     def __init__(self, text: IO[str], layout: _Layout) -> None:
         text.seek(0)
@@ -110,24 +110,24 @@ class _Rows:
             enumerate(bounded_lines(text, _LONGEST_ROW), 1), layout.first_line - 1, None
         )
         self._layout = layout
-        self._again: deque[tuple[int, str]] = deque()
-        self._taken: list[tuple[int, str]] = []
+        self._lines_to_retry: deque[tuple[int, str]] = deque()
+        self._row_lines: list[tuple[int, str]] = []
         self.invalid = 0
 
     def __iter__(self) -> Iterator[grid.Cells | Reject]:
         width, is_recovering = self._layout.width, False
         while True:
-            self._taken = []
+            self._row_lines = []
             try:
                 cells = self._parse()
             except StopIteration:
                 return
             except ValueError as error:
-                self._again.extendleft(reversed(self._taken[1:]))
+                self._lines_to_retry.extendleft(reversed(self._row_lines[1:]))
                 is_recovering = True
-                yield reject(self._taken[0][0], str(error), self._taken[0][1])
+                yield reject(self._row_lines[0][0], str(error), self._row_lines[0][1])
                 continue
-            number, raw = self._taken[0][0], "".join(line for _, line in self._taken)
+            number, raw = self._row_lines[0][0], "".join(line for _, line in self._row_lines)
             if not grid.is_filled(cells):
                 continue
             is_cut_off = not raw.endswith(("\n", "\r"))
@@ -143,12 +143,16 @@ class _Rows:
                 yield number, cells
 
     def _feed(self) -> Iterator[str]:
-        # A cell opens and closes once. More such lines than that are rows, and not worth scanning.
-        quotes, length = 2 * (self._layout.width or _WIDTH_BEFORE_HEADER), 0
-        while quotes >= 0 and (
-            numbered := self._again.popleft() if self._again else next(self._lines, None)
+        """Yields lines to the CSV parser, and records them in `_row_lines`."""
+        # A cell has at most two enclosing quotes. If more lines than that have a quote, they are separate
+        # rows, and scanning further is pointless.
+        quote_budget, length = 2 * (self._layout.width or _WIDTH_BEFORE_HEADER), 0
+        while quote_budget >= 0 and (
+            numbered := self._lines_to_retry.popleft()
+            if self._lines_to_retry
+            else next(self._lines, None)
         ):
-            self._taken.append(numbered)
+            self._row_lines.append(numbered)
             line = numbered[1]
             length += len(line)
             if length >= _LONGEST_ROW:
@@ -156,10 +160,11 @@ class _Rows:
             if self._layout.has_backslashes:
                 line = _BACKSLASHED.sub(lambda escape: escape[1].replace('"', '""'), line)
             yield line
-            quotes -= '"' in line.replace('""', "")
+            if '"' in line.replace('""', ""):
+                quote_budget -= 1
 
     def _parse(self) -> list[str]:
-        """Raises ValueError with the reason to set the row aside."""
+        """Returns the next row's cells, or raises ValueError with the reason to reject the row."""
         layout = self._layout
         try:
             cells = next(
@@ -172,13 +177,13 @@ class _Rows:
             )
         except csv.Error as error:
             self.invalid += 1
-            if "limit" in str(error) and len(self._taken) == 1:
+            if "limit" in str(error) and len(self._row_lines) == 1:
                 raise ValueError(f"is over the limit of {LONGEST_TEXT:,} characters") from None
             # Unquoted exports have cells such as `"Best" shop ever`, whose quotes are text.
-            cells = self._taken[0][1].rstrip("\r\n").split(layout.delimiter)
-            is_whole = len(self._taken) == 1 and layout.width in (0, len(cells))
+            cells = self._row_lines[0][1].rstrip("\r\n").split(layout.delimiter)
+            is_whole = len(self._row_lines) == 1 and layout.width in (0, len(cells))
             if not is_whole or any(cell.count('"') % 2 for cell in cells):
                 raise ValueError("has a quote that is never closed") from None
-        if len(cells) > MOST_COLUMNS:
-            raise ValueError(f"is over the limit of {MOST_COLUMNS:,} columns")
+        if len(cells) > MAX_COLUMNS:
+            raise ValueError(f"is over the limit of {MAX_COLUMNS:,} columns")
         return cells

@@ -1,4 +1,4 @@
-"""Files that are one document each."""
+"""Reads files that are one document each."""
 
 import logging
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class File(NamedTuple):
     path: Path
     # Its path within the folder or archive that was named.
     name: str
-    # Where it is for the user. For a file from an archive, `path` is only a temporary copy.
+    # The path that the user knows it by. For a file from an archive, `path` is only a temporary copy.
     location: str
 
 
@@ -44,17 +44,20 @@ def read_documents(files: Sequence[File], options: IngestOptions, progress: Prog
                 if fields["id"]
                 else Record(number, fields | {"id": file.name}, file.location)
             )
-        except (
-            Exception
-        ) as error:  # a damaged file fails in many ways, and must not stop the others
+        except Exception as error:
+            # A damaged file can fail in many ways, and must not stop the others.
             return reject(number, f"{file.name} cannot be read: {error}", file.name)
 
-    mails = sum(map(_is_mail, files))
-    text = ("text",) * (mails < len(files) or not mails) + ("subject", "body") * bool(mails)
+    mail_count = sum(map(_is_mail, files))
+    text: tuple[str, ...] = ("text",) if mail_count < len(files) or not mail_count else ()
+    mail_columns: tuple[str, ...] = ()
+    if mail_count:
+        text += ("subject", "body")
+        mail_columns = ("date", "from", "to")
     return Table(
-        ["id", *text, *["date", "from", "to"] * bool(mails)],
+        ["id", *text, *mail_columns],
         (record(number, file) for number, file in enumerate(files, 1)),
-        roles={"text": text, "id": "id", "date": "date" if mails else ""},
+        roles={"text": text, "id": "id", "date": "date" if mail_count else ""},
     )
 
 

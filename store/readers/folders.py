@@ -11,25 +11,29 @@ from store.errors import StoreError
 from store.readers.decoding import detect
 from store.readers.documents import File
 
-_MOST_MEMBERS = 200_000
-# Text packs about ten to one. An archive far beyond that would only fill the disk.
-_MOST_UNPACKED = 1 << 30
-_MOST_RATIO = 100
-_UTF8_NAMES = 0x800
+_MAX_MEMBERS = 200_000
+# An archive is refused if it exceeds both of these. Text compresses about ten to one, so such an archive
+# would only fill the disk.
+_MAX_UNPACKED_BYTES = 1 << 30
+_MAX_RATIO = 100
+_UTF8_NAMES = 0x800  # the zip flag that marks a file name as UTF-8
 
 
 def location_of(path: str | os.PathLike[str]) -> str:
-    """An absolute path that PostgreSQL can hold."""
+    """Returns the absolute path as text that PostgreSQL can store."""
     return os.fsencode(os.path.abspath(os.path.expanduser(path))).decode(errors="replace")
 
 
 def plain_name(name: str) -> str:
-    """macOS spells Korean and accented file names decomposed."""
+    """Returns a file name in NFC form, because macOS stores Korean and accented names decomposed."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
 
 
 def files_in(folder: Path, location: str) -> Iterator[File]:
-    """Hidden files and Office's lock files are left out. A linked folder is listed and not entered."""
+    """Yields the files under a folder, except hidden files and Office's lock files.
+
+    A symbolic link to a folder is yielded itself, and not followed.
+    """
 
     def fail(error: OSError) -> None:
         raise error  # to --prune, an unreadable folder would look like an empty one
@@ -50,12 +54,12 @@ def unpack(path: Path, target: str) -> None:
         with ZipFile(path) as archive:
             members = archive.infolist()
         size = sum(member.file_size for member in members)
-        if len(members) > _MOST_MEMBERS or size > max(
-            _MOST_UNPACKED, _MOST_RATIO * path.stat().st_size
+        if len(members) > _MAX_MEMBERS or size > max(
+            _MAX_UNPACKED_BYTES, _MAX_RATIO * path.stat().st_size
         ):
             raise ValueError(
-                f"it is over the limit of {_MOST_MEMBERS:,} files, "
-                f"or unpacks to over 1 GB and {_MOST_RATIO} times its size"
+                f"it is over the limit of {_MAX_MEMBERS:,} files, "
+                f"or unpacks to over 1 GB and {_MAX_RATIO} times its size"
             )
         if len({member.filename for member in members}) < len(members):
             raise ValueError("two files in it have the same name")

@@ -1,4 +1,4 @@
-"""Parquet files, data frames and other Python objects."""
+"""Reads Parquet files, data frames and other Python objects."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -53,7 +53,11 @@ def _arrow_rows(chunks: Iterable[Any]) -> Iterator[dict[str, Any]]:
 
 
 def _values(column: Any) -> Any:
-    """Vectors become rows of one NumPy array, since making a Python float of each number would be most of a load."""
+    """Returns an Arrow column's values.
+
+    Vectors become rows of one NumPy array, since making a Python float of each number would dominate a load's
+    time.
+    """
     import pyarrow as pa
 
     item = getattr(column.type, "value_field", None)
@@ -65,7 +69,7 @@ def _values(column: Any) -> Any:
 
 
 def _in_microseconds(field: Any) -> Any:
-    """Python's times, like PostgreSQL's, end at microseconds, at whatever depth they are."""
+    """Returns the field with nanosecond types, at any depth, changed to microseconds as in Python and PostgreSQL."""
     import pyarrow as pa
 
     kind = field.type

@@ -11,6 +11,7 @@ from store.readers.table import Record, Reject, Table, reject
 
 ROWS_TO_FIND_HEADER = 40
 _QUALTRICS_ZONE = re.compile(r'"timeZone":"([^"]+)"')
+# A row's line number and its cells.
 Cells = tuple[int, list[str]]
 
 
@@ -19,34 +20,40 @@ def is_filled(cells: Sequence[str]) -> bool:
 
 
 def header_position(rows: Sequence[Sequence[str]], options: IngestOptions) -> int:
-    """Exports put titles and notes above the header. `rows` has no blank row.
+    """Returns the index of the header in `rows`, which must have no blank row.
 
-    A cell that reads "Question" may as well be data, so names alone never skip a full row.
+    Exports put titles and notes above the header. A cell that reads "Question" may as well be data, so a
+    column name alone is never a reason to skip a full row.
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     has_text = [any(role_of(cell, options) == "text" for cell in row) for row in rows]
-    usual = Counter(reversed(filled)).most_common(1)[0][0]
-    first_full = next(at for at in range(len(rows)) if filled[at] >= usual)
+    usual_filled = Counter(reversed(filled)).most_common(1)[0][0]
+    first_full = next(index for index in range(len(rows)) if filled[index] >= usual_filled)
     if has_text[first_full]:
         return first_full
-    is_grid = len({len(row) for row in rows[first_full:]}) == 1 and usual > 2
-    for at in filter(has_text.__getitem__, range(len(rows))):
-        has_key = any(role_of(cell, options) in ("id", "date") for cell in rows[at])
+    is_grid = len({len(row) for row in rows[first_full:]}) == 1 and usual_filled > 2
+    for index in filter(has_text.__getitem__, range(len(rows))):
+        has_key = any(role_of(cell, options) in ("id", "date") for cell in rows[index])
         # Above the first full row: a header with a blank cell, or a lone one over texts with commas.
-        is_narrow_header = at < first_full and (
-            filled[at] >= max(2, usual - 1) or not is_grid or list(rows[at]) == ["text"]
+        is_narrow_header = index < first_full and (
+            filled[index] >= max(2, usual_filled - 1)
+            or not is_grid
+            or list(rows[index]) == ["text"]
         )
         if options.text or has_key or is_narrow_header:
-            return at
+            return index
     above = first_full - 1
-    has_blank_corner = above >= 0 and not rows[above][0].strip() and filled[above] == usual - 1
+    has_blank_corner = (
+        above >= 0 and not rows[above][0].strip() and filled[above] == usual_filled - 1
+    )
     return above if has_blank_corner else first_full
 
 
 def column_names(header: Sequence[str]) -> list[str]:
+    """Returns a distinct name for each header cell. Blank and repeated ones are numbered."""
     names: dict[str, None] = {}
-    for place, cell in enumerate(header, 1):
-        base = name = " ".join(cell.split()) or f"column {place}"
+    for number, cell in enumerate(header, 1):
+        base = name = " ".join(cell.split()) or f"column {number}"
         repeat = 1
         while name in names:
             repeat += 1
@@ -84,7 +91,7 @@ def table_of_cells(
                 yield Record(line, values)
 
     notes = [f"took line {line} as the header, and left out what is above it"] if has_title else []
-    notes += [f"left out {extra} more header row{'s' * (extra > 1)}"] if extra else []
+    notes += [f"left out {extra} more header row{'s' if extra > 1 else ''}"] if extra else []
     columns = [name for name in names if name not in unnamed] or names
     return Table(
         columns,
@@ -97,7 +104,7 @@ def table_of_cells(
 def _extra_header_rows(
     header: Sequence[str], top: list[Cells | Reject]
 ) -> tuple[int, list[str | None]]:
-    """How many rows a survey tool has put under the header, and the time zone that each column states."""
+    """Returns how many extra header rows a survey tool has added, and the time zone that each column states."""
     first, second = (
         [] if isinstance(row, Reject) else row[1] for row in [*top, (0, []), (0, [])][:2]
     )

@@ -10,14 +10,14 @@ from store.readers.dates import DateColumn
 from store.readers.table import Record
 from store.readers.values import as_text
 
-_LETTER = re.compile(r"[^\W\d_]|[☀-➿🌀-🫿]")  # an emoji is a whole review
+_LETTER = re.compile(r"[^\W\d_]|[☀-➿🌀-🫿]")  # an emoji counts, as it can be a whole review
 _CODE = re.compile(r"\S+@\S+|https?://\S+|[\w:.#/-]*\d[\w:.#/-]*|true|false", re.I | re.A)
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[\u0e00-\u0e7f]{1,4}|[^\s\d]+")
 _FREE_TEXT_WORDS = 3  # on average; names and categories have one or two
-_MOSTLY = 0.8  # of the values must be dates, which allows for some "n/a"
-_NEARLY_EMPTY = 0.1
-_FAR_MORE = 3  # one column with this many times the words of any other is plainly the text
-_VALUES_PARSED = 30
+_MIN_DATE_SHARE = 0.8  # of a date column's values, which allows for some "n/a"
+_NEARLY_EMPTY = 0.1  # the share of rows that have a value
+_DOMINANT_RATIO = 3  # a column with this many times the words of any other is the text
+_VALUES_PARSED = 30  # per column, to see whether it holds dates
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,23 @@ class Column:
 
     @cached_property
     def date_share(self) -> float:
-        """A bare number counts as a date only under a name that suggests one."""
-        dates, some = DateColumn("", None), self.values[:_VALUES_PARSED]
+        """The share of values that are dates. A bare number counts only if the column's name suggests a date."""
+        dates, sample = DateColumn("", None), self.values[:_VALUES_PARSED]
         takes_numbers = names.hints_at_date(self.name)
         candidates = (
             v
-            for v in some
+            for v in sample
             if any(map(str.isdigit, v))
             and (takes_numbers or not re.fullmatch(r"[\d.]+(?<!\.\d\d\.\d{4})", v))
         )
-        return sum(dates.parse(value) is not None for value in candidates) / max(1, len(some))
+        return sum(dates.parse(value) is not None for value in candidates) / max(1, len(sample))
 
     @cached_property
     def has_words(self) -> bool:
         worded = sum(
             bool(_LETTER.search(value)) and not _CODE.fullmatch(value) for value in self.values
         )
-        return 2 * worded > len(self.values) and self.date_share < _MOSTLY
+        return 2 * worded > len(self.values) and self.date_share < _MIN_DATE_SHARE
 
     @cached_property
     def words(self) -> int:
@@ -65,7 +65,7 @@ class Column:
 
     def __str__(self) -> str:
         shown = " ".join(max(self.values[:5], key=len, default="").split())
-        return f"{self.name[:60]} ('{shown[:50]}{'…' * (len(shown) > 50)}')"
+        return f"{self.name[:60]} ('{shown[:50]}{'…' if len(shown) > 50 else ''}')"
 
 
 def sample_columns(columns: Sequence[str], records: Sequence[Record]) -> list[Column]:
@@ -85,27 +85,33 @@ def sample_columns(columns: Sequence[str], records: Sequence[Record]) -> list[Co
 
 
 def guess_id(columns: Sequence[Column]) -> str | None:
-    """An id with repeats is taken only if no other is unique. The ingest then checks those rows."""
-    found = [
-        same[0]
+    """Returns the name of the id column, or None.
+
+    A column with repeated values is taken only if no candidate is unique. The ingest then checks those rows.
+    """
+    candidates = [
+        matching[0]
         for rank in names.ID_RANKS
-        if len(same := [column for column in columns if names.plain(column.name) in rank]) == 1
+        if len(matching := [column for column in columns if names.plain(column.name) in rank]) == 1
     ]
-    found += [column for column in columns if names.is_rare_id(column.name) and column.is_unique]
+    candidates += [
+        column for column in columns if names.is_rare_id(column.name) and column.is_unique
+    ]
     return next(
-        (column.name for column in sorted(found, key=lambda column: not column.is_unique)), None
+        (column.name for column in sorted(candidates, key=lambda column: not column.is_unique)),
+        None,
     )
 
 
 def date_candidates(columns: Sequence[Column]) -> list[Column]:
-    return [column for column in columns if column.date_share >= _MOSTLY]
+    return [column for column in columns if column.date_share >= _MIN_DATE_SHARE]
 
 
 def guess_date(columns: Sequence[Column]) -> str | None:
     named = [
-        same[0]
+        matching[0]
         for rank in names.DATE_RANKS
-        if len(same := [c for c in columns if names.plain(c.name) in rank]) == 1
+        if len(matching := [c for c in columns if names.plain(c.name) in rank]) == 1
     ]
     if readable := next((column for column in named if column.date_share), None):
         return readable.name
@@ -117,7 +123,7 @@ def guess_date(columns: Sequence[Column]) -> str | None:
 
 
 def guess_text(columns: Sequence[Column]) -> tuple[str, ...]:
-    """A body, with its title if there is one. Empty if it is unclear."""
+    """Returns the names of the title column, if there is one, and the body column. Empty if that is unclear."""
     titles = [c for c in columns if names.is_title(c.name) and c.has_words and _may_be_title(c)]
     title = titles[0] if len(titles) == 1 else None
     body = _body([column for column in columns if column is not title], has_title=bool(title))
@@ -125,7 +131,7 @@ def guess_text(columns: Sequence[Column]) -> tuple[str, ...]:
 
 
 def _may_be_title(column: Column) -> bool:
-    """A "title" may also be Mr or Ms, and a "subject" one of a few categories."""
+    """Whether the values look like titles. A "title" may also be Mr or Ms, and a "subject" a category."""
     is_varied = 2 * len(set(column.values)) > len(column.values)
     return column.is_free_text or (
         is_varied and sum(map(len, column.values)) > 4 * len(column.values)
@@ -133,9 +139,9 @@ def _may_be_title(column: Column) -> bool:
 
 
 def _body(columns: Sequence[Column], *, has_title: bool) -> list[Column]:
-    """The one column that is the body, or none, or all that could be."""
-    free = [column for column in columns if column.is_free_text]
-    # With few words in all, a "comment" of "ok" or "👍" is still the text; a count of comments is not.
+    """Returns the columns that could be the body: one if it is clear, and otherwise none or several."""
+    free_text = [column for column in columns if column.is_free_text]
+    # A "comment" column is the text even if it holds only "ok" or "👍", but not if it holds a count.
     named = [
         c
         for c in columns
@@ -143,7 +149,7 @@ def _body(columns: Sequence[Column], *, has_title: bool) -> list[Column]:
         or (names.is_body(c.name) and (c.has_words or not c.values))
     ]
     filled = [column for column in named if column.filled > _NEARLY_EMPTY]
-    if not filled and any(column.filled > 0.5 for column in free) and not has_title:
+    if not filled and any(column.filled > 0.5 for column in free_text) and not has_title:
         named = []
     named = filled or named
     preferences = (
@@ -155,7 +161,11 @@ def _body(columns: Sequence[Column], *, has_title: bool) -> list[Column]:
         named = list(filter(is_preferred, named)) or named
     if named:
         return named
-    free.sort(key=lambda column: -column.words)
-    if free or has_title:
-        return free[:1] if len(free) < 2 or free[0].words >= _FAR_MORE * free[1].words else free
+    free_text.sort(key=lambda column: -column.words)
+    if free_text or has_title:
+        return (
+            free_text[:1]
+            if len(free_text) < 2 or free_text[0].words >= _DOMINANT_RATIO * free_text[1].words
+            else free_text
+        )
     return [column for column in columns if column.has_words]

@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays."""
+"""Reads JSON Lines and JSON arrays."""
 
 import json
 import re
@@ -16,13 +16,13 @@ from store.readers.values import Number
 
 _DECODER = json.JSONDecoder(parse_float=Number, strict=False)
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
-_CHUNK = 1 << 20
+_CHUNK = 1 << 20  # characters read at a time
 _TOO_LARGE = "it is not valid JSON, or one value is over the limit of 40 MB or 2,500,000 items"
 _TOO_DEEP = f"nested more than {DEEPEST_NESTING} deep"
 
 
 def read_json(text: IO[str], name: str, options: IngestOptions, *, by_line: bool) -> Table:
-    """Goes by the content, since either kind is saved under either extension."""
+    """Reads JSON or JSON Lines. The content decides which, since either is saved under either extension."""
     start = text.read(_CHUNK).lstrip()
     text.seek(0)
     first, _, rest = (part.strip() for part in start.partition("\n"))
@@ -49,7 +49,10 @@ def _line_objects(text: IO[str]) -> Iterator[tuple[int, Any] | Reject]:
 
 
 def _table_of_values(values: Iterator[Any], name: str, options: IngestOptions) -> Table:
-    """APIs wrap their records: {"status": "ok", "data": {"tickets": [...]}}."""
+    """Builds a table from top-level values, or from the list of records that a single object wraps.
+
+    APIs wrap their records like this: {"status": "ok", "data": {"tickets": [...]}}.
+    """
     first = list(islice(values, 2))
     outer = first[0] if len(first) == 1 and isinstance(first[0], dict) else {}
     lists = dict(_lists_of_objects(outer, "", 0))
@@ -85,40 +88,45 @@ def _lists_of_objects(
 
 
 def _values(text: IO[str], name: str, *, in_array: bool) -> Iterator[Any]:
-    """One value at a time. Unlike with lines, there is no way to go on after an error."""
+    """Yields one JSON value at a time. Unlike with JSON Lines, reading cannot go on after an error."""
 
     def unreadable(reason: str, position: int) -> StoreError:
         line = lines_before + buffer.count("\n", 0, position) + 1
         return StoreError(f"{name} cannot be read at line {line}: {reason}. Nothing was stored.")
 
     buffer, lines_before = text.read(_CHUNK), 0
-    at = buffer.index("[") + 1 if in_array else 0
+    offset = buffer.index("[") + 1 if in_array else 0
     while True:
-        at = _BETWEEN_ITEMS.match(buffer, at).end()  # type: ignore[union-attr]
-        if in_array and buffer.startswith("]", at):
-            if (buffer[at + 1 :] + text.read(_CHUNK)).strip():
-                raise unreadable("more follows the end of the array", at)
+        offset = _BETWEEN_ITEMS.match(buffer, offset).end()  # type: ignore[union-attr]
+        if in_array and buffer.startswith("]", offset):
+            if (buffer[offset + 1 :] + text.read(_CHUNK)).strip():
+                raise unreadable("more follows the end of the array", offset)
             return
-        # Each comma would become a Python object, and the buffer grows only for one long value.
-        if len(buffer) - at > LONGEST_TEXT and at == 0 and buffer.count(",") > LONGEST_TEXT // 2:
-            raise unreadable(_TOO_LARGE, at)
+        # Commas are limited because each item becomes a Python object. The buffer grows this large only for a
+        # single long value.
+        if (
+            len(buffer) - offset > LONGEST_TEXT
+            and offset == 0
+            and buffer.count(",") > LONGEST_TEXT // 2
+        ):
+            raise unreadable(_TOO_LARGE, offset)
         try:
-            value, end = _DECODER.raw_decode(buffer, at)
+            value, end = _DECODER.raw_decode(buffer, offset)
         except RecursionError:
-            raise unreadable(_TOO_DEEP, at) from None
+            raise unreadable(_TOO_DEEP, offset) from None
         except ValueError as error:
-            if len(buffer) - at > LONGEST_LINE:
-                raise unreadable(_TOO_LARGE, at) from None
-            more = text.read(max(_CHUNK, len(buffer) - at))
-            if not more and at == len(buffer) and not in_array:
+            if len(buffer) - offset > LONGEST_LINE:
+                raise unreadable(_TOO_LARGE, offset) from None
+            more = text.read(max(_CHUNK, len(buffer) - offset))
+            if not more and offset == len(buffer) and not in_array:
                 return
             if not more:
                 reason = f"it is not valid JSON ({str(error).partition(': line')[0]})"
-                raise unreadable(reason, getattr(error, "pos", at)) from None
-            lines_before += buffer.count("\n", 0, at)
-            buffer, at = buffer[at:] + more, 0
+                raise unreadable(reason, getattr(error, "pos", offset)) from None
+            lines_before += buffer.count("\n", 0, offset)
+            buffer, offset = buffer[offset:] + more, 0
             continue
-        if UNDECODABLE.search(buffer, at, end):
-            raise unreadable("its bytes do not fit the encoding (name it with --encoding)", at)
-        at = end
+        if UNDECODABLE.search(buffer, offset, end):
+            raise unreadable("its bytes do not fit the encoding (name it with --encoding)", offset)
+        offset = end
         yield value

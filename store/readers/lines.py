@@ -1,4 +1,4 @@
-"""Plain text, a document per line."""
+"""Reads plain text, with a document per line."""
 
 from collections.abc import Iterator
 from typing import IO
@@ -7,21 +7,24 @@ from store.readers.decoding import UNDECODABLE, UNDECODABLE_REASON
 from store.readers.options import LONGEST_TEXT
 from store.readers.table import Record, Reject, Table, reject
 
-LONGEST_LINE = 8 * LONGEST_TEXT  # JSON spells a character with up to six
+LONGEST_LINE = 8 * LONGEST_TEXT  # characters; a JSON escape takes up to six for one
 
 
-def bounded_lines(text: IO[str], longest: int = LONGEST_LINE) -> Iterator[str]:
-    """An endless line is cut at a length that every reader refuses, and never held whole."""
-    while line := text.readline(longest):
+def bounded_lines(text: IO[str], limit: int = LONGEST_LINE) -> Iterator[str]:
+    """Yields lines cut to `limit` characters, so that an endless line is never held in memory.
+
+    Every reader rejects a line of that length.
+    """
+    while line := text.readline(limit):
         rest = line
-        while len(rest) == longest and not rest.endswith(("\n", "\r")):
-            rest = text.readline(longest)
+        while len(rest) == limit and not rest.endswith(("\n", "\r")):
+            rest = text.readline(limit)
         yield line
 
 
 def numbered_lines(text: IO[str]) -> Iterator[tuple[int, str] | Reject]:
     for number, line in enumerate(bounded_lines(text), 1):
-        # Each comma of a JSON line would become a Python object.
+        # Commas are limited too, because each item of a JSON line would become a Python object.
         if len(line) == LONGEST_LINE or (
             len(line) > LONGEST_TEXT and line.count(",") > LONGEST_TEXT // 2
         ):

@@ -1,4 +1,4 @@
-"""Mail: single messages and mbox files."""
+"""Reads mail: single messages and mbox files."""
 
 import email
 import email.policy
@@ -15,7 +15,7 @@ from store.readers.markup import html_text
 from store.readers.table import Record, Reject, Table, reject
 
 ROLES = {"text": ("subject", "body"), "id": "id", "date": "date"}
-# The text comes before the attachments, so the rest of a larger message is not read.
+# In bytes. The text comes before the attachments, so the rest of a larger message is not read.
 LONGEST_MESSAGE = 20_000_000
 # "From" at the start of a body line is not always escaped, so a separator must also have a time.
 SEPARATOR = re.compile(rb"From \S.* \d?\d:\d\d")
@@ -26,7 +26,7 @@ def message_fields(raw: bytes) -> dict[str, Any]:
     message = email.message_from_bytes(raw, policy=email.policy.default)
     if not message.keys():
         raise ValueError("it has no mail headers")
-    # Unparsed, because a malformed address or id makes the parser drop or refuse it.
+    # The raw headers are used, because the parser drops or refuses a malformed address or id.
     headers = {name.lower(): value for name, value in reversed(list(message.raw_items()))}
     fields = {name: _header(headers.get(name, "")) for name in ("subject", "date", "from", "to")}
     return fields | {
@@ -43,7 +43,7 @@ def _header(value: str) -> str:
 
 
 def _body(message: EmailMessage) -> str:
-    """The plain text or else the HTML, and then that of any mail that is forwarded as an attachment."""
+    """Returns the plain text or else the HTML's text, followed by that of any mail that is attached."""
     texts: list[str] = []
     for kind in ("plain", "html"):
         if not any(texts) and (part := message.get_body((kind,))):
@@ -58,7 +58,10 @@ def _body(message: EmailMessage) -> str:
 
 
 def _text(raw: bytes, charset: str | None) -> str:
-    """By the declared charset. Mailers often declare none, or a narrower one than they use."""
+    """Decodes by the declared charset, or else by a detected one.
+
+    Mailers often declare no charset, or a narrower one than they use.
+    """
     with suppress(LookupError, UnicodeDecodeError):
         return raw.decode("cp1252" if charset == "iso-8859-1" else charset or "utf-8")
     with suppress(StoreError):
@@ -79,7 +82,10 @@ def read_mbox(file: IO[bytes]) -> Table:
 
 
 class DistinctIds:
-    """A mail can come twice with one id and two texts, as when a list adds its footer to one copy."""
+    """Adds a number to the id of a mail whose id was already seen with other content.
+
+    That happens, for example, when a mailing list adds its footer to one copy.
+    """
 
     def __init__(self) -> None:
         self._versions: dict[str, list[int]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The text of an HTML page."""
+"""Extracts the text of an HTML page."""
 
 _BLOCKS = "p,div,br,li,tr,td,th,h1,h2,h3,h4,h5,h6,pre,blockquote,section,article,title"
 

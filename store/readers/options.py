@@ -1,13 +1,13 @@
-"""What an ingest takes, and what it reports."""
+"""The options of an ingest, and the limits on its input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 LONGEST_TEXT = 5_000_000  # characters, of a document's text or of its metadata
 LONGEST_ID = 1_000  # bytes
-DEEPEST_NESTING = 100
-MOST_COLUMNS = 16_384  # as in Excel
-WIDEST_VECTOR = 16_000  # pgvector's limit
+DEEPEST_NESTING = 100  # levels of objects and lists
+MAX_COLUMNS = 16_384  # as in Excel
+WIDEST_VECTOR = 16_000  # dimensions; pgvector's limit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,8 @@ class IngestOptions:
     no_clean: bool = False
     no_index: bool = False
     dry_run: bool = False
-    # What the source was read with before. These count only where the file itself does not tell.
+    # The format and encoding that the source was last read with. They apply only where the file itself does
+    # not tell.
     usual_format: str | None = None
     usual_encoding: str | None = None
 

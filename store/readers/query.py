@@ -1,4 +1,4 @@
-"""The rows of a query, through a server-side cursor in a read-only transaction."""
+"""Reads the rows of a query, through a server-side cursor in a read-only transaction."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -32,7 +32,7 @@ def read_query(url: str, query: str) -> Iterator[Table]:
 
 @contextmanager
 def read_rows(connection: psycopg.Connection, query: bytes | sql.Composed) -> Iterator[Table]:
-    """In the connection's current transaction."""
+    """Yields a query's rows as a table. The query runs in the connection's current transaction."""
     connection.execute(
         "select set_config('timezone', 'UTC', true), set_config('intervalstyle', 'postgres', true)"
     )

@@ -36,12 +36,12 @@ _SIGNATURES = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet", b"\xd0\xcf\x11\xe0": "
 
 @dataclass(frozen=True)
 class Input:
-    """One table to read, and the name that its source gets unless that is taken."""
+    """One table to read, and the name that its source gets unless that name is taken."""
 
     name: str
-    # The absolute path. None for what is not there to be read again, such as a pipe.
+    # The absolute path. None for input that cannot be read again, such as a pipe.
     location: str | None = None
-    # One of these, or none for a query.
+    # One of these three is set, or none for a query.
     path: Path | None = None
     files: Sequence[File] | None = None
     objects: Iterable[Any] | None = None
@@ -53,7 +53,10 @@ class Input:
 def inputs_of(
     sources: Sequence[Source], options: IngestOptions, progress: Progress
 ) -> Iterator[list[Input]]:
-    """The tables of a folder come before its documents. Archives stay unpacked until the end."""
+    """Yields the inputs that the sources contain, with a folder's tables before its documents.
+
+    Archives stay unpacked until the context ends.
+    """
     if options.query:
         # Distinct for each query, so that one never prunes the documents of another.
         digest = hashlib.sha256(" ".join(options.query.split()).encode()).hexdigest()
@@ -62,7 +65,7 @@ def inputs_of(
     locations = {
         folders.location_of(source) for source in sources if isinstance(source, str | os.PathLike)
     }
-    # Files of one name get their folders in front, or one could prune the other's documents.
+    # If two files have the same name, names include their folders, or one could prune the other's documents.
     root = (
         os.path.commonpath(locations)
         if len({Path(path).name for path in locations}) < len(locations)
@@ -130,22 +133,22 @@ def _inputs_among(
             and (kind != "txt" or bool(options.input_format))
         )
 
-    whole = [
+    document_files = [
         file
         for file in files
         if file.path.suffix.lower() in documents.SUFFIXES and not is_table(file)
     ]
-    folder = Input(name, location, files=whole)
+    folder = Input(name, location, files=document_files)
     tables = [
         Input(options.source or file.name, file.location, file.path, within=folder)
         for file in filter(is_table, files)
     ]
-    if not tables and not whole:
+    if not tables and not document_files:
         raise StoreError(
             f"{name} has no file of a kind that store reads.",
             "Name other files one by one, with --input-format.",
         )
-    if others := len(files) - len(tables) - len(whole):
+    if others := len(files) - len(tables) - len(document_files):
         progress.message(
             f"{name}: left out {others:,} files of other kinds, archives or linked folders."
         )
@@ -154,9 +157,12 @@ def _inputs_among(
 
 @contextmanager
 def open_input(
-    source: Input, options: IngestOptions, progress: Progress, own_database: Callable[[], str] = str
+    source: Input,
+    options: IngestOptions,
+    progress: Progress,
+    default_database: Callable[[], str] = str,
 ) -> Iterator[Table]:
-    """`own_database` gives the URL where a query runs unless the options name another."""
+    """Opens an input as a table. `default_database` gives the URL for a query if the options name none."""
     if source.files is not None:
         yield documents.read_documents(source.files, options, progress)
     elif source.objects is not None:
@@ -178,7 +184,9 @@ def open_input(
         from store.readers.query import read_query
 
         url = options.source_db or os.environ.get("STORE_SOURCE_DATABASE_URL")
-        with read_query(checked_url(url) if url else own_database(), options.query or "") as table:
+        with read_query(
+            checked_url(url) if url else default_database(), options.query or ""
+        ) as table:
             yield table
 
 
@@ -216,16 +224,18 @@ def _open_file(
     if start.startswith(b"\x1f\x8b"):
         file = cast(IO[bytes], files.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
 
-    signed = "ods" if b"opendocument.spreadsheet" in start else _SIGNATURES.get(start[:4])
-    named = _kind_by_name(path)
+    kind_by_signature = (
+        "ods" if b"opendocument.spreadsheet" in start else _SIGNATURES.get(start[:4])
+    )
+    kind_by_name = _kind_by_name(path)
     kind = (
         options.input_format
-        or signed
-        or (named if named in FORMATS else options.usual_format or named)
+        or kind_by_signature
+        or (kind_by_name if kind_by_name in FORMATS else options.usual_format or kind_by_name)
     )
     if options.input_format:
         require_choice("--input-format", kind, FORMATS)
-    elif (kind and kind not in FORMATS) or named in ("doc", "msg", "odt", "pptx"):
+    elif (kind and kind not in FORMATS) or kind_by_name in ("doc", "msg", "odt", "pptx"):
         raise StoreError(
             f"{name} is not a kind of file that store reads.",
             "Save it as CSV, xlsx, Parquet, docx or eml, "
@@ -235,7 +245,7 @@ def _open_file(
         return frames.read_parquet(file)
     if kind == "mbox" or (not kind and SEPARATOR.match(start)):
         return read_mbox(file)
-    if kind in ("xlsx", "ods") or (kind == "xls" and signed):
+    if kind in ("xlsx", "ods") or (kind == "xls" and kind_by_signature):
         sheets = workbook.xlsx_sheets(file) if kind == "xlsx" else workbook.calamine_sheets(file)
         return workbook.read_workbook(sheets, name, options, progress)
     return _read_text(decoded(file, name, options, progress), name, kind, options, progress)
@@ -265,7 +275,7 @@ def _kind_by_content(start: str, options: IngestOptions) -> str:
     if "".join(start[:100].split()).startswith(('{"', "[{", '["')):
         return "jsonl"
     cells = start.partition("\n")[0].translate(str.maketrans(';\t|"', ",,, ")).split(",")
-    # A source of plain lines remembers "text" as its column.
+    # A source of plain lines has "text" stored as its column, so that name is no sign of CSV.
     has_columns = set(listed(options.text)) - {"text"} or any(
         role_of(cell, options) for cell in cells
     )

@@ -1,4 +1,4 @@
-"""What every reader gives."""
+"""The table of records that every reader returns."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from store.readers.options import DEEPEST_NESTING
 
-_RAW_KEPT = 10_000
+_MAX_RAW_CHARACTERS = 10_000  # of a rejected row's content
 _RECORDS_TO_NAME_COLUMNS = 200
 
 
@@ -25,7 +25,7 @@ class Reject(NamedTuple):
 
 
 def reject(line: int, reason: str, raw: object) -> Reject:
-    return Reject(line, reason, str(raw)[:_RAW_KEPT].rstrip("\r\n"))
+    return Reject(line, reason, str(raw)[:_MAX_RAW_CHARACTERS].rstrip("\r\n"))
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Table:
 
 
 def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:
-    """From numbered dicts or strings. Nested fields are named with dots."""
+    """Builds a table from numbered dicts or strings. Nested fields are named with dots."""
     records = (item if isinstance(item, Reject) else _record(*item) for item in objects)
     first = list(islice(records, _RECORDS_TO_NAME_COLUMNS))
     fields = (
@@ -66,7 +66,7 @@ def is_list_of_objects(value: Any) -> bool:
 
 
 def _is_rich_text(value: Any) -> bool:
-    """Chat exports such as Telegram's give a formatted text as a list of strings and typed spans."""
+    """Whether a value is formatted text as chat exports such as Telegram's give it: strings and typed spans."""
     return (
         isinstance(value, list)
         and any(isinstance(span, dict) for span in value)

@@ -1,4 +1,4 @@
-"""Cell values as text, as JSON and as vectors, without changing what was typed."""
+"""Converts cell values to text, JSON and vectors, without changing what was typed."""
 
 import json
 import math
@@ -28,7 +28,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, Number):
         return bytes(value).decode()
     if isinstance(value, float) and value.is_integer():
-        return str(int(value))  # a data frame turns whole numbers into floats beside a gap
+        return str(int(value))  # a data frame stores integers as floats if any value is missing
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "\n".join(value)
     plain = JsonCleaner().clean(value)
@@ -72,7 +72,10 @@ class JsonCleaner:
 
 
 def _text_or_hex(value: bytes) -> str:
-    """Impala and older Hive write Parquet strings without saying that they are text."""
+    """Returns bytes as text if they are UTF-8 without binary control characters, and otherwise in hexadecimal.
+
+    Impala and older Hive write Parquet strings without marking them as text.
+    """
     with suppress(UnicodeDecodeError):
         if not re.search(rb"[\0-\x08\x0e-\x1a]", value):
             return value.decode()
@@ -80,6 +83,7 @@ def _text_or_hex(value: bytes) -> str:
 
 
 def _number(spelling: str) -> Number | str | None:
+    """Returns a number for jsonb: None for NaN, and a string if it is infinite or too long to store."""
     if math.isnan(float(spelling)):
         return None
     exponent = spelling.lower().partition("e")[2]
@@ -88,11 +92,11 @@ def _number(spelling: str) -> Number | str | None:
 
 
 def as_vector(value: Any) -> Array:
-    """Takes a list, or its spelling in a cell: "[1, 2]", "{1,2}" or "1 2"."""
+    """Returns a float32 vector from a list, or from a cell's text such as "[1, 2]", "{1,2}" or "1 2"."""
     if isinstance(value, str):
         value = value.strip("[]{}() \t\r\n").replace(",", " ").split()
     if isinstance(value, bytes | bytearray | memoryview | Mapping | Set):
-        # Going through these gives numbers, but not the vector's.
+        # Iterating over these can give numbers, but not the vector's.
         raise ValueError(f"its vector is of the type {type(value).__name__}, not a list of numbers")
     is_numeric = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "f"
     try:

@@ -1,4 +1,4 @@
-"""Workbooks. Cells become the text that the same sheet saved as CSV would have."""
+"""Reads workbooks. Cells become the text that the same sheet saved as CSV would have."""
 
 import re
 import warnings
@@ -51,14 +51,19 @@ def _table(sheet: Iterable[list[str]], options: IngestOptions) -> Table | None:
     top = list(islice(rows, grid.ROWS_TO_FIND_HEADER))
     if not top:
         return None
-    at = grid.header_position([cells for _, cells in top], options)
-    header = top[at][1]
+    header_index = grid.header_position([cells for _, cells in top], options)
+    header = top[header_index][1]
     header += [""] * (max(len(cells) for _, cells in top) - len(header))
-    return grid.table_of_cells(header, top[at][0], chain(top[at + 1 :], rows), has_title=at > 0)
+    return grid.table_of_cells(
+        header,
+        top[header_index][0],
+        chain(top[header_index + 1 :], rows),
+        has_title=header_index > 0,
+    )
 
 
 def xlsx_sheets(file: IO[bytes]) -> Sheets:
-    """By openpyxl, because calamine gives neither number formats nor formulas."""
+    """Opens an xlsx workbook with openpyxl, because calamine gives neither number formats nor formulas."""
     from openpyxl import load_workbook
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
@@ -71,7 +76,7 @@ def xlsx_sheets(file: IO[bytes]) -> Sheets:
 
 
 def _xlsx_rows(sheet: Any) -> Iterator[list[str]]:
-    """From openpyxl's parser, since its public rows are padded out to the last empty cell."""
+    """Yields a sheet's rows from openpyxl's internal parser, since its public API pads rows to the last empty cell."""
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
@@ -88,7 +93,7 @@ def _xlsx_rows(sheet: Any) -> Iterator[list[str]]:
         parse_cell = parser.parse_cell
 
         def with_formula(element: Any) -> Any:
-            # Programs write any text that starts with "=" as a formula, which nothing has computed.
+            # Some programs write any text that starts with "=" as a formula with no value, so use its source.
             cell, formula = parse_cell(element), element.find(FORMULA_TAG)
             if cell["value"] is None and formula is not None and cell["data_type"] != "str":
                 cell["value"] = (
@@ -114,7 +119,7 @@ def _xlsx_rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def calamine_sheets(file: IO[bytes]) -> Sheets:
-    """xls and ods."""
+    """Opens an xls or ods workbook."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     def rows(title: str) -> Iterator[list[str]]:
@@ -135,7 +140,7 @@ def calamine_sheets(file: IO[bytes]) -> Sheets:
 
 
 def html_sheets(markup: str) -> Sheets:
-    """Jira and many other web applications export an HTML table under the name .xls."""
+    """Returns each HTML table as a sheet. Jira and many other web applications export HTML under the name .xls."""
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(markup)
@@ -156,6 +161,7 @@ def html_sheets(markup: str) -> Sheets:
 
 
 def _shown(value: Any, number_format: str = "General") -> str:
+    """Returns a cell's value as the text that a spreadsheet shows for it."""
     if isinstance(value, str):
         return _ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), value)
     if isinstance(value, bool):
