@@ -27,6 +27,7 @@ class Settings:
     width: int
     epsilon: float
     first_position: int
+    # The maximum length of the input, in tokens.
     longest: int
     pooling: str
     query_prefix: str
@@ -41,7 +42,10 @@ def unsupported(name: str, what: str) -> StoreError:
 
 
 def read_settings(name: str, folder: Path) -> Settings:
-    """Needs only the folder's small JSON files, so it can refuse before the weights are fetched."""
+    """Reads a model's settings, and raises StoreError if the built-in runner cannot run it.
+
+    It needs only the small JSON files, so a model can be refused before its weights are downloaded.
+    """
     refuse = partial(unsupported, name)
     config = read_json(folder / "config.json")
     architecture = config.get("model_type", "unknown")
@@ -52,7 +56,8 @@ def read_settings(name: str, folder: Path) -> Settings:
             raise refuse(f"has {key} '{config[key]}'")
     if "auto_map" in config:
         raise refuse("brings code of its own")
-    # A plain transformer has none of these, and is pooled by the mean. Any one of them implies the list.
+    # A plain transformer has none of these files, and is pooled by the mean. If any of them exists,
+    # modules.json must exist too.
     if not (folder / "modules.json").exists() and any(
         (folder / part).exists() for part in _BESIDE_MODULES
     ):
@@ -109,7 +114,7 @@ def _pooling(config: dict[str, Any]) -> str:
 
 
 class Weights:
-    """A safetensors file, mapped rather than read: a query touches a few rows of the vocabulary."""
+    """A safetensors file. It is memory-mapped, because a query needs only a few rows of the vocabulary."""
 
     def __init__(self, path: Path) -> None:
         self._bytes = np.asarray(np.memmap(path, dtype=np.uint8, mode="r"))

@@ -19,22 +19,26 @@ class Passage(NamedTuple):
 def embed_documents(
     encoder: Encoder, texts: Sequence[str], *, queries: bool = False
 ) -> tuple[Array, list[list[Passage]]]:
-    """A row for each prepared text, and the passages of each; a short text has none."""
+    """Returns a vector for each prepared text, and the passages of each. A short text has no passages."""
     parts = [split_passages(text) if is_long(text) else [text] for text in texts]
-    embedded = encoder.encode([part for own in parts for part in own], queries=queries)
+    embedded = encoder.encode(
+        [part for text_parts in parts for part in text_parts], queries=queries
+    )
     rows = np.split(embedded, np.cumsum(list(map(len, parts)))[:-1])
-    long = [at for at, own in enumerate(parts) if len(own) > 1]
-    vectors = np.array([own[0] for own in rows])
+    long_indices = [index for index, text_parts in enumerate(parts) if len(text_parts) > 1]
+    vectors = np.array([text_rows[0] for text_rows in rows])
     passages: list[list[Passage]] = [[] for _ in texts]
-    if long:
-        whole = [texts[at] for at in long]
-        vectors[long] = (
+    if long_indices:
+        whole = [texts[index] for index in long_indices]
+        vectors[long_indices] = (
             encoder.encode(whole, queries=queries)
             if encoder.reads_whole_texts
-            else combine_by_text(whole, [rows[at] for at in long])
+            else combine_by_text(whole, [rows[index] for index in long_indices])
         )
-    for at in long:
-        passages[at] = [
-            Passage(part, row) for part, row in zip(parts[at], rows[at], strict=True) if row.any()
+    for index in long_indices:
+        passages[index] = [
+            Passage(part, row)
+            for part, row in zip(parts[index], rows[index], strict=True)
+            if row.any()
         ]
     return vectors, passages

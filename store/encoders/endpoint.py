@@ -13,9 +13,9 @@ from store.progress import Progress
 from store.support.arrays import Array, unit
 from store.support.http import Endpoint, RequestFailed
 
-_BATCH = 64  # halved for good when a server refuses it
-_WINDOW_BYTES = 1500  # about 400 tokens of prose; some servers cut longer input without a word
-_SHORTEST_SPLIT = 100  # bytes; a server that refuses less is not refusing its length
+_BATCH = 64  # texts per request; it stays halved once a server refuses that many
+_WINDOW_BYTES = 1500  # about 400 tokens of prose; some servers silently cut longer input
+_SHORTEST_SPLIT = 100  # bytes; if a shorter text is refused, its length is not the reason
 
 
 class EndpointEncoder:
@@ -43,7 +43,7 @@ class EndpointEncoder:
         )
 
     def _embed(self, windows: list[str], prefix: str) -> list[Array]:
-        """The rows of each window: one, or several if the server took it only in pieces."""
+        """Returns each window's vectors: one, or several if the server accepted the window only in pieces."""
         try:
             return list(self._request([prefix + window for window in windows])[:, None])
         except RequestFailed as refusal:
@@ -57,7 +57,7 @@ class EndpointEncoder:
             ]
         middle = -(-len(windows) // 2)
         embedded = self._embed(windows[:middle], prefix) + self._embed(windows[middle:], prefix)
-        # If no window was too long, they were too many.
+        # If no window had to be split, the server refused the size of the batch.
         if all(len(rows) == 1 for rows in embedded):
             self._batch = min(self._batch, middle)
         return embedded

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from store.encoders.checkpoint import Settings, Weights
 from store.support.arrays import Array
 
-_FUSED = "com.microsoft"
+_FUSED = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 
 
 class _Builder:
@@ -40,7 +40,7 @@ class _Builder:
         return [self.weight(f"{name}.LayerNorm.{part}") for part in ("weight", "bias")]
 
     def add_and_norm(self, value: str, residual: str, name: str) -> str:
-        # These three take a third of the time of the fused SkipLayerNormalization.
+        # These three nodes take a third of the time of the fused SkipLayerNormalization.
         total = self.node(
             "Add", self.project(value, f"{name}.dense"), self.weight(f"{name}.dense.bias")
         )
@@ -50,22 +50,23 @@ class _Builder:
         )
 
     def layer(self, hidden: str, name: str, first_token_only: bool) -> str:
-        wanted = hidden
+        query_tokens = hidden
         if first_token_only:
-            # Twice: a lone row takes another kernel, whose last bits would depend on the batch.
-            wanted = self.node("Gather", hidden, self.constant(np.zeros(2, np.int64)), axis=1)
+            # The first token is taken twice, because a single row would use another kernel, and the last bits
+            # of the result would then depend on the batch.
+            query_tokens = self.node("Gather", hidden, self.constant(np.zeros(2, np.int64)), axis=1)
         query, key, value = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
         biases = np.concatenate([self.weights.get(f"{part}.bias") for part in (query, key, value)])
         attended = self.node(
             "MultiHeadAttention",
-            self.project(wanted, query),
+            self.project(query_tokens, query),
             self.project(hidden, key),
             self.project(hidden, value),
             self.constant(biases),
             domain=_FUSED,
             num_heads=self.settings.heads,
         )
-        attended = self.add_and_norm(attended, wanted, f"{name}.attention.output")
+        attended = self.add_and_norm(attended, query_tokens, f"{name}.attention.output")
         widened = self.node(
             "BiasGelu",
             self.project(attended, f"{name}.intermediate.dense"),

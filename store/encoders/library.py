@@ -15,11 +15,11 @@ from store.progress import Progress
 from store.support.arrays import Array, unit
 from store.support.paths import cache_home
 
-_LONGEST_WINDOW = 2048  # tokens; attention over more takes gigabytes for one batch
+_MAX_WINDOW = 2048  # tokens; attention over more takes gigabytes for one batch
 
 
 class SentenceTransformersEncoder:
-    """Runs on whatever device the library finds."""
+    """A model that sentence-transformers runs, on whatever device that library finds."""
 
     state = None
     reads_whole_texts = False
@@ -51,18 +51,18 @@ class SentenceTransformersEncoder:
         prompts = [*self._model.prompts.values(), prefix or ""]
         windows = [self._windows(text, max(prompts, key=len)) for text in texts]
         encode = self._model.encode_query if queries else self._model.encode_document
-        flat = [window for own in windows for window in own]
+        flat = [window for text_windows in windows for window in text_windows]
         embedded = unit(
             np.asarray(encode(flat, prompt=prefix, show_progress_bar=False), np.float32)
         )
         return combine_by_text(texts, np.split(embedded, np.cumsum(list(map(len, windows)))[:-1]))
 
     def _windows(self, text: str, prompt: str) -> list[str]:
-        """Parts that each fit the model, which would otherwise drop the end of a long text."""
-        longest = min(self._model.max_seq_length or _LONGEST_WINDOW, _LONGEST_WINDOW)
-        if len((prompt + text).encode()) < longest - 2 or not callable(self._model.tokenizer):
+        """Splits a text into parts that each fit the model, which would otherwise drop the end of a long text."""
+        max_tokens = min(self._model.max_seq_length or _MAX_WINDOW, _MAX_WINDOW)
+        if len((prompt + text).encode()) < max_tokens - 2 or not callable(self._model.tokenizer):
             return [text]  # a token is at least a byte
-        room = max(1, longest - len(self._model.tokenizer(prompt)["input_ids"]))
+        room = max(1, max_tokens - len(self._model.tokenizer(prompt)["input_ids"]))
         tokens = self._model.tokenizer(
             text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
         )
@@ -73,7 +73,10 @@ class SentenceTransformersEncoder:
 
 
 def _load(model_class: Any, name: str) -> Any:
-    """The library asks the hub about a model at every load, unless it is told to use its cache."""
+    """Loads a model, from the local cache alone if it has loaded before.
+
+    The library would otherwise contact the hub at every load.
+    """
     # Part of a download can load too, with the wrong pooling, so only a finished one is trusted.
     finished = cache_home() / "models" / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.loaded"
     if finished.exists():

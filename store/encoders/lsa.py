@@ -13,11 +13,11 @@ from store.text.words import lemma, words
 
 FIT_TEXTS = 50_000  # keeps fitting to seconds
 _DEFAULT_WIDTH = 128  # within the 100 to 300 that is usual for LSA
-_VOCABULARY = 30_000  # keeps the stored model to about 15 MB
+_VOCABULARY = 30_000  # terms; keeps the stored model to about 15 MB
 
 
 def _terms(text: str) -> list[int]:
-    """Hashes, so that the stored vocabulary keeps no word of a deleted document."""
+    """Returns a hash of each word's lemma, so that the stored vocabulary holds no word of a deleted document."""
     digests = (hashlib.blake2b(lemma(word).encode(), digest_size=7) for word in words(text))
     return [int.from_bytes(digest.digest()) for digest in digests]
 
@@ -45,8 +45,8 @@ class LsaEncoder:
             raise StoreError("lsa found no words to learn from.", "Use the default model.")
         vectorizer = TfidfVectorizer(analyzer=list, sublinear_tf=True, max_features=_VOCABULARY)
         weights: Any = vectorizer.fit_transform(documents)
-        wanted = min(int(width or _DEFAULT_WIDTH), *weights.shape)
-        axes = randomized_svd(weights, wanted, n_iter=7, random_state=0)[2]
+        dimensions = min(int(width or _DEFAULT_WIDTH), *weights.shape)
+        axes = randomized_svd(weights, dimensions, n_iter=7, random_state=0)[2]
         return cls(
             pack(
                 terms=np.array(vectorizer.get_feature_names_out().tolist(), np.int64),

@@ -15,16 +15,19 @@ from store.support.workers import Executor
 
 DEFAULT_MODEL = hub.DEFAULT_MODEL
 CUSTOM = "custom"  # the name of an encoder that a Python caller passed
-# Models that are known only by name, so that a probe has to show whether they are still the same.
+# Models whose weights cannot be fingerprinted. The vector of a fixed text, the probe, shows whether such a
+# model has changed.
 _PROBED = ("openai", "sentence-transformers", CUSTOM)
 _PROBE = "my order arrived late, and the lamp in it was broken. 배송이 늦었어요."
-_SAME_MODEL = 0.99  # half precision and other hardware stay above this, and other weights far below
+# The minimum cosine between two probes of the same model. Half precision and other hardware stay above it,
+# and other weights fall far below.
+_SAME_MODEL = 0.99
 
 
 class Encoder(Protocol):
     @property
     def fingerprint(self) -> str:
-        """Hexadecimal, and different whenever the vectors would be."""
+        """A hexadecimal digest that changes whenever the vectors would."""
 
     @property
     def state(self) -> bytes | None:
@@ -35,11 +38,11 @@ class Encoder(Protocol):
         """True for a model with no limit on length, which needs no passages to embed a long text."""
 
     def encode(self, texts: Sequence[str], *, queries: bool = False) -> Array:
-        """A unit row per prepared text; zeros where the model can say nothing of it."""
+        """Returns a unit vector for each prepared text, or zeros if the model cannot represent it."""
 
 
 def full_name(name: str) -> str:
-    """The name under which a collection records the model: a folder's is its absolute path."""
+    """Returns the name under which a collection records the model. For a folder, that is its absolute path."""
     kind, colon, rest = name.partition(":")
     if colon and kind in ("model2vec", "sentence-transformers"):
         return f"{kind}:{full_name(rest)}"
@@ -59,7 +62,10 @@ def new_encoder(
     progress: Progress,
     corpus: Callable[[], Iterable[str]] = list,
 ) -> Encoder:
-    """`corpus` gives prepared texts, and is called only for a model that has to be fitted."""
+    """Creates the encoder for a model's name.
+
+    `corpus` gives prepared texts, and is called only for a model that has to be fitted.
+    """
     kind, _, rest = name.partition(":")
     if kind == "lsa":
         from store.encoders.lsa import LsaEncoder

@@ -13,12 +13,12 @@ _CARD_PREFIXES = {
 
 @dataclass(frozen=True)
 class ModelOptions:
-    # None leaves it to the model's own files.
+    # None means the prefix that the model's own files state.
     query_prefix: str | None = None
     document_prefix: str | None = None
     # The vector of a fixed text, for a model whose weights cannot be seen.
     probe: list[float] | None = None
-    # Counts the times that another model was found under the same name.
+    # How many times a different model was found under the same name.
     generation: int = 0
 
     @classmethod
@@ -37,7 +37,7 @@ class ModelOptions:
         return self.query_prefix if queries else self.document_prefix
 
     def fingerprint(self, of_encoder: str) -> str:
-        """The collection's: the encoder's own, and whatever else changes the stored vectors."""
+        """Returns the collection's fingerprint: the encoder's, combined with the options that change stored vectors."""
         if self.document_prefix is None and not self.generation:
             return of_encoder
         return hashlib.sha256(

@@ -16,7 +16,7 @@ from tokenizers.models import Unigram
 from store.support.arrays import Array
 from store.support.files import replacing
 
-_FEW_CHARACTERS = 60_000  # looking up the pieces of more takes as long as loading them all
+_MAX_LOOKUP_CHARACTERS = 60_000  # for more text, loading the whole vocabulary is as quick
 
 
 def _load(file: Path) -> Tokenizer:
@@ -51,7 +51,8 @@ def save_for_lookup(file: Path, stem: Path) -> None:
                 partial.open("wb") as output,
             ):
                 np.save(output, values)
-        # Where the unknown token is, and the piece with the lowest score, from which its own is set.
+        # Two pieces that every lookup needs: the unknown token, and the piece with the lowest score, from
+        # which the unknown token's score is derived.
         summary["always"] = np.argsort(order)[[model["unk_id"], scores.argmin()]].tolist()
         summary["splitter"] = described | {
             "model": model | {"vocab": [["", 0.0]], "unk_id": 0},
@@ -82,46 +83,56 @@ class Tokens:
         return [np.asarray(np.load(file, mmap_mode="r")) for file in files]
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """Without the first and last token."""
+        """Returns each text's token ids, without the special first and last token."""
         if (
             "splitter" in self._summary
             and "whole" not in vars(self)
-            and sum(map(len, texts)) <= _FEW_CHARACTERS
+            and sum(map(len, texts)) <= _MAX_LOOKUP_CHARACTERS
         ):
             return self._look_up(texts)
         return [
-            own.ids for own in self.whole.encode_batch_fast(list(texts), add_special_tokens=False)
+            encoding.ids
+            for encoding in self.whole.encode_batch_fast(list(texts), add_special_tokens=False)
         ]
 
     def _look_up(self, texts: Sequence[str]) -> list[list[int]]:
+        """Tokenises with a small Unigram model that has only the pieces that occur in these texts."""
         pieces, ids, scores = self._sorted_copy
         normalise, split = (
             self._splitter.normalizer.normalize_str,
             self._splitter.pre_tokenizer.pre_tokenize_str,
         )
-        worded = [[word for word, _ in split(normalise(text))] for text in texts]
-        words, longest = {word for own in worded for word in own}, pieces.itemsize // 4
-        parts = {
+        words_per_text = [[word for word, _ in split(normalise(text))] for text in texts]
+        words, max_piece_length = (
+            {word for text_words in words_per_text for word in text_words},
+            pieces.itemsize // 4,
+        )
+        substrings = {
             word[start:end]
             for word in words
             for start in range(len(word))
-            for end in range(start + 1, min(len(word), start + longest) + 1)
+            for end in range(start + 1, min(len(word), start + max_piece_length) + 1)
         }
-        wanted = np.array(list(parts), pieces.dtype)
-        places = np.searchsorted(pieces, wanted, "right") - 1
+        wanted = np.array(list(substrings), pieces.dtype)
+        positions = np.searchsorted(pieces, wanted, "right") - 1
         always = self._summary["always"]
-        places = np.union1d(places[pieces[places] == wanted], always)
-        own_ids = ids[places].tolist()
+        positions = np.union1d(positions[pieces[positions] == wanted], always)
+        piece_ids = ids[positions].tolist()
         model = Unigram(
-            list(zip(pieces[places].tolist(), scores[own_ids].tolist(), strict=True)),
-            places.tolist().index(always[0]),
+            list(zip(pieces[positions].tolist(), scores[piece_ids].tolist(), strict=True)),
+            positions.tolist().index(always[0]),
             False,
         )
-        of_word = {word: [own_ids[token.id] for token in model.tokenize(word)] for word in words}
-        return [[id_ for word in own for id_ in of_word[word]] for own in worded]
+        ids_of_word = {
+            word: [piece_ids[token.id] for token in model.tokenize(word)] for word in words
+        }
+        return [
+            [id_ for word in text_words for id_ in ids_of_word[word]]
+            for text_words in words_per_text
+        ]
 
     def is_readable(self, ids: list[int]) -> bool:
-        """False if the model knows no letter or digit of a text that has unknown characters."""
+        """False if there are no tokens, or if some are unknown and the known ones have no letter or digit."""
         if self._unknown.isdisjoint(ids):
             return bool(ids)
         known = self.whole.decode([token for token in ids if token not in self._unknown])

@@ -21,7 +21,7 @@ from store.support.files import replacing
 from store.support.paths import cache_home
 from store.support.workers import Executor
 
-_GRAPH_VERSION = 2
+_GRAPH_VERSION = 2  # part of the cache key of compiled graphs
 _BATCH_TOKENS = 512  # a batch's activations stay in one core's cache
 _loading = threading.Lock()
 
@@ -43,9 +43,9 @@ class TransformerEncoder:
         prefix = self._options.prefix(queries=queries)
         if prefix is None:
             prefix = settings.query_prefix if queries else settings.document_prefix
-        opening, *tokens = self._tokens.encode([prefix.strip(), *texts])
-        opening = [self._tokens.first, *opening]
-        room = settings.longest - len(opening) - 1
+        prefix_ids, *tokens = self._tokens.encode([prefix.strip(), *texts])
+        prefix_ids = [self._tokens.first, *prefix_ids]
+        room = settings.longest - len(prefix_ids) - 1
         if 2 * room < settings.longest:
             raise UsageError(
                 f"The prefix takes up most of what {self.name} can read.", "Give a shorter one."
@@ -53,7 +53,7 @@ class TransformerEncoder:
 
         vectors = np.empty((len(texts), settings.width), np.float32)
         windows: list[list[int]] = []
-        owners: list[int] = []
+        text_of_window: list[int] = []
         for index, ids in enumerate(tokens):
             if not self._tokens.is_readable(ids):
                 vectors[index] = seeded_vector(texts[index], settings.width)
@@ -61,11 +61,11 @@ class TransformerEncoder:
             count = -(-len(ids) // room)
             for part in range(count):
                 window = ids[len(ids) * part // count : len(ids) * (part + 1) // count]
-                windows.append([*opening, *window, self._tokens.last])
-                owners.append(index)
+                windows.append([*prefix_ids, *window, self._tokens.last])
+                text_of_window.append(index)
 
         embedded = self._embed(windows)
-        for index, rows in positions_by_value(np.array(owners)).items():
+        for index, rows in positions_by_value(np.array(text_of_window)).items():
             if len(rows) == 1:
                 vectors[index] = embedded[rows[0]]
             else:
@@ -96,7 +96,7 @@ class _Compiled:
 
 
 def _compiled(name: str, progress: Progress) -> _Compiled:
-    """The model's graph and fingerprint, computed once per version of its files."""
+    """Returns the model's graph and fingerprint, which are computed once per version of its files."""
     folder = hub.model_folder(name, progress, lambda partial: read_settings(name, partial))
     settings = read_settings(name, folder)
     files = [folder / "model.safetensors", folder / "tokenizer.json"]

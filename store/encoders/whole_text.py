@@ -1,4 +1,4 @@
-"""Vectors for the texts that a model cannot tell apart by itself: very long, or all unknown."""
+"""Makes vectors for texts that a model cannot tell apart by itself: very long ones, and all-unknown ones."""
 
 import hashlib
 import re
@@ -11,13 +11,14 @@ from store.support.arrays import Array, unit
 
 
 def seeded_vector(text: str, width: int) -> Array:
+    """Returns a pseudo-random unit vector that depends only on the text."""
     # Bits of a hash rather than a random generator, whose stream may change between releases.
     digest = hashlib.shake_256(text.encode()).digest(width)
     return unit(np.frombuffer(digest, np.uint8).astype(np.float32) - 127.5)
 
 
 def combine_windows(windows: Array, tokens: Array) -> Array:
-    """One unit vector from the unit vectors of a text's windows.
+    """Combines the unit vectors of a text's windows into one unit vector.
 
     A normalised mean drifts towards the model's average, where all long texts look alike.
     So the length that averaging lost is filled with a signature of the text's own wording.
@@ -40,7 +41,7 @@ def _bigram_signature(tokens: Array, width: int) -> Array:
 
 
 def combine_by_text(texts: Sequence[str], windows: Sequence[Array]) -> Array:
-    """A row for each text from the rows of its windows, for models whose tokens are not at hand."""
+    """Combines each text's window vectors into one, for models whose token ids are not available."""
     return np.array(
         [
             rows[0] if len(rows) == 1 else combine_windows(rows, _word_numbers(text))
