@@ -12,13 +12,14 @@ T = TypeVar("T")
 
 
 def unit(vectors: Array) -> Array:
-    """Rows scaled to length one; a zero row stays zero."""
+    """Returns the rows scaled to length one. A zero row stays zero."""
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
     scaled: Array = vectors / np.where(lengths > 0, lengths, 1)
     return scaled
 
 
 def spans(total: int, size: int) -> Iterator[slice]:
+    """Yields slices of at most `size` that cover range(total)."""
     for start in range(0, total, size):
         yield slice(start, min(start + size, total))
 
@@ -34,19 +35,20 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def evenly_spaced(total: int, most: int) -> Array:
-    """At most `most` positions spread over range(total)."""
-    return np.linspace(0, total - 1, min(total, most)).astype(np.int64)
+def evenly_spaced(total: int, limit: int) -> Array:
+    """Returns at most `limit` positions, spread evenly over range(total)."""
+    return np.linspace(0, total - 1, min(total, limit)).astype(np.int64)
 
 
 def positions_by_value(values: Array) -> dict[int, Array]:
+    """Maps each distinct value to the positions where it occurs."""
     order = np.argsort(values, kind="stable")
     distinct, starts = np.unique(values[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
 def top_columns(scores: Array, count: int) -> Array:
-    """The columns of each row's `count` highest scores, highest first."""
+    """Returns the columns of each row's `count` highest scores, highest first."""
     rows, width = scores.shape
     depth = int((width / (2 * max(1, count))) ** 0.5)
     if depth < 4:
@@ -70,7 +72,7 @@ def top_columns(scores: Array, count: int) -> Array:
 
 
 def principal_axes(centred: Array) -> Array:
-    """Orthonormal columns, the direction of most variance first."""
+    """Returns the principal axes as orthonormal columns, the direction of most variance first."""
     if centred.shape[1] <= max(len(centred), 512):
         return np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1]
     axes: Array = np.linalg.svd(centred.astype(np.float64), full_matrices=False)[2].T
@@ -78,7 +80,7 @@ def principal_axes(centred: Array) -> Array:
 
 
 def pack(**arrays: Any) -> bytes:
-    """Fitted state as plain arrays: loading it can never run code."""
+    """Serialises fitted state as plain arrays, so that loading it can never run code."""
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()

@@ -21,7 +21,10 @@ def seconds(option: str, duration: str) -> float:
 
 
 def repeat(interval: float, one_round: Callable[[], str], log: Callable[[str], None]) -> NoReturn:
-    """A round that fails is logged and tried again; only wrong usage, which cannot heal, ends it."""
+    """Runs `one_round` every `interval` seconds, and logs each outcome.
+
+    A round that fails is tried again. Only a UsageError ends the loop, since trying again cannot fix it.
+    """
     while True:
         started = time.monotonic()
         try:

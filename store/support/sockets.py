@@ -10,7 +10,7 @@ def listen_on(host: str, port: int) -> socket.socket:
 
 
 def why_not(error: Exception) -> str:
-    """The reason in an error of `listen_on`, without the address that Python adds."""
+    """Returns the reason for an error of `listen_on`, without the address that Python adds."""
     return str(getattr(error, "strerror", None) or error).partition(" (while")[0].rstrip(".")
 
 

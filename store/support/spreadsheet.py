@@ -1,4 +1,4 @@
-"""CSV and xlsx that are safe to open in a spreadsheet."""
+"""Writes CSV and xlsx files that are safe to open in a spreadsheet."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 MOST_SHEET_ROWS = 1_048_575  # below the header
 LONGEST_CELL = 32_767  # UTF-16 units
-MOST_SHEET_COLUMNS = 16_384
+MAX_SHEET_COLUMNS = 16_384
 
 
 class Writable(Protocol):
@@ -57,14 +57,14 @@ def write_csv_file(file: IO[bytes], columns: Sequence[str], rows: Iterable[Itera
 
 
 def write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> int:
-    """Text is stored as text, never as a formula. Returns how many cells were too long, and were cut."""
+    """Writes a workbook, and returns how many cells were cut for being too long. Text never becomes a formula."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.utils import get_column_letter
 
-    if len(columns) > MOST_SHEET_COLUMNS:
+    if len(columns) > MAX_SHEET_COLUMNS:
         raise StoreError(
-            f"A sheet holds {MOST_SHEET_COLUMNS:,} columns.", "Choose fewer, or write CSV."
+            f"A sheet holds {MAX_SHEET_COLUMNS:,} columns.", "Choose fewer, or write CSV."
         )
     book, cut = Workbook(write_only=True), 0
     sheet = book.create_sheet("store")
@@ -94,12 +94,14 @@ def write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Iterable[Iterable[
 
 
 def _inert(value: Any) -> str:
-    """An apostrophe in front makes a spreadsheet show a formula instead of running it."""
+    """Returns a cell's text, with an apostrophe in front if a spreadsheet would otherwise run it as a formula."""
     cell = as_cell(value)
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 class _Lines:
+    """Passes the CSV writer's rows on to a file, each with its line ending changed to `newline`."""
+
     def __init__(self, file: Writable, newline: str) -> None:
         self._file, self._newline = file, newline
 

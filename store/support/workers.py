@@ -48,7 +48,7 @@ def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
 
 
 def one_ahead(items: Iterator[Result]) -> Generator[Result, None, None]:
-    """Makes the next item in a thread, while the caller waits for the database or a model."""
+    """Yields the items, producing the next one in a thread while the caller waits for the database or a model."""
     with ThreadPoolExecutor(1) as pool:
         upcoming = pool.submit(next, items, None)
         while (item := upcoming.result()) is not None:
@@ -57,7 +57,7 @@ def one_ahead(items: Iterator[Result]) -> Generator[Result, None, None]:
 
 
 class _SharedBlasLimit:
-    """The limit is the whole process's, so the first job sets it and the last one lifts it."""
+    """Limits BLAS to one thread. The limit is process-wide, so the first job sets it and the last one lifts it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -81,7 +81,7 @@ _SINGLE_THREADED_BLAS = _SharedBlasLimit()
 
 
 class Threads:
-    """One single-threaded unit per core, which beats one multi-threaded unit at a time."""
+    """Runs one single-threaded unit per core, which is faster than one multi-threaded unit at a time."""
 
     def map(
         self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
