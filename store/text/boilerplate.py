@@ -23,7 +23,7 @@ _GREETING = re.compile(r"[^\s\d,]{1,20} [^\s\d,]{1,20},(?= +[^\s\d])")
 _MENTION_OR_HOST = re.compile(rf"(?<![\w@])@[a-z_][a-z0-9_]{{0,40}}(?![\w/@-])|{HOST}\S+")
 _TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~\x01\x02]+(?:[.:,/-]\d+)*")
 _DIGIT = re.compile(r"\d")
-_TOP_FRAMES = 2  # they say where a crash happened, so they stay however often it is reported
+_TOP_FRAMES = 2  # these show where a crash happened, so they stay however often it recurs
 
 
 class Segment(NamedTuple):
@@ -39,12 +39,15 @@ class Segment(NamedTuple):
         return [word for word in self.words if _DIGIT.search(word)]
 
     def wording(self, ignored: Set[str]) -> str:
-        """Its text, with "#" for each number that the model still sees."""
-        own = {number for number in self.numbers if self.key_of(number) not in ignored}
-        return _TOKEN.sub(lambda word: "#" if word[0] in own else word[0], self.text)
+        """Returns the segment's text, with "#" for each number that the model still sees."""
+        visible_numbers = {number for number in self.numbers if self.key_of(number) not in ignored}
+        return _TOKEN.sub(lambda word: "#" if word[0] in visible_numbers else word[0], self.text)
 
     def key_of(self, number: str) -> str:
-        """A number is left out with its segment only if it recurs there too, as a version may."""
+        """Returns the key of a number within this segment.
+
+        A number is left out with its segment only if it recurs there too, as a version number may.
+        """
         return piece_key(f"{self.key} {number}")
 
 
@@ -56,11 +59,13 @@ def piece_key(wording: str) -> str:
 def _segment(text: str, kind: str, ends_line: bool) -> Segment:
     words = tuple(_TOKEN.findall(text))
     masked = " ".join("0" if _DIGIT.search(word) else word for word in words)
-    return Segment(text, kind, piece_key(f"{masked}{':' * (kind == LABEL)}"), words, ends_line)
+    return Segment(
+        text, kind, piece_key(f"{masked}{':' if kind == LABEL else ''}"), words, ends_line
+    )
 
 
 def segments(text: str) -> Iterator[Segment]:
-    """`text` comes from `without_syntax`, in lower case."""
+    """Yields a text's segments. `text` must come from `without_syntax`, in lower case."""
     for line in filter(None, map(str.strip, text.split("\n"))):
         if line.startswith(FRAME):
             yield _segment(line[1:], STACK_FRAME, True)
@@ -91,31 +96,39 @@ def mentions_and_hosts(text: str) -> list[str]:
 
 
 def without_boilerplate(text: str, ignored: Set[str]) -> str:
-    """Also gives each word of a stack trace once, since its frames repeat their packages."""
+    """Returns the text without the pieces whose keys are in `ignored`.
+
+    Each word of a stack trace is also kept only once, since its frames repeat their packages.
+    """
     if ignored or FRAME in text:
-        parts, depth, is_dated = [], 0, False
+        parts, frame_depth, is_dated = [], 0, False
         frame_words: set[str] = set()
         for segment in segments(text):
-            depth = depth + 1 if segment.kind == STACK_FRAME else 0
-            kept = segment.text
-            if segment.key in ignored and not 0 < depth <= _TOP_FRAMES:
-                kept = " ".join(
+            frame_depth = frame_depth + 1 if segment.kind == STACK_FRAME else 0
+            remaining = segment.text
+            if segment.key in ignored and not 0 < frame_depth <= _TOP_FRAMES:
+                remaining = " ".join(
                     number for number in segment.numbers if segment.key_of(number) not in ignored
                 )
-                # The first time dates a transcript. One for each line would drown its words.
+                # Only the first timestamp is kept. It dates a transcript, while one per line would outweigh
+                # the words.
                 if segment.kind == TIMESTAMP:
-                    kept, is_dated = "" if is_dated else kept, True
-            if depth:
-                kept = " ".join(
-                    word for word in dict.fromkeys(kept.split()) if word not in frame_words
+                    remaining, is_dated = "" if is_dated else remaining, True
+            if frame_depth:
+                remaining = " ".join(
+                    word for word in dict.fromkeys(remaining.split()) if word not in frame_words
                 )
-                frame_words.update(kept.split())
+                frame_words.update(remaining.split())
             # A sentence of Chinese or Japanese is not followed by a space.
             parts += [
-                kept,
-                "\n" if segment.ends_line else "" if kept.endswith(("。", "！", "？")) else " ",
+                remaining,
+                "\n"
+                if segment.ends_line
+                else ""
+                if remaining.endswith(("。", "！", "？"))
+                else " ",
             ]
         text = _MENTION_OR_HOST.sub(
-            lambda found: "" if piece_key(found[0]) in ignored else found[0], "".join(parts)
+            lambda match: "" if piece_key(match[0]) in ignored else match[0], "".join(parts)
         )
     return text.replace(HOST, "")

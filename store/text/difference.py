@@ -21,7 +21,7 @@ _TOKEN = regex.compile(
 )
 # As in "order no. 5512". In "no 5 stars" it is a negation.
 _NO_FOR_NUMBER = regex.compile(r"\bno(?:[.:#][.:# ]{0,3}\p{L}{0,4}-?\d| \d{4})", regex.I)
-_LONGEST_ALIGNED = 2000  # tokens; aligning is quadratic
+_MAX_ALIGNED = 2000  # tokens; aligning is quadratic
 
 
 def _key(token: str) -> str:
@@ -33,11 +33,12 @@ def _tokens(text: str) -> list[str]:
 
 
 def words_hash(text: str) -> bytes:
-    """Equal for texts with the same words, numbers and emoji in the same order."""
+    """Returns a hash that is equal for texts with the same words, numbers and emoji in the same order."""
     return hashlib.blake2b(" ".join(_tokens(text)).encode(), digest_size=16).digest()
 
 
 def difference(keeper: str, member: str) -> str:
+    """Returns how a member's text differs from its keeper's: "none", "negation", "numbers" or "wording"."""
     if keeper == member:
         return "none"
     ours, theirs = _tokens(keeper), _tokens(member)
@@ -60,30 +61,30 @@ def _split(tokens: list[str]) -> tuple[list[str], list[str]]:
     return numbers, [token for token in tokens if not token[-1].isdigit()]
 
 
-def highlight(text: str, other: str, most: int | None = None) -> list[tuple[str, bool]]:
-    """`text` in pieces, each with whether `other` lacks it.
+def highlight(text: str, other: str, limit: int | None = None) -> list[tuple[str, bool]]:
+    """Splits `text` into pieces, each with True if `other` lacks it.
 
-    With `most`, about that many characters from around the first difference.
+    With `limit`, only about that many characters around the first difference are returned.
     """
     spans = list(_differing_spans(text, other))
     start, end = 0, len(text)
-    if most is not None and end > most:
+    if limit is not None and end > limit:
         first = spans[0][0] if spans else 0
-        start = 0 if first < most * 2 // 3 else min(first - most // 3, end - most)
-        end = start + most
-    pieces, at = [("…", False)] if start else [], start
+        start = 0 if first < limit * 2 // 3 else min(first - limit // 3, end - limit)
+        end = start + limit
+    pieces, position = [("…", False)] if start else [], start
     for begin, finish in spans:
         if start <= begin < end:
-            pieces += [(text[at:begin], False), (text[begin : min(finish, end)], True)]
-            at = min(finish, end)
-    pieces.append((text[at:end] + ("…" if end < len(text) else ""), False))
+            pieces += [(text[position:begin], False), (text[begin : min(finish, end)], True)]
+            position = min(finish, end)
+    pieces.append((text[position:end] + ("…" if end < len(text) else ""), False))
     return [piece for piece in pieces if piece[0]]
 
 
 def _differing_spans(text: str, other: str) -> Iterator[tuple[int, int]]:
     matches = list(_TOKEN.finditer(text))
     ours, theirs = [_key(match[0]) for match in matches], list(map(_key, _TOKEN.findall(other)))
-    if max(len(ours), len(theirs)) > _LONGEST_ALIGNED:
+    if max(len(ours), len(theirs)) > _MAX_ALIGNED:
         surplus = Counter(ours) - Counter(theirs)
         yield from (
             match.span() for match, key in zip(matches, ours, strict=True) if key in surplus

@@ -8,19 +8,18 @@ from itertools import islice
 from store.text.search_terms import search_terms
 
 CHARACTERS_COMPARED = 5000
-_ALIKE = 0.75  # of a word's letters, as after a typing mistake
-_SHARE_KEPT = (
-    0.4  # of the shorter text; unrelated texts share far less, and a fix or a reply far more
-)
+_MIN_WORD_SIMILARITY = 0.75  # the share of letters in common, as after a typing mistake
+# The share of the shorter text that an edit keeps. Unrelated texts share far less, and a fix or a reply far more.
+_MIN_SHARED = 0.4
 
 
 def are_edits(pairs: list[tuple[str, str]]) -> Iterator[bool]:
-    """Whether the shorter text is mostly contained in the other, as after a fix or a reply."""
+    """Yields for each pair whether much of the shorter text is in the other, as after a fix or a reply."""
 
     def shingles(text: str, size: int) -> set[str]:
         return {
-            text[at : at + size]
-            for at in range(max(1, min(len(text), CHARACTERS_COMPARED) - size + 1))
+            text[start : start + size]
+            for start in range(max(1, min(len(text), CHARACTERS_COMPARED) - size + 1))
         }
 
     # Long texts share most short shingles by chance.
@@ -33,14 +32,15 @@ def are_edits(pairs: list[tuple[str, str]]) -> Iterator[bool]:
         if min(len(before - common), len(after - common)) > 10:
             before, after = before - common, after - common
         yield not old or (
-            bool(new) and len(before & after) >= _SHARE_KEPT * min(len(before), len(after))
+            bool(new) and len(before & after) >= _MIN_SHARED * min(len(before), len(after))
         )
 
 
 def is_small_edit(old: str, new: str) -> bool:
-    """Stricter, for a single pair: nearly every word of the shorter text is in the other, perhaps misspelled.
+    """Whether nearly every word of the shorter text is in the other, allowing for misspellings.
 
-    Two tickets often share a greeting and a subject, and differ only in the words that matter.
+    This is stricter than `are_edits`, and meant for a single pair. Two tickets often share a greeting and a
+    subject, and differ only in the words that matter.
     """
     before, after = (set(search_terms(text[:CHARACTERS_COMPARED])) for text in (old, new))
     if not (before and after):
@@ -50,7 +50,7 @@ def is_small_edit(old: str, new: str) -> bool:
     lacking = (
         word
         for word in fewer - more
-        if not (word.isalpha() and get_close_matches(word, others, 1, _ALIKE))
+        if not (word.isalpha() and get_close_matches(word, others, 1, _MIN_WORD_SIMILARITY))
     )
     allowed = min(len(fewer) // 8, 2 + len(fewer) // 20)
     return next(islice(lacking, allowed, None), None) is None

@@ -22,10 +22,10 @@ _WORD = re.compile(r"\w+")
 
 @lru_cache(maxsize=20_000)  # fitting topics asks twice for each sampled text
 def language_of(text: str) -> str:
-    """A name for its writing system or, in the Latin alphabet, its language. `text` is in lower case."""
-    opening = text[:200]
-    if not opening.isascii():
+    """Returns a key for the text's script or, in the Latin alphabet, its language. `text` must be in lower case."""
+    prefix = text[:200]
+    if not prefix.isascii():
         for letters in _SCRIPTS:
-            if 5 * len(letters.findall(opening)) >= len(opening):
+            if 5 * len(letters.findall(prefix)) >= len(prefix):
                 return letters.pattern
-    return latin_language(_WORD.findall(opening)) or "en"
+    return latin_language(_WORD.findall(prefix)) or "en"

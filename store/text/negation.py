@@ -14,7 +14,7 @@ _KOREAN = re.compile(
 
 
 def is_negation(word: str) -> bool:
-    """`word` is in lower case, with a straight apostrophe."""
+    """Whether a word negates. `word` must be in lower case, with a straight apostrophe."""
     return (
         word in _WORDS
         or word.endswith("n't")

@@ -13,7 +13,7 @@ from store.text.tfidf import document_frequencies, inverse_document_frequencies,
 _HASHER = HashingVectorizer(
     analyzer="char_wb", ngram_range=(2, 5), n_features=1 << 20, alternate_sign=False, norm=None
 )
-_MOST_FEATURES = 50_000  # the commonest n-grams; keeps the stored weights small
+_MAX_FEATURES = 50_000  # the commonest n-grams; keeps the stored weights small
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Ngrams:
 
     @classmethod
     def fit(cls, texts: Sequence[str]) -> tuple["Ngrams", Any]:
-        """Chooses those that recur, and also returns the texts' rows."""
+        """Chooses the n-grams that occur in more than one text. Also returns the texts' TF-IDF rows."""
         counts = _HASHER.transform(texts)
         documents = document_frequencies(counts)
         recurring = np.flatnonzero(documents > 1)
         features = np.sort(
-            recurring[np.argsort(-documents[recurring], kind="stable")[:_MOST_FEATURES]]
+            recurring[np.argsort(-documents[recurring], kind="stable")[:_MAX_FEATURES]]
         )
         fitted = cls(features, inverse_document_frequencies(counts)[features])
         return fitted, tfidf(counts[:, features], fitted.idf)

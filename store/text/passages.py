@@ -17,7 +17,7 @@ LONG_TEXT = 300  # units; about what the default model reads at once
 # whole text. See `passage-length` in docs/benchmarks.md.
 PASSAGE = 60
 _WORD = regex.compile(r"\w+")  # unlike in `re`, it includes the vowel signs of Indian scripts
-_ANCHOR_WORDS = 3  # in a row are enough to find a place in a text
+_ANCHOR_WORDS = 3  # this many words in a row are enough to locate a passage in a text
 
 
 def is_long(prepared: str) -> bool:
@@ -28,42 +28,56 @@ def is_long(prepared: str) -> bool:
 
 
 def split_passages(prepared: str, length: int = PASSAGE) -> list[str]:
-    """Parts of about equal length, cut at the end of a sentence where one is near."""
+    """Splits a text into parts of about equal length, at the end of a sentence where one is near."""
     starts = [unit.start() for unit in _UNIT.finditer(prepared)]
     count = -(-len(starts) // length)
     reach = len(starts) // count // 5
     cuts = [0]
     for part in range(1, count):
-        even = len(starts) * part // count
-        near = sorted(range(even - reach, even + reach + 1), key=lambda at: abs(at - even))
-        ends = (
-            at
-            for at in near
-            if prepared[starts[at - 1] : starts[at]].endswith((". ", "! ", "? ", "। ", "。"))
+        even_cut = len(starts) * part // count
+        near = sorted(
+            range(even_cut - reach, even_cut + reach + 1), key=lambda index: abs(index - even_cut)
         )
-        cuts.append(starts[next(ends, even)])
+        ends = (
+            index
+            for index in near
+            if prepared[starts[index - 1] : starts[index]].endswith((". ", "! ", "? ", "। ", "。"))
+        )
+        cuts.append(starts[next(ends, even_cut)])
     return [prepared[start:end].strip() for start, end in pairwise([*cuts, len(prepared)])]
 
 
 def as_written(passage: str, text: str, position: float) -> str:
-    """The stretch of `text` that a prepared passage came from, which is about at `position`, from 0 to 1."""
-    found = list(_WORD.finditer(text))
-    words, wanted = [normalise(word[0]).lower() for word in found], _WORD.findall(passage)
-    offsets = {tuple(wanted[at : at + _ANCHOR_WORDS]): at for at in reversed(range(len(wanted)))}
+    """Returns the part of the original `text` that a prepared passage came from, or the passage if it is not found.
+
+    `position` is roughly where the passage is in the text, from 0 to 1.
+    """
+    matches = list(_WORD.finditer(text))
+    words, passage_words = [normalise(word[0]).lower() for word in matches], _WORD.findall(passage)
+    offsets = {
+        tuple(passage_words[index : index + _ANCHOR_WORDS]): index
+        for index in reversed(range(len(passage_words)))
+    }
     hits = [
-        (at, offsets[run])
-        for at in range(len(words))
-        if (run := tuple(words[at : at + _ANCHOR_WORDS])) in offsets
+        (index, offsets[run])
+        for index in range(len(words))
+        if (run := tuple(words[index : index + _ANCHOR_WORDS])) in offsets
     ]
     if not hits:
         return passage
-    # Where the passage starts, by each run of words that it shares with the text. Most agree.
-    votes = Counter(at - offset for at, offset in hits)
+    # Each run of words that the passage shares with the text implies a start. The commonest one is taken.
+    votes = Counter(index - offset for index, offset in hits)
     start = max(votes, key=lambda start: (votes[start], -abs(start - position * len(words))))
-    near = [(at, offset) for at, offset in hits if abs(at - offset - start) <= len(wanted)]
+    near = [
+        (index, offset)
+        for index, offset in hits
+        if abs(index - offset - start) <= len(passage_words)
+    ]
     first = min(near, key=lambda hit: (hit[1], abs(hit[0] - hit[1] - start)))[0]
     last = max(near, key=lambda hit: (hit[1], -abs(hit[0] - hit[1] - start)))[0]
     if last < first:
         return passage
-    end = found[min(last + _ANCHOR_WORDS, len(found)) - 1].end()
-    return text[found[first].start() : end + text.startswith((".", "।", "。", "!", "?"), end)]
+    end = matches[min(last + _ANCHOR_WORDS, len(matches)) - 1].end()
+    if text.startswith((".", "।", "。", "!", "?"), end):
+        end += 1
+    return text[matches[first].start() : end]

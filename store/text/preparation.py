@@ -14,7 +14,7 @@ from store.text.syntax import without_syntax
 
 # Raise it with any change to what `prepare` returns: the next write then embeds the changed texts again.
 RULES_VERSION = 2
-BOILERPLATE_SAMPLE = 10_000  # texts that it is learned from; enough for what one in 2,000 has
+BOILERPLATE_SAMPLE = 10_000  # texts to learn from; enough to find what one text in 2,000 has
 
 _INVISIBLE = re.compile("[\x01\x02\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
@@ -52,30 +52,30 @@ class Preparation:
         return self.learned - self.kept
 
     def prepare(self, text: str) -> str:
-        """The model's input; empty only for a blank text."""
+        """Returns the model's input, which is empty only for a blank text."""
         return " ".join(self.lines(text).split())
 
     def lines(self, text: str) -> str:
-        """The model's input with its line breaks, which phrases do not cross."""
+        """Returns the model's input with its line breaks still in it, because phrases must not cross them."""
         plain = self.plain(text)
         if not self.clean:
             return plain
-        kept = without_boilerplate(plain, self.ignored)
+        cleaned = without_boilerplate(plain, self.ignored)
         return (
-            kept
-            if _LETTER.search(kept) or not _LETTER.search(plain)
+            cleaned
+            if _LETTER.search(cleaned) or not _LETTER.search(plain)
             else without_boilerplate(plain, frozenset())
         ).strip()
 
     def plain(self, text: str) -> str:
-        """In lower case and without syntax, but still with its boilerplate."""
-        kept = _LINE_BREAK.sub("\n", text)
+        """Returns the text in lower case and without markup, but still with its boilerplate."""
+        cleaned = _LINE_BREAK.sub("\n", text)
         for pattern in self.strip:
-            kept = re.sub(pattern, " ", kept, flags=re.M)
-        kept = normalise(kept)
+            cleaned = re.sub(pattern, " ", cleaned, flags=re.M)
+        cleaned = normalise(cleaned)
         if self.clean:
-            kept = without_syntax(kept)
-        return (kept if _CONTENT.search(kept) else normalise(text)).lower().strip()
+            cleaned = without_syntax(cleaned)
+        return (cleaned if _CONTENT.search(cleaned) else normalise(text)).lower().strip()
 
     def with_boilerplate_of(self, texts: Iterable[str]) -> "Preparation":
         if not self.clean:

@@ -20,14 +20,15 @@ from store.text.boilerplate import (
 )
 from store.text.syntax import HOST
 
-_LONG_BLOCK = 15  # words; two people do not write so many alike, so they were copied
-_MESSAGES_FOR_LONG = 5
-# A short line could be what several people had to say, so it takes more of them.
+_LONG_BLOCK = 15  # words; a repeated block this long was copied, not written twice by chance
+_MESSAGES_FOR_LONG = 5  # different messages that a long block must occur with
+# Several people may write the same short line, so it needs more messages, and a share of all texts.
 _MESSAGES_FOR_SHORT = 10
 _SHARE_FOR_SHORT = 0.02
-_SHARE_FOR_MENTION_ANYWHERE = 0.1  # one that is not used to address anyone may be an annotation
-_SHARE_FOR_FRAME = 0.8  # what nearly all texts have tells none of them apart
-_SHARE_ALONE = 0.2  # a piece that is this often the whole text is a message
+# A mention that does not open the text may be an annotation, so it needs a larger share of the texts.
+_SHARE_FOR_MENTION_ANYWHERE = 0.1
+_SHARE_FOR_FRAME = 0.8  # a piece in this share of the texts tells none of them apart
+_SHARE_ALONE = 0.2  # a piece that is the whole text in this share of its uses is a message
 _CHARACTERS_READ = 6000  # from each end of a text
 _LEADING_MENTIONS = re.compile(r"\W{0,3}(?:rt )?(?:@\w+\W{1,3})+")
 # Words by which a writer points at text that is pasted below.
@@ -35,7 +36,7 @@ _POINTER = re.compile(
     r":\s*$|(?:\b(?:this|these|following|below|message|error|warning|says|said|shows)\b"
     r"|이런|다음|아래|오류|에러|메시지|यह|नीचे|संदेश|त्रुटि)(?!: +\S)"
 )
-# How a pasted error starts. It is what its sender has to say, however many others paste it too.
+# How a pasted error starts. It is part of the sender's message, however many others paste it too.
 _FAILURE = re.compile(
     r"^\W*(?:error|fatal)\b|\b(?:\w*exception|could not|couldn't|failed|unable to|denied|declined"
     r"|timed out|unavailable|invalid)\b|실패|오류가|विफल"
@@ -60,36 +61,42 @@ class _Use:
 
 
 def find_boilerplate(texts: Iterable[str]) -> set[str]:
-    """The keys of the pieces to ignore. `texts` come from `without_syntax`, in lower case."""
+    """Returns the keys of the pieces to ignore. `texts` must come from `without_syntax`, in lower case."""
     distinct = sorted({_both_ends(text) for text in texts})
-    split = [[segment for segment in segments(text) if segment.words] for text in distinct]
-    counts = Counter(key for own in split for key in {segment.key for segment in own})
+    segmented = [[segment for segment in segments(text) if segment.words] for text in distinct]
+    counts = Counter(
+        key for text_segments in segmented for key in {segment.key for segment in text_segments}
+    )
     uses: dict[str, list[_Use]] = defaultdict(list)
-    for own in split:
-        for key, use in dict(_uses(own, counts)).items():
+    for text_segments in segmented:
+        for key, use in dict(_uses(text_segments, counts)).items():
             uses[key].append(use)
     # The same few words around two different blocks introduce them, and are not the message.
     blocks_around = defaultdict(set)
-    for use in (use for own in uses.values() for use in own if use.blocks):
+    for use in (use for key_uses in uses.values() for use in key_uses if use.blocks):
         blocks_around[use.message].add(use.blocks)
     introductions = {
         message
         for message, seen in blocks_around.items()
         if len(seen) > 1 and not frozenset.intersection(*seen)
     }
-    found = {key for key, own in uses.items() if _is_boilerplate(own, len(distinct), introductions)}
+    boilerplate = {
+        key
+        for key, key_uses in uses.items()
+        if _is_boilerplate(key_uses, len(distinct), introductions)
+    }
     numbers = Counter(
         key
-        for own in split
+        for text_segments in segmented
         for key in {
             segment.key_of(number)
-            for segment in own
-            if segment.key in found
+            for segment in text_segments
+            if segment.key in boilerplate
             for number in segment.numbers
         }
     )
     return (
-        found
+        boilerplate
         | {key for key, count in numbers.items() if count >= _MESSAGES_FOR_LONG}
         | _addresses(distinct)
     )
@@ -104,7 +111,7 @@ def _both_ends(text: str) -> str:
 
 
 def _words(segment: Segment) -> list[str]:
-    """Without numbers. In scripts that have no spaces, two characters count as a word."""
+    """Returns a segment's words without numbers. In scripts that have no spaces, two characters count as a word."""
     words = [word for word in segment.words if word.isalpha() or not any(map(str.isdigit, word))]
     if segment.text.isascii():
         return words
@@ -115,64 +122,95 @@ def _words(segment: Segment) -> list[str]:
     ]
 
 
-def _uses(own: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _Use]]:
-    recurs = [counts[segment.key] >= _MESSAGES_FOR_LONG for segment in own]
+def _uses(text_segments: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _Use]]:
+    """Yields the key of each recurring segment of one text, and how the text uses it."""
+    recurs = [counts[segment.key] >= _MESSAGES_FOR_LONG for segment in text_segments]
     if not any(recurs):
         return
-    words = list(map(_words, own))
-    message = frozenset(word for at in range(len(own)) if not recurs[at] for word in words[at])
+    words = list(map(_words, text_segments))
+    message = frozenset(
+        word for index in range(len(text_segments)) if not recurs[index] for word in words[index]
+    )
     labels = len(
-        {segment.key for at, segment in enumerate(own) if recurs[at] and segment.kind == LABEL}
+        {
+            segment.key
+            for index, segment in enumerate(text_segments)
+            if recurs[index] and segment.kind == LABEL
+        }
     )
 
-    def is_slot(at: int) -> bool:
-        """A speaker or a greeting, which differs from copy to copy of one script."""
-        return not recurs[at] and len(words[at]) <= 3 and own[at].text.endswith((",", ":"))
+    def is_slot(index: int) -> bool:
+        """Whether the segment is a speaker or a greeting, which differs from copy to copy of one script."""
+        return (
+            not recurs[index]
+            and len(words[index]) <= 3
+            and text_segments[index].text.endswith((",", ":"))
+        )
 
-    def block_length(at: int) -> int:
-        """Its words and those of its neighbours. A whole sentence does not count far commoner ones."""
-        is_sentence = len(words[at]) >= 4 or at == 0
-        most = 2 * counts[own[at].key] if is_sentence and own[at].kind != LABEL else float("inf")
-        length = len(words[at])
+    def block_length(index: int) -> int:
+        """Counts the words in the run of recurring segments around this one.
+
+        For a whole sentence, the run ends at a neighbour that is more than twice as common.
+        """
+        is_sentence = len(words[index]) >= 4 or index == 0
+        max_count = (
+            2 * counts[text_segments[index].key]
+            if is_sentence and text_segments[index].kind != LABEL
+            else float("inf")
+        )
+        length = len(words[index])
         for step in (-1, 1):
-            near = at + step
-            while length < _LONG_BLOCK and 0 <= near < len(own):
-                if recurs[near] and counts[own[near].key] <= most:
-                    length += len(words[near])
-                elif not is_slot(near):
+            neighbour = index + step
+            while length < _LONG_BLOCK and 0 <= neighbour < len(text_segments):
+                if recurs[neighbour] and counts[text_segments[neighbour].key] <= max_count:
+                    length += len(words[neighbour])
+                elif not is_slot(neighbour):
                     break
-                near += step
+                neighbour += step
         return length
 
-    is_long = [recurs[at] and block_length(at) >= _LONG_BLOCK for at in range(len(own))]
-    # What is in exactly as many texts as a block belongs to the same frame, however far from it.
-    frames = {counts[segment.key] for at, segment in enumerate(own) if is_long[at]}
-    for at, segment in enumerate(own):
-        is_long[at] |= counts[segment.key] >= _MESSAGES_FOR_SHORT and counts[segment.key] in frames
-    blocks = frozenset(segment.key for at, segment in enumerate(own) if is_long[at])
-    before = None  # the last segment of the text's own
+    is_long = [
+        recurs[index] and block_length(index) >= _LONG_BLOCK for index in range(len(text_segments))
+    ]
+    # A segment that is in exactly as many texts as a long block is part of the same template, wherever it is.
+    template_counts = {
+        counts[segment.key] for index, segment in enumerate(text_segments) if is_long[index]
+    }
+    for index, segment in enumerate(text_segments):
+        is_long[index] |= (
+            counts[segment.key] >= _MESSAGES_FOR_SHORT and counts[segment.key] in template_counts
+        )
+    blocks = frozenset(segment.key for index, segment in enumerate(text_segments) if is_long[index])
+    last_written = None  # the last segment that the writer wrote, as opposed to a recurring one
     is_failure = False  # whether this line starts as an error does
-    for at, segment in enumerate(own):
-        if at == 0 or own[at - 1].ends_line or not recurs[at - 1]:
-            is_failure = recurs[at] and bool(_FAILURE.search(segment.text))
-        if not recurs[at]:
-            before = None if is_slot(at) and not segment.ends_line else segment
+    for index, segment in enumerate(text_segments):
+        if index == 0 or text_segments[index - 1].ends_line or not recurs[index - 1]:
+            is_failure = recurs[index] and bool(_FAILURE.search(segment.text))
+        if not recurs[index]:
+            last_written = None if is_slot(index) and not segment.ends_line else segment
             continue
-        if at > 0 and own[at - 1] is before and not before.ends_line and segment.text.endswith(":"):
-            before = segment  # the writer's own line ends with it, as in "… It shows this:"
+        if (
+            index > 0
+            and text_segments[index - 1] is last_written
+            and not last_written.ends_line
+            and segment.text.endswith(":")
+        ):
+            last_written = segment  # the writer's own line ends with it, as in "… It shows this:"
         # A field of a form, or a line such as "Sent from my phone" that stands apart from a longer message.
         is_field = labels > 1 and (
-            segment.kind == LABEL or (len(words[at]) < 4 and at > 0 and recurs[at - 1])
+            segment.kind == LABEL or (len(words[index]) < 4 and index > 0 and recurs[index - 1])
         )
         is_aside = (
             segment.kind in (LINE, LABEL)
             and segment.ends_line
-            and len(message) > max(len(words[at]), 4)
+            and len(message) > max(len(words[index]), 4)
         )
-        is_aside &= at > 0 or segment.text.endswith((",", ":"))  # a first line may be the subject
+        is_aside &= index > 0 or segment.text.endswith(
+            (",", ":")
+        )  # a first line may be the subject
         is_frame = segment.kind == STACK_FRAME
         is_pointed_at = not is_frame and (
-            is_failure or bool(before and labels < 2 and _POINTER.search(before.text))
+            is_failure or bool(last_written and labels < 2 and _POINTER.search(last_written.text))
         )
         is_sentence = not is_field and segment.text.endswith(_FULL_STOPS)
         yield (
@@ -180,11 +218,11 @@ def _uses(own: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _
             _Use(
                 message,
                 blocks,
-                is_long[at] or is_frame,
+                is_long[index] or is_frame,
                 is_field or is_aside,
                 is_pointed_at,
                 is_sentence,
-                at == 0 and segment.ends_line and not is_sentence,
+                index == 0 and segment.ends_line and not is_sentence,
             ),
         )
 
@@ -209,6 +247,7 @@ def _is_boilerplate(uses: list[_Use], texts: int, introductions: set[frozenset[s
 
 
 def _has_different_messages(uses: Iterable[_Use], needed: int) -> bool:
+    """Whether at least `needed` of the uses have messages that mostly differ in their words."""
     different: list[frozenset[str]] = []
     for use in uses:
         if all(
@@ -221,18 +260,18 @@ def _has_different_messages(uses: Iterable[_Use], needed: int) -> bool:
 
 
 def _addresses(texts: Sequence[str]) -> set[str]:
-    """The accounts that many messages are addressed to, and the hosts that many links lead to."""
-    anywhere = Counter(found for text in texts for found in set(mentions_and_hosts(text)))
+    """Returns the keys of the accounts that many messages are addressed to, and of the hosts that many link to."""
+    anywhere = Counter(address for text in texts for address in set(mentions_and_hosts(text)))
     leading = Counter(
-        found
+        address
         for text in texts
         if (start := _LEADING_MENTIONS.match(text))
-        for found in set(mentions_and_hosts(start[0]))
+        for address in set(mentions_and_hosts(start[0]))
     )
     needed = max(_MESSAGES_FOR_SHORT, _SHARE_FOR_SHORT * len(texts))
     return {
-        piece_key(found)
-        for found, count in anywhere.items()
-        if (count if found.startswith(HOST) else leading[found]) >= needed
+        piece_key(address)
+        for address, count in anywhere.items()
+        if (count if address.startswith(HOST) else leading[address]) >= needed
         or count >= max(needed, _SHARE_FOR_MENTION_ANYWHERE * len(texts))
     }

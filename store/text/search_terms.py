@@ -12,14 +12,15 @@ _TERM = regex.compile(rf"([{_UNSPACED}]+)|({_PART}(?:[-_./]{_PART})*)", regex.V1
 # The same for ASCII, and far quicker.
 _ASCII_TERM = re.compile(r"()([a-z0-9]+(?:[-_./][a-z0-9]+)*)")
 _JOINER = re.compile("[-_./]")
-_LONGEST_TERM = 100
-_MOST_BYTES = 900_000  # a tsvector holds 1 MB
+_MAX_TERM_LENGTH = 100
+_MAX_BYTES = 900_000  # a tsvector holds 1 MB
 
 
 def search_terms(text: str) -> list[str]:
-    """Words, codes such as "err-4021" with their parts, and pairs of unspaced characters.
+    """Returns a text's distinct terms: words, codes such as "err-4021" with their parts, and character bigrams.
 
-    Pairs find a Korean noun under any particle, and a Chinese word without segmenting.
+    Bigrams are used for Korean, Chinese, Japanese and Thai. They find a Korean noun whatever particle follows
+    it, and a Chinese word without segmenting.
     """
     terms: list[str] = []
     plain = normalise(text).lower()
@@ -30,7 +31,7 @@ def search_terms(text: str) -> list[str]:
             terms.append(spaced)
             if not spaced.isalnum():
                 terms.extend(_JOINER.split(spaced))
-    distinct = [term for term in dict.fromkeys(terms) if len(term) <= _LONGEST_TERM]
-    if len(text) > _MOST_BYTES // 20:
-        return " ".join(distinct).encode()[:_MOST_BYTES].decode(errors="ignore").split()
+    distinct = [term for term in dict.fromkeys(terms) if len(term) <= _MAX_TERM_LENGTH]
+    if len(text) > _MAX_BYTES // 20:
+        return " ".join(distinct).encode()[:_MAX_BYTES].decode(errors="ignore").split()
     return distinct

@@ -1,4 +1,4 @@
-"""PostgreSQL holds neither NUL nor half of a surrogate pair."""
+"""Replaces the characters that PostgreSQL cannot store: NUL, and halves of surrogate pairs."""
 
 import re
 
@@ -6,5 +6,5 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(text: str) -> tuple[str, int]:
-    """The text with U+FFFD in place of such characters, and how many there were."""
+    """Returns the text with U+FFFD in place of such characters, and how many there were."""
     return _UNSTORABLE.subn("\ufffd", text)

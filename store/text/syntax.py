@@ -74,14 +74,14 @@ def without_syntax(text: str) -> str:
 
 
 def _is_about_html(text: str) -> bool:
-    """Tags in a report's code block are its subject."""
+    """Whether the text discusses HTML: it does not start with a tag, and has a code block that may quote some."""
     return not text.lstrip().startswith("<") and any(
         mark in text for mark in ("`", "{code", "{noformat")
     )
 
 
 def _frame_words(frame: re.Match[str]) -> str:
-    """A line of its own, without the line numbers, which differ from release to release."""
+    """Returns a stack frame's words as a marked line. Line numbers are dropped, as they change between releases."""
     return f"\n{FRAME}{' '.join(_FRAME_WORD.findall(frame[frame.lastindex or 0]))}\n"
 
 

@@ -11,7 +11,7 @@ from store.support.arrays import Array
 
 
 def document_frequencies(counts: Any) -> Array:
-    """For each column of a CSR matrix of counts, how many rows have it."""
+    """Returns, for each column of a CSR matrix of counts, how many rows have it."""
     return np.bincount(counts.indices, minlength=counts.shape[1])
 
 
@@ -25,7 +25,7 @@ def inverse_document_frequencies(counts: Any) -> Array:
 
 
 def tfidf(counts: Any, idf: Array) -> scipy.sparse.csr_array:
-    """The weighted counts, each row of length one."""
+    """Returns the weighted counts, with each row scaled to length one."""
     weights = ((1 + np.log(counts.data)) * idf[counts.indices]).astype(counts.dtype)
     matrix = scipy.sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape)
     matrix.data /= np.repeat(np.sqrt(matrix.multiply(matrix).sum(axis=1)), np.diff(matrix.indptr))

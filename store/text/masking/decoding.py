@@ -1,4 +1,4 @@
-"""Spells a text plainly for the detectors, and maps what they find back to the text as written."""
+"""Decodes a text for the detectors, and maps the positions that they find back to the text as written."""
 
 import html
 import re
@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect_right
 from urllib.parse import unquote
 
-_MOST_ROUNDS = 6  # of one encoding inside another; a limit keeps the time linear
+_MAX_ROUNDS = 6  # levels of one encoding inside another; a limit keeps the time linear
 _INVISIBLE = (
     "\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u20e3\ufe00-\ufe0f\ufeff"
 )
@@ -24,7 +24,7 @@ _ENCODED = re.compile(
 
 
 class _PlainCharacters(dict[int, str]):
-    """A table for `str.translate` that fills itself. One character always gives one."""
+    """A lazily filled table for `str.translate`. Each character maps to exactly one, so positions do not move."""
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -47,38 +47,39 @@ _PLAIN = _PlainCharacters()
 
 
 class Decoded:
-    """`text` has no HTML entity, percent-encoding or invisible mark, and ASCII digits, dashes and spaces."""
+    """A text without HTML entities, percent-encoding or invisible marks, and with ASCII digits, dashes and spaces."""
 
     def __init__(self, written: str) -> None:
-        # For each round, the positions where a replacement starts or ends: after it, and before it.
+        # For each round, the positions where replacements start and end: in its output, and in its input.
         self._rounds: list[tuple[list[int], list[int]]] = []
         text = written
-        while len(self._rounds) < _MOST_ROUNDS and (decoded := self._decode_once(text)) != text:
+        while len(self._rounds) < _MAX_ROUNDS and (decoded := self._decode_once(text)) != text:
             text = decoded
         self.text = text if text.isascii() else text.translate(_PLAIN)
 
     def _decode_once(self, text: str) -> str:
         pieces, after, before = [], [0], [0]
-        for found in _ENCODED.finditer(text):
-            if (meant := _meaning(found)) != found[0]:
-                pieces += [text[before[-1] : found.start()], meant]
-                start = after[-1] + found.start() - before[-1]
-                after += [start, start + len(meant)]
-                before += found.span()
+        for match in _ENCODED.finditer(text):
+            if (replacement := _meaning(match)) != match[0]:
+                pieces += [text[before[-1] : match.start()], replacement]
+                start = after[-1] + match.start() - before[-1]
+                after += [start, start + len(replacement)]
+                before += match.span()
         if pieces:
             self._rounds.append((after, before))
         return "".join([*pieces, text[before[-1] :]])
 
     def as_written(self, position: int) -> int:
+        """Maps a position in the decoded text to the position in the original."""
         for after, before in reversed(self._rounds):
-            at = bisect_right(after, position) - 1
-            position += before[at] - after[at]
+            index = bisect_right(after, position) - 1
+            position += before[index] - after[index]
         return position
 
 
-def _meaning(found: re.Match[str]) -> str:
-    if entity := found["entity"]:
+def _meaning(match: re.Match[str]) -> str:
+    if entity := match["entity"]:
         return html.unescape(f"&{entity}")
-    if percent := found["percent"]:
+    if percent := match["percent"]:
         return unquote(re.sub("%(?:25)+", "%", percent))
-    return "\n" if found["line_break"] else ""
+    return "\n" if match["line_break"] else ""

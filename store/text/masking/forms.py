@@ -1,4 +1,4 @@
-"""Finds the details that their form gives away, such as e-mail addresses, links and IBANs."""
+"""Finds the details that can be recognised by their form, such as e-mail addresses, links and IBANs."""
 
 import re
 from collections.abc import Iterator, Set
@@ -73,19 +73,19 @@ _FORMS = [
 _IBAN = re.compile(
     rf"{_START}[A-Z]{{2}}\d\d(?:[ -]?[A-Z\d]{{4}}){{2,7}}(?:[ -]?[A-Z\d]{{1,3}})?{_END}", re.I
 )
-_SHORTEST_IBAN = 15
+_SHORTEST_IBAN = 15  # characters
 
 
 def by_form(text: str, kinds: Set[Kind]) -> Iterator[Detail]:
-    for kind, sign, pattern in _FORMS:
-        if kind in kinds and sign.search(text):
-            for found in pattern.finditer(text):
-                yield Detail(*found.span(found.lastindex or 0), kind)
-    for found in _IBAN.finditer(text):
+    for kind, quick_test, pattern in _FORMS:
+        if kind in kinds and quick_test.search(text):
+            for match in pattern.finditer(text):
+                yield Detail(*match.span(match.lastindex or 0), kind)
+    for match in _IBAN.finditer(text):
         # The pattern may have taken in a short word after the number.
-        candidate = found[0]
+        candidate = match[0]
         while len(candidate) >= _SHORTEST_IBAN:
             if iban.is_valid(candidate, check_country=False):
-                yield Detail(found.start(), found.start() + len(candidate), Kind.BANK_ACCOUNT)
+                yield Detail(match.start(), match.start() + len(candidate), Kind.BANK_ACCOUNT)
                 break
             candidate = candidate.rpartition(" ")[0]

@@ -14,7 +14,7 @@ from store.text.masking.name_words import (
 
 _WORD = rf"(?!(?:and|i|from|with|my|है|हूँ|हूं)(?!\w)|{PLACEHOLDER.pattern})[^\s\d.,;:!?।|]{{1,30}}"
 _WORDS = rf"({_WORD}(?: {_WORD})?)"
-# Whatever stands here may be a name.
+# Whatever the group of one of these patterns matches may be a name.
 _POSSIBLE = [
     re.compile(pattern, re.I | re.M)
     for pattern in (
@@ -30,7 +30,7 @@ _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff])"
 _NAME_WORD = re.compile(
     rf"(?:[A-Z]\. ?){{0,2}}({_LETTER}{{1,30}}+(?:[-'’](?!s\b){_LETTER}{{1,30}}+)?)(?![\w@])"
 )
-_MOST_WORDS = 3
+_MAX_NAME_WORDS = 3
 _ENDS_PHRASE = re.compile(r"[ \t]{0,3}(?:[,.!:;<(\r\n]|- |$)| (?:from|here|speaking)\b")
 _ENDS_LINE = re.compile(r"[.! \t]{0,4}(?:[\r\n]|$)")
 _CLOSING = r"regards|rgds|sincerely|cheers|best wishes|yours(?: truly| faithfully)?|respectfully|warmly|signed"
@@ -49,7 +49,7 @@ def _is_titled(words: list[str], text: str, end: int) -> bool:
 
 
 def _is_greeted(words: list[str], text: str, end: int) -> bool:
-    """True if two hold: it is capitalised, it is not an ordinary word, and it ends a phrase."""
+    """True if at least two hold: it is capitalised, it is not an ordinary word, and it ends a phrase."""
     signs = (
         is_capitalised(words[0]),
         not all(map(is_ordinary, words)),
@@ -59,14 +59,14 @@ def _is_greeted(words: list[str], text: str, end: int) -> bool:
 
 
 def _is_presented(words: list[str], text: str, end: int) -> bool:
-    """True if two hold: it is capitalised, it is not an ordinary word, and "from" or the like follows."""
+    """True if at least two hold: it is capitalised, it is not an ordinary word, and "from" or the like follows."""
     goes_on = text.startswith((" from ", " here", " speaking"), end)
     return is_capitalised(words[0]) + (not all(map(is_ordinary, words))) + goes_on >= 2
 
 
 def _is_signed(words: list[str], text: str, end: int) -> bool:
-    has_own_name = all(map(str.istitle, words)) and not all(map(is_ordinary, words))
-    return has_own_name and bool(_ENDS_LINE.match(text, end))
+    looks_like_name = all(map(str.istitle, words)) and not all(map(is_ordinary, words))
+    return looks_like_name and bool(_ENDS_LINE.match(text, end))
 
 
 # What stands before a name, and the test that the name must pass.
@@ -105,13 +105,13 @@ _KOREAN_INTRODUCED = re.compile(
     rf"(?:저는|이름은|안녕하세요[,.!]?) ({KOREAN_NAME})(?= ?(?:입니다|이?라고 합니다))"
 )
 _NAME_IN_ADDRESS = re.compile(r"\b([a-z]{3,30})[._]([a-z]{3,30})\d{0,4}@", re.I)
-_MOST_ADDRESSES = 20
+_MAX_ADDRESSES = 20  # e-mail addresses per text whose names are searched for
 
 
 def possible_names(text: str) -> Iterator[Detail]:
     for pattern in _POSSIBLE:
-        for found in pattern.finditer(text):
-            yield Detail(*found.span(1), Kind.POSSIBLE_NAME)
+        for match in pattern.finditer(text):
+            yield Detail(*match.span(1), Kind.POSSIBLE_NAME)
 
 
 def introduced_names(text: str) -> Iterator[Detail]:
@@ -119,29 +119,30 @@ def introduced_names(text: str) -> Iterator[Detail]:
         yield from _name_at(text, cue.end(), _CUES[(cue.lastindex or 0) - 1][1])
     for cue in _SIGNATURE.finditer(text):
         yield from _name_at(text, cue.end(), _is_signed)
-    for found in _BEFORE_CUE.finditer(text):
-        if not all(map(is_ordinary, found[1].split())):
-            yield Detail(*found.span(1), Kind.NAME)
+    for match in _BEFORE_CUE.finditer(text):
+        if not all(map(is_ordinary, match[1].split())):
+            yield Detail(*match.span(1), Kind.NAME)
     if not text.isascii():
         yield from _korean_names(text)
     if "@" in text:
-        for first, last in _NAME_IN_ADDRESS.findall(text)[:_MOST_ADDRESSES]:
-            for found in re.finditer(rf"\b{first},? {last}\b|\b{last},? {first}\b", text, re.I):
-                yield Detail(*found.span(), Kind.NAME)
+        for first, last in _NAME_IN_ADDRESS.findall(text)[:_MAX_ADDRESSES]:
+            for match in re.finditer(rf"\b{first},? {last}\b|\b{last},? {first}\b", text, re.I):
+                yield Detail(*match.span(), Kind.NAME)
 
 
 def _name_at(text: str, start: int, test: Test) -> Iterator[Detail]:
+    """Yields the name that begins at `start`, if the words there pass `test`."""
     words: list[str] = []
     end = position = start
-    while len(words) < _MOST_WORDS and (found := _NAME_WORD.match(text, position)):
-        word = found[1]
+    while len(words) < _MAX_NAME_WORDS and (match := _NAME_WORD.match(text, position)):
+        word = match[1]
         # "Will" is a name after "Hi", though it is also a verb.
         if (names_nobody(word) and word not in ("Will", "May")) or word == "बोल":
             break
         if words and not is_capitalised(word) and (is_capitalised(words[0]) or is_ordinary(word)):
             break
         words.append(word)
-        end, position = found.end(), found.end() + 1
+        end, position = match.end(), match.end() + 1
         if not text.startswith(" ", end):
             break
     if words and test(words, text, end):
@@ -149,9 +150,9 @@ def _name_at(text: str, start: int, test: Test) -> Iterator[Detail]:
 
 
 def _korean_names(text: str) -> Iterator[Detail]:
-    for found in _KOREAN.finditer(text):
-        if not is_ordinary(found[1]):
-            yield Detail(*found.span(1), Kind.NAME)
-    for found in _KOREAN_INTRODUCED.finditer(text):
-        if not found[1].endswith(KOREAN_SUFFIXES):
-            yield Detail(*found.span(1), Kind.NAME)
+    for match in _KOREAN.finditer(text):
+        if not is_ordinary(match[1]):
+            yield Detail(*match.span(1), Kind.NAME)
+    for match in _KOREAN_INTRODUCED.finditer(text):
+        if not match[1].endswith(KOREAN_SUFFIXES):
+            yield Detail(*match.span(1), Kind.NAME)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Kind(Enum):
-    """Of two details that cover the same text, the earlier kind is shown."""
+    """A kind of personal detail. If two details cover the same text, the kind that is listed first is shown."""
 
     EMAIL = auto()
     CARD = auto()

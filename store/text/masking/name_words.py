@@ -6,7 +6,7 @@ from functools import lru_cache
 from store.text.stop_words import stop_words_for
 from store.text.words import korean_morphemes
 
-# Whom people greet, and what they sign as, without naming anyone.
+# Words that people use in greetings and signatures in place of a name.
 _ROLES = frozenset(
     """admin agent anonymous bro buddy care colleagues customer customers dev developer developers devs dr
     everybody folks friend friends guest guys help helpdesk info madam maam mam man manager mate miss
@@ -18,7 +18,7 @@ _SURNAMES = (
     "진나지엄채원천방공현함변염여추도소석선설마길연위표명기반왕금옥육인맹제모탁국어은편용"
 )
 KOREAN_NAME = rf"[{_SURNAMES}][가-힣]{{2}}"
-# They make a noun of a noun, such as "user" or "in use" of "use".
+# Suffixes that derive one noun from another, such as "user" or "in use" from "use".
 KOREAN_SUFFIXES = tuple("자사장분들중")
 _HANGUL = re.compile("[가-힣]+")
 
@@ -28,7 +28,7 @@ def is_capitalised(word: str) -> bool:
 
 
 def names_nobody(word: str) -> bool:
-    """Such as "there" or "team"."""
+    """Whether a word is a role or a stop word, such as "team" or "there"."""
     word = word.lower().replace("’", "'")
     return word in _ROLES or word in stop_words_for(())
 
@@ -50,7 +50,7 @@ def is_ordinary(word: str) -> bool:
 
 
 def korean_name_at_start(word: str) -> str:
-    """The name before any particle, or "" if the tagger reads none there."""
+    """Returns the Korean name that a word starts with, without any particle, or "" if the tagger finds none."""
     if not re.match(KOREAN_NAME, word):
         return ""
     first = next(korean_morphemes(word))

@@ -11,9 +11,9 @@ from stdnum.kr import rrn
 from store.text.masking.kinds import Detail, Kind
 
 _RUN = re.compile(r"[+(]{0,2}\d(?:[ ().+/-]{0,3}\d){6,}")
-# These marks mostly part one number from the next, so a number that runs across them needs more evidence.
-_PARTING = re.compile(r"[,:;_*|·•\t\r\n]")
-_PARTED_RUN = re.compile(r"(?<!\d)\d++(?:[\s,:;_*|·•./-]{1,4}\d{3,}+)+")
+# These marks usually separate two numbers, so a number that runs across them needs more evidence.
+_SEPARATOR = re.compile(r"[,:;_*|·•\t\r\n]")
+_SEPARATED_RUN = re.compile(r"(?<!\d)\d++(?:[\s,:;_*|·•./-]{1,4}\d{3,}+)+")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d+)?")
 _HOUR = r"(?:[01]?\d|2[0-4])"
 _HARMLESS = re.compile(
@@ -25,8 +25,8 @@ _HARMLESS = re.compile(
     rf"|(?<!\d)(?<!\d:){_HOUR}:[0-5]\d(?::[0-5]\d(?:[.,]\d{{1,3}}|\.\d{{6}})?)?(?!:?\d))"  # clock times
 )
 _GROUP = re.compile(r"(?:(?<!\d)[+(]{1,2})?\d+")
-_MOST_GROUPS = 7
-_CUE_REACH = 28  # characters
+_MAX_GROUPS = 7  # groups of digits in one number
+_CUE_REACH = 28  # characters before a number that are searched for a cue word
 _CUES = [
     (kind, re.compile(rf"(?<![a-z])(?:{english})(?![a-z])|{others}", re.I))
     for kind, english, others in (
@@ -59,14 +59,15 @@ _OTHER_CUE = re.compile(
     r"order|invoice|ticket|tracking|case|ref|주문|송장|결제 ?번호|ऑर्डर|[$€£₹₩]", re.I
 )
 _BANK_AFTER = re.compile(r"[ (]{0,2}(?:[가-힣]{1,5}(?:은행|뱅크)|계좌|농협)")
-# Where a number without a prefix is looked for. One with a + or a leading 0 may be from anywhere.
+# The regions that are tried for a number without a prefix, and for one with a leading 0 (the trunk prefix). A
+# number with a + may be from anywhere.
 _USUAL_REGIONS = ("US", "IN", "KR")
 _TRUNK_REGIONS = ("KR", "IN", "GB", "DE", "FR", "AU", "JP", "NL", "ID")
 _WITHOUT_TRUNK = (
     phonenumbers.PhoneNumberType.MOBILE,
     phonenumbers.PhoneNumberType.FIXED_LINE_OR_MOBILE,
 )
-# By the lengths of their groups.
+# The ways to write a card number, as the lengths of its groups of digits.
 _CARD_SHAPES = {
     (4, 4, 4, 4),
     (4, 6, 5),
@@ -82,20 +83,20 @@ Judge = Callable[[str], Kind | None]
 
 
 def personal_numbers(text: str) -> Iterator[Detail]:
-    """They may overlap."""
-    text = _HARMLESS.sub(lambda found: "#" * len(found[0]), text)
+    """Yields the personal numbers in a text. They may overlap."""
+    text = _HARMLESS.sub(lambda match: "#" * len(match[0]), text)
     for run in _RUN.finditer(text):
         if cue := _cue(text, run):
             yield Detail(*run.span(), cue)
-        # A decimal stays, unless it is grouped as an Indian mobile is.
+        # A decimal is not masked, unless it is grouped like an Indian mobile number.
         elif not re.fullmatch(r"\W*(?!\d{5}\.\d{5}$)\d+\.\d+", run[0]):
             yield from _within(text, run, _kind)
-    for run in _PARTED_RUN.finditer(text):
-        pieces = [_digits(piece) for piece in _PARTING.split(run[0])]
+    for run in _SEPARATED_RUN.finditer(text):
+        pieces = [_digits(piece) for piece in _SEPARATOR.split(run[0])]
         if len(pieces) == 1 or sum(map(len, pieces)) < 8:
             continue
         if _THOUSANDS.fullmatch(run[0]):
-            # A spreadsheet writes any long number as it does an amount.
+            # A spreadsheet puts thousands separators in any long number, not only in amounts.
             digits = _digits(run[0].partition(".")[0])
             if len(digits) >= 10 and not digits.endswith("000"):
                 is_card = _ISSUED.fullmatch(digits) and luhn.is_valid(digits)
@@ -104,7 +105,7 @@ def personal_numbers(text: str) -> Iterator[Detail]:
         elif _may_be_one_number(run[0], pieces) and (cue := _cue(text, run)):
             yield Detail(*run.span(), cue)
         else:
-            yield from _within(text, run, _kind_if_parted)
+            yield from _within(text, run, _kind_if_separated)
 
 
 def _digits(written: str) -> str:
@@ -112,16 +113,19 @@ def _digits(written: str) -> str:
 
 
 def _may_be_one_number(written: str, pieces: list[str]) -> bool:
-    """Not if one piece is long enough alone, or if it reads as two amounts, such as "5000, 6000"."""
+    """False if one piece is long enough to be a number alone, or if it reads as two amounts, such as "5000, 6000"."""
     return max(map(len, pieces)) < 10 and (sum(map(len, pieces)) >= 10 or ":" in written)
 
 
 def _within(text: str, run: re.Match[str], judge: Judge) -> Iterator[Detail]:
-    """A run may hold several numbers, such as a card and its expiry date, so every stretch of it is tried."""
+    """Yields the numbers in a run of digit groups.
+
+    A run may hold several numbers, such as a card and its expiry date, so every stretch of it is tried.
+    """
     groups = list(_GROUP.finditer(text, *run.span()))
     may_be_card = not _OTHER_CUE.search(_words_before(text, run))
     for first, group in enumerate(groups):
-        for last in reversed(groups[first : first + _MOST_GROUPS]):
+        for last in reversed(groups[first : first + _MAX_GROUPS]):
             start, end = group.start(), last.end()
             if re.fullmatch("[A-Za-z]{2}", text[start - 1 : start] + text[end : end + 1]):
                 continue  # inside a word, such as a hash
@@ -129,8 +133,9 @@ def _within(text: str, run: re.Match[str], judge: Judge) -> Iterator[Detail]:
             kind = judge(written)
             if not kind and may_be_card and _is_mistyped_card(written, len(groups) == 4):
                 kind = Kind.CARD
-            if kind:  # an opening bracket stays if the closing one does
-                yield Detail(start + (written[0] == "(" and ")" not in written), end, kind)
+            if kind:  # an opening bracket is left unmasked if its closing one is
+                is_unclosed = written[0] == "(" and ")" not in written
+                yield Detail(start + 1 if is_unclosed else start, end, kind)
                 break
 
 
@@ -139,7 +144,7 @@ def _words_before(text: str, run: re.Match[str]) -> str:
 
 
 def _cue(text: str, run: re.Match[str]) -> Kind | None:
-    """The kind that the nearest word before the number names, or else a Korean word just after it."""
+    """Returns the kind that the nearest cue word before the number names, or else a Korean word just after it."""
     before = _words_before(text, run)
     kinds = {
         cue.end(): kind
@@ -152,7 +157,7 @@ def _cue(text: str, run: re.Match[str]) -> Kind | None:
 
 
 def _is_series(groups: list[str]) -> bool:
-    """Such as years or round amounts, which are grouped like a card by chance."""
+    """Whether the groups are a series, such as years or round amounts, that looks like a card number by chance."""
     if len(set(groups)) < len(groups) or max(map(len, groups)) > 6:
         return False
     values = list(map(int, groups))
@@ -160,7 +165,10 @@ def _is_series(groups: list[str]) -> bool:
 
 
 def _is_mistyped_card(written: str, is_four_groups: bool) -> bool:
-    """One wrong, missing or extra digit fails the checksum, and still gives the card away."""
+    """Whether it looks like a card number with a wrong, missing or extra digit.
+
+    Such a number fails the checksum, but still reveals the card.
+    """
     groups = re.findall(r"\d+", written)
     digits, shape = "".join(groups), tuple(map(len, groups))
     if shape in ((15,), (16,), (4, 6, 5), (4, 4, 4, 4)) and _ISSUED.fullmatch(digits):
@@ -169,10 +177,10 @@ def _is_mistyped_card(written: str, is_four_groups: bool) -> bool:
     return is_four_groups and is_grouped_alike and not _is_series(groups)
 
 
-def _kind_if_parted(written: str) -> Kind | None:
+def _kind_if_separated(written: str) -> Kind | None:
     groups = re.findall(r"\d+", written)
     shape = tuple(map(len, groups))
-    if not _PARTING.search(written) or _is_series(groups):
+    if not _SEPARATOR.search(written) or _is_series(groups):
         return None
     if shape == (8, 8):  # a card over two lines
         return _kind("".join(groups))
@@ -219,7 +227,10 @@ def _kind(written: str) -> Kind | None:
 
 
 def _is_phone(digits: str, region: str | None) -> bool:
-    """With a country code the length decides, since people mistype and new ranges appear."""
+    """Whether the digits are a phone number of `region`, or an international one if that is None.
+
+    With a country code only the length is checked, since people mistype and new ranges appear.
+    """
     try:
         number = phonenumbers.parse(digits, region)
     except phonenumbers.NumberParseException:

@@ -1,4 +1,4 @@
-"""The people whom a collection's fields and greetings name, so that other mentions of them are found too."""
+"""Learns names from a collection's fields and greetings, so that other mentions of those people are found too."""
 
 import re
 from collections import Counter
@@ -22,19 +22,20 @@ from store.text.stop_words import latin_language
 # In these scripts, a name is joined to the next word or particle.
 _UNSPACED = r"\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = regex.compile(rf"([{_UNSPACED}]+)|[[\p{{L}}\p{{M}}\d]--[{_UNSPACED}]]+", regex.V1)
-_LONGEST_UNSPACED = 6  # characters
+_MAX_UNSPACED_LENGTH = 6  # characters
 _DOMAIN = re.compile(r"@[\w-]+(?:\.[\w-]+)+")
 _WITHIN_NAME = re.compile(r"[ ._'’-]|, ")
 _OPENS_SENTENCE = re.compile(r"(?:^|[.!?:\n])\W*$")
 _PRESENTS = re.compile(r"\b(?:am|i['’]m|this is|hi|hello|hey|thanks|thank you),? $", re.I)
 _REACH = 12  # characters before a word that those two patterns read
-_FAMILIAR = 3  # texts
-# A word that is this common, and is seldom greeted, is the company or its product.
+_FAMILIAR_TEXTS = 3  # a word that is in this many texts is familiar
+# A word in at least this number and this share of the texts is the company or its product, unless it is
+# greeted in the last share of them.
 _EVERYWHERE, _EVERYWHERE_SHARE, _GREETED_SHARE = 20, 0.02, 0.2
 
 
 def _words(text: str) -> list[str]:
-    return [found[0] for found in _WORD.finditer(text)]
+    return [match[0] for match in _WORD.finditer(text)]
 
 
 def _opens_sentence(text: str, start: int) -> bool:
@@ -83,7 +84,7 @@ class People:
         self._words.update(word[1:] for word in words if re.fullmatch(KOREAN_NAME, word))
 
     def mentions(self, text: str) -> Iterator[Detail]:
-        """The known names in a decoded text. The words of one name are one detail."""
+        """Yields the known names in a decoded text. The words of one name make one detail."""
         if not self._words:
             return
         name: Detail | None = None
@@ -112,7 +113,9 @@ class People:
 
     def _is_everyday(self, word: str) -> bool:
         word = word.lower()
-        return names_nobody(word) or (self._in_lower_case[word] >= _FAMILIAR and is_ordinary(word))
+        return names_nobody(word) or (
+            self._in_lower_case[word] >= _FAMILIAR_TEXTS and is_ordinary(word)
+        )
 
     def _is_full_name(self, first: str, gap: str, second: str) -> bool:
         if (first.lower(), second.lower()) not in self._pairs or not _WITHIN_NAME.fullmatch(gap):
@@ -130,8 +133,8 @@ class People:
         )
 
     def _is_mention(self, word: str, text: str, start: int) -> bool:
-        """A customer called Bill must not cost the report its "bill"."""
-        if word.lower() not in self._words or len(word) < 3 - is_capitalised(word):
+        """Whether this occurrence of a word names a known person. A customer called Bill must not get "bill" masked."""
+        if word.lower() not in self._words or len(word) < (2 if is_capitalised(word) else 3):
             return False
         if not is_ordinary(word):
             return True
@@ -144,7 +147,7 @@ class People:
 
     def _in_unspaced(self, run: str, offset: int) -> Iterator[Detail]:
         for start in range(len(run) - 1):
-            for end in range(min(len(run), start + _LONGEST_UNSPACED), start + 1, -1):
+            for end in range(min(len(run), start + _MAX_UNSPACED_LENGTH), start + 1, -1):
                 word = run[start:end]
                 if word in self._words and (
                     run.startswith(("님", "씨"), end)
@@ -155,23 +158,23 @@ class People:
                     break
 
     def strangers(self, text: str) -> Iterator[Detail]:
-        """Words that look like a name and that hardly any other text has. Many are places or misspelt."""
+        """Yields words that look like a name and that hardly any other text has. Many are places or misspellings."""
         words = list(_WORD.finditer(text))
         # There is a dictionary only for English, and German capitalises every noun.
         if latin_language([word[0].lower() for word in words]):
             return
-        for found in words:
-            word, start = found[0], found.start()
-            if found[1]:
+        for match in words:
+            word, start = match[0], match.start()
+            if match[1]:
                 word = korean_name_at_start(word)
             elif (
                 not (word.istitle() and word.isalpha())
-                or text.startswith(("'t", "’t"), found.end())
+                or text.startswith(("'t", "’t"), match.end())
                 or names_nobody(word)
                 or (_opens_sentence(text, start) and is_ordinary(word))
             ):
                 continue
-            if len(word) > 2 and self._in_texts[word.lower()] < _FAMILIAR:
+            if len(word) > 2 and self._in_texts[word.lower()] < _FAMILIAR_TEXTS:
                 yield Detail(start, start + len(word), Kind.NAME)
 
     def may_be_name(self, word: str) -> bool:
