@@ -24,7 +24,7 @@ _TITLE_CHARACTERS = 200
 _TITLE_WEIGHT = 0.5
 _BACKGROUND = 5  # a pair is measured against the next best scores, this many
 _COLUMNS = 2**20  # terms are hashed into so many
-_KEPT = 10  # older candidates of a document, until their backgrounds are known
+_KEPT = 10  # older candidates of a document, since some may have been marked as different
 _EXACT_UP_TO = 8000  # partners; among more, candidates come from cells and rare words
 _EXACT_PAIRS = 200_000_000  # so few are compared in seconds, whatever their ranges
 _PROBES = 8  # cells that a document is looked for in
@@ -229,26 +229,17 @@ class Ranker:
         """Rows, their best originals, and scores. `found` are the rows' matches; `excluded` has the newer row first.
 
         Documents on one form, or on a common subject, resemble many others. So a score is how far the pair
-        stands out from what else its two documents resemble.
+        stands out from the newer document's next best matches.
         """
-        others = np.setdiff1d(found.older[found.older_scores > _NONE], rows)
-        tops = np.zeros((len(self._points), _BACKGROUND + 1), np.float32)
-        tops[rows], tops[others] = found.scores, self.matches(others).scores
-        tops = np.maximum(tops, 0)
-
-        def background(at: Array) -> Array:
-            """The mean of the best scores, without the pair's own."""
-            rest: Array = (
-                tops.sum(axis=1)[at] - np.maximum(found.older_scores, tops[at, -1])
-            ) / _BACKGROUND
-            return rest
-
+        best_scores = np.maximum(found.scores, 0)
+        # The pair itself is left out of the mean, or else the last of the best is.
+        left_out = np.maximum(found.older_scores, best_scores[:, -1:])
+        background = (best_scores.sum(axis=1, keepdims=True) - left_out) / _BACKGROUND
+        scores = (found.older_scores - background) / (2 + _TITLE_WEIGHT)
         own = np.broadcast_to(rows[:, None], found.older.shape)
-        scores = (found.older_scores - (background(own) + background(found.older)) / 2) / (
-            2 + _TITLE_WEIGHT
-        )
         is_excluded = np.isin(
-            own * len(tops) + found.older, [new * len(tops) + old for new, old in excluded]
+            own * len(self._points) + found.older,
+            [new * len(self._points) + old for new, old in excluded],
         )
         scores[(found.older_scores <= _NONE) | is_excluded] = _NONE
         best = top_columns(scores, ORIGINALS)
