@@ -85,10 +85,10 @@ class Applier:
             queue, linked = self._open(writer.transaction, writer.collection)
             assert linked
             present = rows.ids_in_table(writer.transaction, linked, entries)
-            deletions = [entry for entry in entries if entry.id not in present]
-            deleted = self._delete(writer, linked, {entry.id for entry in deletions})
-            queue.finish(deletions, {})
-            queue.defer([entry for entry in entries if entry.id in present])
+            ids = {entry: rows.document_id(linked, entry.id) for entry in entries}
+            deleted = self._delete(writer, linked, set(ids.values()) - present)
+            queue.finish([entry for entry in entries if ids[entry] not in present], {})
+            queue.defer([entry for entry in entries if ids[entry] in present])
         self._result.pruned += deleted
 
     def _apply_or_set_aside(self, entries: Sequence[Entry]) -> None:
@@ -111,7 +111,8 @@ class Applier:
                 queue, linked = self._open(writer.transaction, writer.collection)
                 remaining = queue.remaining(entries)
                 failed = {entry.id: reason for entry in remaining}
-                self._result.pruned += self._delete(writer, linked, failed) if linked else 0
+                ids = {rows.document_id(linked, id_) for id_ in failed}
+                self._result.pruned += self._delete(writer, linked, ids) if linked else 0
                 queue.finish(remaining, failed)
             self._result.set_aside += len(failed)
 
@@ -152,7 +153,8 @@ class Applier:
                 transaction, collection, spool, options, IngestResult(""), is_queued=True
             )
             failed = read.unusable | {read.ids[line]: why for _, line, why, _ in spool.rejects()}
-            missing_ids = {entry.id for entry in entries}.difference(read.ids.values())
+            ids = {entry.id: rows.document_id(linked, entry.id) for entry in entries}
+            missing_ids = set(ids.values()).difference(read.ids.values())
             # If a table's row cannot be stored, its document is deleted too, because the edit may
             # have been meant to erase the earlier text.
             deleted = self._delete(writer, linked, missing_ids.union(failed if linked else ()))
@@ -168,7 +170,10 @@ class Applier:
             if linked:
                 settled = read.digests.keys() - unwritten_ids - failed.keys()
                 writer.set_digests({id_: read.digests[id_] for id_ in settled})
-            queue.finish([entry for entry in entries if entry.id not in unwritten_ids], failed)
+            queue.finish(
+                [entry for entry in entries if ids[entry.id] not in unwritten_ids],
+                {queued: failed[id_] for queued, id_ in ids.items() if id_ in failed} | failed,
+            )
         self._result.added += added
         self._result.updated += len(changed) - len(unwritten_ids) - added
         self._result.pruned += deleted

@@ -141,7 +141,8 @@ def _difference(
             collection.owns(tables.documents), is_among(_DOCUMENT.seq, seqs[~has_row])
         )
     )
-    return _Difference(changed, list(set(unmatched).difference(changed)))
+    with_row = {rows.document_id(linked, id_) for id_ in changed}
+    return _Difference(changed, list(set(unmatched) - with_row))
 
 
 def _scan(transaction: Transaction, linked: LinkedTable) -> Iterator[tuple[Array, str]]:

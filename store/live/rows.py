@@ -104,21 +104,29 @@ def digest(linked: LinkedTable) -> sql.Composed:
     )
 
 
+def document_id(linked: LinkedTable | None, queued_id: str) -> str:
+    """A key is queued as the table has it. Its document's id has no spaces around it, as after an ingest."""
+    prefix = linked.link.prefix if linked and queued_id.startswith(linked.link.prefix) else ""
+    return prefix + (queued_id.removeprefix(prefix).strip() or queued_id.removeprefix(prefix))
+
+
 def _keys(linked: LinkedTable, entries: Sequence[Entry]) -> set[str]:
+    """The keys of the rows that these entries' documents may come from."""
     prefix = linked.link.prefix
-    return {entry.id.removeprefix(prefix) for entry in entries if entry.id.startswith(prefix)}
+    ids = {id_ for entry in entries for id_ in (entry.id, document_id(linked, entry.id))}
+    return {id_.removeprefix(prefix) for id_ in ids if id_.startswith(prefix)}
 
 
 def ids_in_table(
     transaction: Transaction, linked: LinkedTable, entries: Sequence[Entry]
 ) -> set[str]:
-    """Those of the entries' ids that have a row."""
+    """The ids of those of the entries' documents that have a row."""
     assert linked.table
     wanted = linked.table.has_key(linked.id_column, _keys(linked, entries))
     try:
         with reading_table(transaction):
             found = transaction.driver.execute(select_from(linked, [key(linked)], wanted))
-            return {linked.link.prefix + own for (own,) in found}
+            return {document_id(linked, linked.link.prefix + row_key) for (row_key,) in found}
     except UnreadableTable:
         if not linked.link.options.only:
             raise
@@ -147,28 +155,30 @@ def from_table(
                 raise StoreError(record.reason)
             if record.values[str(link.options.id)] in keys:
                 found.append(record.values)
-    place = {entry.id.removeprefix(link.prefix): at for at, entry in enumerate(entries)}
-    found.sort(key=lambda row: place[row[str(link.options.id)]])
-    digests = {link.prefix + row[str(link.options.id)]: row.pop(_DIGEST) for row in found}
-    rows = _spooled(link.source, link.options, found, spool)
-    rows.digests = digests
-    return rows
+    order = {entry.id.removeprefix(link.prefix): index for index, entry in enumerate(entries)}
+    found.sort(key=lambda row: order.get(row[str(link.options.id)], -1))
+    return _spooled(link.source, link.options, found, spool)
 
 
 def from_sql(queue: Queue, entries: Sequence[Entry], spool: Spool) -> Rows:
-    last = {entry.id: entry for entry in entries}
+    last = {document_id(None, entry.id): entry for entry in entries}
     payloads = queue.payloads([entry for entry in last.values() if entry.action == PUT])
     return _spooled(SQL_SOURCE, ADDED, payloads, spool)
 
 
 def _spooled(source: str, options: IngestOptions, found: list[Row], spool: Spool) -> Rows:
-    keys = [row[str(options.id)] for row in found]
-    rows, counts, records = Rows(), Counter(keys), []
-    for line, (own, row) in enumerate(zip(keys, found, strict=True)):
-        rows.ids[line] = id_ = (options.id_prefix or "") + own
-        if not own or own != own.strip():
-            rows.unusable[id_] = "its id is blank, or has spaces around it"
-        elif counts[own] > 1:
+    keys, prefix = [row[str(options.id)] for row in found], options.id_prefix or ""
+    rows, records = Rows(), []
+    exact_counts, counts = Counter(keys), Counter(row_key.strip() for row_key in keys)
+    for line, (row_key, row) in enumerate(zip(keys, found, strict=True)):
+        # Of "a" and "a ", the first is stored, and the second is set aside under its own spelling.
+        has_rival = row_key != row_key.strip() and counts[row_key.strip()] > 1
+        rows.ids[line] = id_ = prefix + (row_key if has_rival else row_key.strip() or row_key)
+        if _DIGEST in row:
+            rows.digests[id_] = row.pop(_DIGEST)
+        if not row_key.strip():
+            rows.unusable[id_] = "its id is blank, so its changes could not be followed"
+        elif has_rival or exact_counts[row_key] > 1:
             rows.unusable[id_] = "several rows have its id"
         elif objects := [name for name in listed(options.text) if _is_object(row, name)]:
             rows.unusable[id_] = (
@@ -182,7 +192,7 @@ def _spooled(source: str, options: IngestOptions, found: list[Row], spool: Spool
 
 def _is_object(row: Row, name: str) -> bool:
     """The fields of an object are read as columns of their own."""
-    return name not in row and any(own.startswith(f"{name}.") for own in row)
+    return name not in row and any(column.startswith(f"{name}.") for column in row)
 
 
 def _origin(source: str, options: IngestOptions) -> Origin:

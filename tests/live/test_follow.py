@@ -253,13 +253,27 @@ def test_rows_without_a_usable_id_are_set_aside(store, app):
     )
     store.follow("notes")
     app.execute(
-        "insert into notes values ('a', 'The same id'), (null, 'No id'), (' b', 'Spaces'), (repeat('x', 9000), 'Long')"
+        "insert into notes values ('a', 'The same id'), (null, 'No id'), ('  ', 'Spaces'), (repeat('x', 9000), 'Long')"
     )
     drain(store)
     assert (texts_by_id(store), backlog(store)) == ({}, (0, 4, 0))
     app.execute("delete from notes where body <> 'The first note'")
     drain(store)
     assert (texts_by_id(store), backlog(store)) == ({"a": "The first note"}, (0, 0, 0))
+
+
+def test_spaces_around_an_id_are_dropped_as_an_ingest_drops_them(store, app):
+    app.execute("create table notes (id text primary key, body text)")
+    app.execute("insert into notes values ('a ', 'Lamp broken'), (' b', 'No refund')")
+    ingested = store.for_collection("ingested")
+    ingested.ingest([{"id": "a ", "body": "Lamp broken"}, {"id": " b", "body": "No refund"}])
+    assert store.follow("notes").added == 2
+    assert texts_by_id(store) == texts_by_id(ingested) == {"a": "Lamp broken", "b": "No refund"}
+    assert store.follow("notes").unchanged == 2
+    app.execute("update notes set body = 'Lamp mended' where id = 'a '")
+    app.execute("delete from notes where id = ' b'")
+    drain(store)
+    assert (texts_by_id(store), backlog(store)) == ({"a": "Lamp mended"}, (0, 0, 0))
 
 
 def test_what_cannot_be_followed(cli, store, app):
