@@ -103,7 +103,7 @@ def _pgvector_schema(transaction: Transaction) -> str:
     version = extension["installed_version"] or extension["default_version"]
     if tuple(int(part) for part in version.split(".")[:2]) < _MIN_PGVECTOR:
         raise StoreError(
-            f"pgvector {version} is too old; store needs 0.5 or newer.",
+            f"pgvector {version} is too old; store needs {'.'.join(map(str, _MIN_PGVECTOR))} or newer.",
             "Install a newer one on the server and run `ALTER EXTENSION vector UPDATE`.",
         )
     if not extension["installed_version"]:

@@ -127,6 +127,7 @@ class Spool:
             len(self.inputs),
             deepcopy(self._result),
         )
+        saved_width = self.width
         try:
             yield
         except StoreError:
@@ -134,6 +135,7 @@ class Spool:
                 step()
             del self.inputs[input_count:], self._text_hashes[16 * len(self) :]
             vars(self._result).update(vars(saved_result))
+            self.width = saved_width
             raise
 
     def add(self, origin: Origin, table: Table, advance: Advance) -> None:
