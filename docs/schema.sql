@@ -147,6 +147,24 @@ begin
     values (own, 0, action, id, text, metadata, created_at);
 end $_$;
 
+CREATE FUNCTION store.fisher_p_value(count bigint, previous_count bigint, total bigint, previous_total bigint) RETURNS double precision
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    with limits as (
+        select count + previous_count as drawn, greatest(0, count + previous_count - previous_total) as lowest
+    ), terms as (
+        select k, sum(case when k = lowest then 0
+                           else ln((total - k + 1)::float8 * (drawn - k + 1) / k / (previous_total - drawn + k))
+                      end) over (order by k) as log_weight
+        from limits, generate_series(lowest, least(drawn, total)) k
+    ), weights as (
+        select k, exp(greatest(log_weight - max(log_weight) over (), -600)) as weight from terms
+    )
+    select least(1, 2 * least(sum(weight) filter (where k <= count), sum(weight) filter (where k >= count))
+                    / sum(weight))
+    from weights
+$$;
+
 CREATE FUNCTION store.followed_table(link_id integer, schema_name text, table_name text) RETURNS oid
     LANGUAGE plpgsql STABLE
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -159,6 +177,19 @@ begin
          where proname = ('queue_changes_' || link_id)::name and pronamespace = 'store'::regnamespace
            and tgparentid = 0));
 end $$;
+
+CREATE FUNCTION store.has_misplaced(collection integer, topic integer, documents double precision) RETURNS boolean
+    LANGUAGE sql STABLE
+    SET search_path TO 'store', 'public'
+    AS $$
+    select case when count(*) < documents then false
+                else coalesce(avg(a.score) < (
+                    select percentile_cont(0.25) within group (order by score) from assignment_rows
+                    where (collection_id, topic_id) = (collection, topic) and is_settled
+                    having count(*) >= 5), false) end
+    from assignment_rows a join document_rows using (collection_id, vector_id)
+    where (collection_id, a.topic_id) = (collection, topic) and not a.is_settled
+$$;
 
 CREATE FUNCTION store.link_states() RETURNS TABLE(name text, instance text, version bigint, has_namer boolean, link_id integer, has_changes boolean, shape text, needs_comparison boolean)
     LANGUAGE plpgsql STABLE
@@ -396,7 +427,31 @@ begin
         ) versions (version));
 end $$;
 
-CREATE FUNCTION store.trending(collection text, since timestamp with time zone, until timestamp with time zone, metadata jsonb DEFAULT '{}'::jsonb) RETURNS TABLE(topic_id integer, topic text, count bigint, share double precision, previous_count bigint, previous_share double precision, lift double precision)
+CREATE FUNCTION store.trend_verdicts(collection integer, topic_ids integer[], counts bigint[], previous_counts bigint[], total bigint, previous_total bigint) RETURNS TABLE(topic_id integer, direction text, p_value double precision)
+    LANGUAGE sql STABLE
+    SET search_path TO 'store', 'public'
+    AS $$
+    with tested as materialized (
+        select t.*, fisher_p_value(count, previous_count, total, previous_total) as p_value,
+               previous_count * total::float8 / previous_total as expected
+        from unnest(topic_ids, counts, previous_counts) t (topic_id, count, previous_count)
+        where greatest(count, previous_count) >= 5 and least(total, previous_total) >= 20
+    ), ranked as (
+        -- Benjamini and Hochberg's rule, so that at most about a tenth of the verdicts are chance.
+        select *, least(0.05, 0.1 * row_number() over (order by p_value) / count(*) over ()) as bound
+        from tested
+    )
+    select topic_id,
+           case when previous_count = 0 then 'new' when count > expected then 'rising' else 'falling' end,
+           p_value
+    from ranked
+    where p_value <= (select max(p_value) from ranked where p_value <= bound)
+      -- A change by less than a factor of 1.25 is no news, however certain it is.
+      and case when count >= 1.25 * expected then not has_misplaced(collection, topic_id, (count - expected) / 2)
+               else count <= expected / 1.25 end
+$$;
+
+CREATE FUNCTION store.trending(collection text, since timestamp with time zone, until timestamp with time zone, metadata jsonb DEFAULT '{}'::jsonb) RETURNS TABLE(topic_id integer, topic text, count bigint, share double precision, previous_count bigint, previous_share double precision, lift double precision, direction text)
     LANGUAGE sql STABLE
     SET search_path TO 'store', 'public'
     SET "TimeZone" TO 'UTC'
@@ -415,9 +470,15 @@ CREATE FUNCTION store.trending(collection text, since timestamp with time zone, 
         select *, now / nullif(sum(now) over (), 0)::double precision as share,
                before / nullif(sum(before) over (), 0)::double precision as previous_share
         from counts
+    ), verdicts as (
+        select v.*
+        from (select array_agg(topic_id) as ids, array_agg(now) as nows, array_agg(before) as befores
+              from counts where topic_id is not null) listed,
+             (select sum(now)::bigint as total, sum(before)::bigint as previous_total from counts) totals,
+             trend_verdicts(store.collection_id(collection), ids, nows, befores, total, previous_total) v
     )
-    select topic_id, topic, now, share, before, previous_share, share / nullif(previous_share, 0)
-    from shares
+    select topic_id, topic, now, share, before, previous_share, share / nullif(previous_share, 0), direction
+    from shares left join verdicts using (topic_id)
     where topic_id is not null
     order by 7 desc nulls first, now desc, topic_id
 $$;

@@ -7,7 +7,6 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib import import_module
 from urllib.parse import quote, urlencode
 
 import uvicorn
@@ -104,7 +103,6 @@ class Server:
         own = self._store.collection
         for template in TEMPLATES.list_templates(["html"]):
             TEMPLATES.get_template(template)
-        import_module("scipy.stats")  # for the trends
         for name in self._names[:_WARMED] if own == "default" else [own]:
             with suppress(StoreError):  # the first request will say what is wrong
                 if not stop.is_set():

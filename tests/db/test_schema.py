@@ -5,10 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from alembic import command as alembic_command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from following import TABLE
 from helpers import ROOT, column, command, groups, rows, texts_by_id, topic_of
+from sqlalchemy import NullPool, create_engine
 
 from store import Store, StoreError
 from store.db.setup import known_revisions
@@ -116,6 +119,29 @@ def test_a_users_server_asks_for_the_upgrade_and_their_views_survive(tickets, ur
     assert next_release("db", "upgrade", "--db", url).returncode == 0
     assert column(tickets, "select distinct added from store.topics") == [1]
     assert rows(tickets, "select * from mine order by 1") == before
+
+
+def test_a_users_view_of_trending_survives_its_new_column(bare_url):
+    config = Config()
+    config.set_main_option("script_location", str(ROOT / "migrations"))
+    engine = create_engine(
+        "postgresql+psycopg://", creator=lambda: psycopg.connect(bare_url), poolclass=NullPool
+    )
+    with engine.begin() as connection:
+        connection.exec_driver_sql("create extension vector; create schema store")
+        connection.exec_driver_sql("set local search_path = store, public")
+        config.attributes["connection"] = connection
+        alembic_command.upgrade(config, "0013")
+        connection.exec_driver_sql(
+            "create view public.mine as select * from store.trending('default', '2026-01-08', '2026-01-15')"
+        )
+    with Store(bare_url) as store:
+        store.upgrade()
+        store.ingest([{"text": "A lamp", "created_at": "2026-01-09"}])
+        store.cluster()
+        assert column(store, "select count from public.mine") == [1]
+        query = "select count, direction from store.trending('default', '2026-01-08', '2026-01-15')"
+        assert rows(store, query) == [(1, None)]
 
 
 def test_the_embedded_database_migrates_itself_and_older_backups(

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from helpers import as_rows, blob, column, main_topic, rows, subject, subjects, topic_of
+from scipy.stats import fisher_exact
 
 from store import StoreError
 from store.support.arrays import unit
@@ -45,6 +46,10 @@ def test_trending_is_by_share_and_leaves_out_the_last_day(cli, store):
     in_sql = """select count, share, lift from store.trending('default', '2026-03-08Z', '2026-03-15Z')
                 where topic_id = %s"""
     assert rows(store, in_sql, rising.topic_id) == [pytest.approx((40, rising.share, rising.lift))]
+    verdicts = (
+        "select count, direction from store.trending('default', '2026-03-08Z', '2026-03-15Z')"
+    )
+    assert dict(rows(store, verdicts)) == {40: "rising", 50: "falling", 30: None, 3: None}
     assert column(
         store,
         "select documents from store.topic_trends where topic_id = %s order by day",
@@ -64,6 +69,17 @@ def test_the_window_follows_the_span(store, span, window):
     result = store.trending()
     assert result.days == window and result.is_comparable
     assert store.trending(since="2026-03-12", until="2026-03-14").days == 2
+
+
+def test_the_p_value_is_fishers(store):
+    random = np.random.default_rng(0)
+    for total, previous_total in [(20, 20), (123, 60), (50_000, 30_000)]:
+        for count, previous in random.integers(0, min(total, previous_total) + 1, (5, 2)).tolist():
+            table = [[count, total - count], [previous, previous_total - previous]]
+            tails = [fisher_exact(table, side).pvalue for side in ("less", "greater")]
+            query = "select store.fisher_p_value(%s, %s, %s, %s)"
+            found = column(store, query, count, previous, total, previous_total)
+            assert found == [pytest.approx(min(1, 2 * min(tails)), rel=1e-6, abs=1e-200)]
 
 
 def test_chance_alone_makes_no_trend(store):
