@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TYPE_CHECKING, Unpack
 
 from store.api.base import Base
@@ -11,7 +13,7 @@ from store.duplicates.results import (
     LikelyDuplicate,
 )
 from store.errors import require_choice
-from store.explore.results import Connections, Outline, Overview
+from store.explore.results import Comparison, Connections, Outline, Overview
 from store.map.results import Map
 from store.options import (
     Filters,
@@ -43,16 +45,20 @@ class ExploreMethods(Base):
     ) -> Overview:
         """Counts the documents by topic and period, and compares the topics by each key in `by`."""
         from store.db.filters import Filter
+        from store.explore.comparison import compare_topics
         from store.explore.overview import overview
 
-        with self._context.reading() as (transaction, collection):
-            return overview(
-                self._context,
-                transaction,
-                collection,
-                listed(by),
-                Filter(filters),
-            )
+        context, chosen = self._context, Filter(filters)
+
+        def compare() -> list[Comparison]:
+            with context.reading() as (transaction, collection):
+                return compare_topics(context, transaction, collection, listed(by), chosen)
+
+        with ThreadPoolExecutor(1) as thread:  # each of the two reads the whole collection
+            comparisons = thread.submit(compare if by else list)
+            with context.reading() as (transaction, collection):
+                counts = overview(transaction, collection, chosen)
+        return replace(counts, comparisons=comparisons.result())
 
     def browse(
         self,

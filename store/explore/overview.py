@@ -1,7 +1,5 @@
-"""Counts documents by topic, period and field."""
+"""Counts documents by topic and period."""
 
-from collections import Counter
-from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from itertools import pairwise
 
@@ -9,20 +7,16 @@ import numpy as np
 from dateutil.relativedelta import MO, relativedelta
 from sqlalchemy import Date, cast, func, literal, select
 
-from store.context import Context
 from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import WITHOUT_TOPIC, Filter
-from store.db.transaction import Row, Transaction
-from store.explore.outline import fields_of
-from store.explore.results import Comparison, MetadataField, Overview, Period
+from store.db.transaction import Transaction
+from store.explore.results import Overview, Period
 from store.support.arrays import Array
 from store.topics import placement, storage
-from store.topics.breakdown import counts_by_value
-from store.topics.results import Topic, in_reading_order
+from store.topics.results import Topic
 
 _MOST_PERIODS = 62  # bars that fit a chart
-_MOST_VALUES = 10  # columns that fit a table
 _UNDATED = -1
 # Each unit's step, and its length in days.
 _UNITS = {
@@ -35,14 +29,8 @@ _UNITS = {
 _DOCUMENT = tables.documents.c
 
 
-def overview(
-    context: Context,
-    transaction: Transaction,
-    collection: Collection,
-    by: Sequence[str],
-    chosen: Filter,
-) -> Overview:
-    """A filter's topic is applied last, since a comparison needs the totals of all topics."""
+def overview(transaction: Transaction, collection: Collection, chosen: Filter) -> Overview:
+    """Leaves `comparisons` empty, for `compare_topics` to fill."""
     topic_ids = chosen.topic_ids(transaction, collection)
     ordinal = cast(_DOCUMENT.created_at, Date).op("-")(cast(literal("0001-01-01"), Date))
     seqs, vector_ids, days = transaction.integers(
@@ -87,16 +75,6 @@ def overview(
     in_period = is_chosen & (period >= 0) & (period < len(starts) - 1)
     per_period = np.bincount(period[in_period], minlength=max(0, len(starts) - 1)).tolist()
 
-    known = {field.key: field for field in fields_of(context, transaction, collection)}
-    comparisons = [
-        _comparison(
-            known.get(key) or MetadataField(key, [], False),
-            counts_by_value(transaction, collection, key, chosen),
-            shown,
-        )
-        for key in by
-    ]
-
     row = tables.duplicates.c
     (members,) = transaction.integers(
         select(row.seq).where(collection.owns(tables.duplicates), row.seq != row.keeper_seq)
@@ -113,25 +91,7 @@ def overview(
             Period(*ends, count) for ends, count in zip(pairwise(starts), per_period, strict=True)
         ],
         timelines=by_topic(period, len(per_period), in_period) if per_period else {},
-        comparisons=comparisons,
-    )
-
-
-def _comparison(field: MetadataField, counts: list[Row], topics: list[Topic]) -> Comparison:
-    """The breakdown as a table, with a column for each of the commonest values."""
-    totals: Counter[str] = Counter()
-    cells: Counter[tuple[int, str]] = Counter()
-    for row in counts:
-        totals[row["value"] or ""] += row["documents"]
-        cells[row["topic_id"], row["value"] or ""] += row["documents"]
-    usual = Counter({value: totals[value] for value in (*field.values, "") if totals[value]})
-    values = in_reading_order(dict(usual.most_common(_MOST_VALUES)))
-    return Comparison(
-        field,
-        values,
-        [totals[value] for value in values],
-        {topic.topic_id: [cells[topic.topic_id, value] for value in values] for topic in topics},
-        totals.total() - sum(totals[value] for value in values),
+        comparisons=[],
     )
 
 

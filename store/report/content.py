@@ -18,6 +18,7 @@ from store.duplicates.queries import read_groups
 from store.duplicates.results import Duplicates
 from store.errors import EmptyError, NotAllowed, UsageError
 from store.explore import documents as explore
+from store.explore.comparison import compare_topics
 from store.explore.outline import outline
 from store.explore.overview import overview
 from store.explore.results import Outline, Overview
@@ -90,7 +91,8 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
     ][:_FIELDS]
     choice = _CHOICE if extent == "quotes" else 1
     with context.snapshot() as (transaction, collection):
-        counts = overview(context, transaction, collection, by, chosen)
+        comparisons = compare_topics(context, transaction, collection, by, chosen)
+        counts = replace(overview(transaction, collection, chosen), comparisons=comparisons)
         trends = None
         with suppress(EmptyError, UsageError):
             trends = trending(transaction, collection, None, chosen) if offered.topics else None
