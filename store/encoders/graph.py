@@ -3,35 +3,19 @@
 The input is a batch of equally long token embeddings, so there is no padding and no mask.
 """
 
-from typing import Any
-
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from store.encoders.checkpoint import Settings, Weights
-from store.support.arrays import Array
-
-_FUSED = "com.microsoft"  # the domain of ONNX Runtime's fused operators
+from store.encoders.onnx_graph import FUSED, GraphBuilder
 
 
-class _Builder:
+class _Encoder(GraphBuilder):
     def __init__(self, settings: Settings, weights: Weights) -> None:
+        super().__init__()
         self.settings, self.weights = settings, weights
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def constant(self, value: Array) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(value), name))
-        return name
 
     def weight(self, name: str) -> str:
         return self.constant(self.weights.get(name).T)
-
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"value{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
 
     def project(self, value: str, name: str) -> str:
         return self.node("MatMul", value, self.weight(f"{name}.weight"))
@@ -63,7 +47,7 @@ class _Builder:
             self.project(hidden, key),
             self.project(hidden, value),
             self.constant(biases),
-            domain=_FUSED,
+            domain=FUSED,
             num_heads=self.settings.heads,
         )
         attended = self.add_and_norm(attended, query_tokens, f"{name}.attention.output")
@@ -71,30 +55,21 @@ class _Builder:
             "BiasGelu",
             self.project(attended, f"{name}.intermediate.dense"),
             self.weight(f"{name}.intermediate.dense.bias"),
-            domain=_FUSED,
+            domain=FUSED,
         )
         return self.add_and_norm(widened, attended, f"{name}.output")
 
 
 def build_graph(settings: Settings, weights: Weights) -> bytes:
-    build = _Builder(settings, weights)
+    build = _Encoder(settings, weights)
     hidden = build.node(
-        "LayerNormalization", "tokens", *build.norm_weights("embeddings"), epsilon=settings.epsilon
+        "LayerNormalization",
+        build.input("tokens", np.float32),
+        *build.norm_weights("embeddings"),
+        epsilon=settings.epsilon,
     )
     for index in range(settings.layers):
         first_token_only = settings.pooling == "cls" and index == settings.layers - 1
         hidden = build.layer(hidden, f"encoder.layer.{index}", first_token_only)
     reduction = "ReduceMax" if settings.pooling == "max" else "ReduceMean"
-    pooled = build.node(reduction, hidden, axes=[1], keepdims=0)
-    shape: list[str | int] = ["texts", "length", settings.width]
-    graph = helper.make_graph(
-        build.nodes,
-        "encoder",
-        [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, shape)],
-        [helper.make_tensor_value_info(pooled, TensorProto.FLOAT, ["texts", settings.width])],
-        build.constants,
-    )
-    operators = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
-    return bytes(
-        helper.make_model(graph, opset_imports=operators, ir_version=9).SerializeToString()
-    )
+    return build.serialise([build.node(reduction, hidden, axes=[1], keepdims=0)])

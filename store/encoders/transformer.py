@@ -11,6 +11,7 @@ import numpy as np
 
 from store.encoders import hub
 from store.encoders.checkpoint import Settings, Weights, read_settings, unsupported
+from store.encoders.onnx_graph import open_session
 from store.encoders.options import ModelOptions
 from store.encoders.tokens import Tokens, save_for_lookup
 from store.encoders.whole_text import combine_windows, seeded_vector
@@ -138,18 +139,7 @@ def _tokens(model: _Compiled) -> Tokens:
 
 class _Network:
     def __init__(self, model: _Compiled) -> None:
-        import onnxruntime
-
-        # For a program that imported the runtime before `store` could switch its telemetry off.
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        # The graph is fused already, so optimising it would only slow the start.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._session = onnxruntime.InferenceSession(
-            str(model.graph), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_session(model.graph, threads=1)
         self._weights = Weights(model.folder / "model.safetensors")
         positions = self._weights.get("embeddings.position_embeddings.weight")
         token_type = self._weights.get("embeddings.token_type_embeddings.weight")[0]
