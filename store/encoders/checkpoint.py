@@ -125,6 +125,9 @@ class Weights:
             for name, entry in header.items()
         }
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._tensors
+
     def get(self, name: str, rows: Array | slice = slice(None)) -> Array:
         entry = self._tensors[name]
         begin, end = (self._start + offset for offset in entry["data_offsets"])

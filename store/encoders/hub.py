@@ -14,10 +14,14 @@ from store.support.files import replacing
 from store.support.paths import cache_home
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_LANGUAGE_MODEL = "ibm-granite/granite-4.0-350m"
 # So that new weights from the publisher never reach a collection that has the old ones.
-_REVISIONS = {DEFAULT_MODEL: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"}
+_REVISIONS = {
+    DEFAULT_MODEL: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+    DEFAULT_LANGUAGE_MODEL: "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2",
+}
 _SETTINGS = ["config.json", "modules.json", "*_config.json", "config_*.json", "*/config.json"]
-_ALL = ["*.json", "model.safetensors"]
+_ALL = ["*.json", "chat_template.jinja", "model.safetensors"]
 _OTHER_FORMATS = ["onnx/*", "openvino/*"]
 
 

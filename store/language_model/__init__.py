@@ -1,0 +1,1 @@
+"""Runs a small chat model on ONNX Runtime, from its publisher's weights."""
