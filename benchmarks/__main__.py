@@ -31,7 +31,7 @@ BENCHMARKS = {
     "alerts": duplicates.dense_alerts,
     "topic-quality": topics.quality,
     "topic-peers": topics.quality_of_peers,
-    "raw-topics": raw_piles.specific_topics,
+    "problems": raw_piles.problems,
     "replay": raw_piles.replay,
     "topic-stability": topics.stability,
     "topic-speed": topics.speed,
@@ -71,6 +71,7 @@ def main() -> None:
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"unknown benchmark: {', '.join(unknown)}")
     os.environ.pop("STORE_DATABASE_URL", None)
+    os.environ["STORE_NAMER"] = "none"  # the peers write no names either; `problems` times them
     os.environ["STORE_HOME"] = str(arguments.work.resolve() / "home")
     arguments.work.mkdir(parents=True, exist_ok=True)
     bench = Bench(arguments.data.resolve(), arguments.work.resolve(), arguments.peers)

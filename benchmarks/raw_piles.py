@@ -1,21 +1,24 @@
-"""Topics, names and trends on raw tweets, reviews and bug reports."""
+"""Topics and trends on raw tweets and reviews."""
 
-import json
 import random
+import time
 from collections import Counter
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from benchmarks.bench import Bench, documents, empty, forget_topics, say
-from benchmarks.topics import topics_by_id
-from store import Store
-from store.support.arrays import unit
+from benchmarks.bench import Bench, empty, forget_topics, say
+from benchmarks.topics import LEFT_OUT, topics_by_id
 
 TWEETS = "airline_tweets.csv"
-_JUDGED = 20
-_SHOWN = 5
+# Each pile, the file with its labels, and their column.
+_LABELLED = (
+    (TWEETS, TWEETS, "label"),
+    ("broker_app_reviews.csv", "broker_app_problems.csv", "problems"),
+    ("fitness_app_reviews_ko.csv", "fitness_app_problems_ko.csv", "problems"),
+)
+_NO_PROBLEM = {"praise", "vague", "other", "positive", "neutral", "Can't Tell"}
 
 
 def korean_reviews(bench: Bench) -> list[dict[str, str]]:
@@ -24,69 +27,55 @@ def korean_reviews(bench: Bench) -> list[dict[str, str]]:
     return reviews
 
 
-def _piles(bench: Bench) -> dict[str, Store]:
-    piles = {
-        "tweets": bench.collection(TWEETS),
-        "hadoop": bench.collection("hadoop_jira_export.csv"),
-    }
-    reviews = korean_reviews(bench)
-    for size in (2000, 20_000):
-        piles[f"reviews{size}"] = Store(collection=f"reviews{size}")
-        piles[f"reviews{size}"].ingest(reviews[:size])
-    return piles
+def problem_f1(
+    problems: dict[str, str], topics: dict[str, int], listed: list[int]
+) -> tuple[float, float, int]:
+    """Matches problems to topics one to one by F1 over the labelled documents.
 
-
-def specific_topics(bench: Bench) -> None:
-    """Also writes, for each pile, a blind test of its names and the answers to it."""
-    for name, store in _piles(bench).items():
-        forget_topics(store)
-        result = store.cluster()
-        themes = len({topic.theme_id for topic in result.topics})
-        say(
-            name,
-            f"{len(result.topics)} topics in {themes} themes, "
-            f"the largest {result.topics[0].size / result.documents:.1%}, "
-            f"{result.without_topic / result.documents:.1%} left out",
-        )
-        if name == "tweets":
-            pairs = Counter((d.topic_id, d.metadata["label"]) for d in store.documents())
-            commonest = {
-                topic: max(n for (own, _), n in pairs.items() if own == topic) for topic, _ in pairs
-            }
-            within = sum(commonest.values()) - commonest.get(None, 0)
-            say(
-                "  Purity of the topics",
-                f"{within / (result.documents - result.without_topic):.3f}",
-            )
-            say(
-                "  With those left out as one more",
-                f"{sum(commonest.values()) / result.documents:.3f}",
-            )
-        questions, answers = _blind_test(store)
-        for part, content in (("questions", questions), ("answers", answers)):
-            (bench.work / f"{name}_{part}.json").write_text(
-                json.dumps(content, ensure_ascii=False, indent=1)
-            )
-
-
-def _blind_test(store: Store) -> tuple[list[dict[str, Any]], list[str]]:
-    """For random topics: random members, and its name among those of the five nearest topics."""
-    chance, labels = random.Random(1), {topic.topic_id: topic.label for topic in store.topics()}
-    ids, texts, embedded = documents(store)
-    topics = np.array(list(map(topics_by_id(store).get, ids)))
-    points = unit(embedded - embedded.mean(axis=0))
-    centres = {topic: unit(points[topics == topic].sum(axis=0)) for topic in labels}
-    questions, answers = [], []
-    for topic in chance.sample(sorted(labels), _JUDGED):
-        nearest = sorted(labels, key=lambda other: -centres[other] @ centres[topic])[: _SHOWN + 1]
-        members = np.flatnonzero(topics == topic).tolist()
-        shown = [
-            " ".join(texts[row].split())[:240]
-            for row in chance.sample(members, min(_SHOWN, len(members)))
+    Returns the mean F1 weighted by size, the unweighted mean, and how many of the five largest problems are
+    matched with one of the first seven `listed` topics.
+    """
+    sizes = Counter(problem for problem in problems.values() if problem not in _NO_PROBLEM)
+    names, counts = zip(*sizes.most_common(), strict=True)
+    shared = Counter((problem, topics.get(id_, LEFT_OUT)) for id_, problem in problems.items())
+    labelled = Counter(topics.get(id_, LEFT_OUT) for id_ in problems)
+    scores = np.array(
+        [
+            [2 * shared[name, topic] / (sizes[name] + labelled[topic]) for topic in listed]
+            for name in names
         ]
-        questions.append({"members": shown, "names": sorted(labels[other] for other in nearest)})
-        answers.append(labels[topic])
-    return questions, answers
+    )
+    rows, columns = linear_sum_assignment(scores, maximize=True)
+    matched = np.zeros(len(names))
+    matched[rows] = scores[rows, columns]
+    return (
+        float(np.average(matched, weights=counts)),
+        float(matched.mean()),
+        int(np.sum((rows < 5) & (columns < 7))),
+    )
+
+
+def problems(bench: Bench) -> None:
+    for namer in ("local", "none"):  # the last is remembered, for the other benchmarks
+        results = []
+        for file, labels_file, column in _LABELLED:
+            main_problem = {row["id"]: row[column].split(";")[0] for row in bench.rows(labels_file)}
+            store = bench.collection(file)
+            forget_topics(store)
+            started = time.perf_counter()
+            result = store.cluster(namer=namer)
+            seconds, listed = (
+                time.perf_counter() - started,
+                [topic.topic_id for topic in result.topics],
+            )
+            results.append(problem_f1(main_problem, topics_by_id(store), listed))
+            say(
+                f"{file}, --namer {namer}",
+                "F1 {:.3f} ({:.3f} unweighted), {} of five listed early; ".format(*results[-1])
+                + f"{len(listed)} topics, {result.without_topic / result.documents:.0%} left out, "
+                f"{seconds:.0f} s, {result.names_left} names left",
+            )
+        say("  Mean", "{:.3f} ({:.3f})".format(*np.mean(results, axis=0)))
 
 
 def replay(bench: Bench) -> None:

@@ -29,6 +29,21 @@ def rename_topic(
     )
 
 
+@command("rename-theme", "Corrections")
+def rename_theme(
+    store: Store,
+    id: Annotated[int, typer.Argument(metavar="ID", help="The theme, as `store topics` lists it.")],
+    name: Annotated[str, typer.Argument(help="'' brings back a built-in name.")],
+) -> None:
+    """Give a theme a name that later runs keep."""
+    store.rename_theme(id, name)
+    show(
+        f"Theme {id} is now called: {one_line(name)}"
+        if name.strip()
+        else f"Later runs may rename and regroup theme {id} again."
+    )
+
+
 @command("merge-topics", "Corrections")
 def merge_topics(
     store: Store, id: TopicId, others: Annotated[list[int], typer.Argument(metavar="OTHER...")]

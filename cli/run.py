@@ -14,6 +14,7 @@ from .command import Every, command, confirmed, option, repeat
 from .documents import SOME_ROWS_SET_ASIDE, Sources, ingest_counts, print_ingest
 from .rows import bar, print_table
 from .terminal import show
+from .topics import Namer
 
 _TOPICS_SHOWN = 10
 
@@ -28,6 +29,7 @@ def run(
     topics: Annotated[
         int | None, option("Exactly this many. Default: as last time.", metavar="N")
     ] = None,
+    namer: Namer = None,
     every: Every = None,
     **options: Any,
 ) -> None:
@@ -36,7 +38,9 @@ def run(
     yes = options.pop("yes", False)
 
     def once(yes: bool) -> RunResult:
-        return store.run(*sources or (), threshold=threshold, topics=topics, yes=yes, **options)
+        return store.run(
+            *sources or (), threshold=threshold, topics=topics, namer=namer, yes=yes, **options
+        )
 
     if every:
         if "dry_run" in options or "-" in (sources or ()):
@@ -69,7 +73,7 @@ def _print_analyses(store: Store, result: RunResult) -> None:
     found = result.clustering.topics
     show(f"\n{topics.summary(result.clustering)}", "bold")
     rows = [
-        (f"  #{t.topic_id}", t.size, bar(t.size, found[0].size, 16), t.label)
+        (f"  #{t.topic_id}", t.size, bar(min(t.size, found[0].size), found[0].size, 16), t.label)
         for t in found[:_TOPICS_SHOWN]
     ]
     if len(found) > _TOPICS_SHOWN:

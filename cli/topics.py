@@ -20,6 +20,14 @@ _MOST_COLUMNS = 8
 _STANDS_OUT = 1.5  # lift
 _FEWEST_TO_STAND_OUT = 10  # documents
 
+Namer = Annotated[
+    str | None,
+    option(
+        "What names the topics from now on: local (the default), local:NAME, openai:MODEL, or none for key phrases.",
+        metavar="NAMER",
+    ),
+]
+
 
 @command("cluster", "Topics")
 def cluster(
@@ -28,13 +36,7 @@ def cluster(
         int | None, option("Exactly this many. Default: as the data suggests.", metavar="N")
     ] = None,
     method: Annotated[str, typer.Option(help="auto, kmeans or hdbscan.")] = "auto",
-    namer: Annotated[
-        str | None,
-        option(
-            "Have this chat model name the topics, from now on; none ends that.",
-            metavar="openai:MODEL",
-        ),
-    ] = None,
+    namer: Namer = None,
     fresh: Annotated[
         bool, option("Start over rather than carry on from the last run.", "--fresh")
     ] = False,
@@ -118,7 +120,7 @@ def _print_topics(format: Format, topics: list[Topic], lines: int | None) -> Non
                 (
                     t.topic_id,
                     t.size,
-                    bar(t.size, topics[0].size, 12),
+                    bar(min(t.size, topics[0].size), topics[0].size, 12),
                     Text(one_line(t.label), "bold") if is_alone else Text(f"  {one_line(t.label)}"),
                 )
                 for t in theme.topics

@@ -716,7 +716,9 @@ CREATE TABLE store.duplicate_rows (
 CREATE TABLE store.theme_rows (
     collection_id integer NOT NULL,
     theme_id integer NOT NULL,
-    label text NOT NULL
+    label text NOT NULL,
+    is_named boolean DEFAULT false NOT NULL,
+    namer text
 );
 
 CREATE TABLE store.topic_rows (
@@ -733,7 +735,10 @@ CREATE TABLE store.topic_rows (
     quoted bigint[] DEFAULT '{}'::bigint[] NOT NULL,
     named_size bigint,
     namer text,
-    is_written boolean DEFAULT false NOT NULL
+    is_written boolean DEFAULT false NOT NULL,
+    tone text DEFAULT 'neutral'::text NOT NULL,
+    is_general boolean DEFAULT false NOT NULL,
+    is_joined boolean DEFAULT false NOT NULL
 );
 
 CREATE VIEW store.document_topics AS
@@ -1121,7 +1126,9 @@ CREATE VIEW store.topics AS
     s.size,
     t.theme_id,
     h.label AS theme,
-    t.description
+    t.description,
+    t.is_general,
+    (t.tone = 'praise'::text) AS is_praise
    FROM (((store.collections c
      JOIN store.topic_rows t USING (collection_id))
      LEFT JOIN store.theme_rows h USING (collection_id, theme_id))

@@ -29,6 +29,7 @@ def isolated_environment(tmp_path_factory):
             ):
                 patch.delenv(name)
         patch.setenv("STORE_HOME", str(tmp_path_factory.mktemp("unused")))
+        patch.setenv("STORE_NAMER", "none")  # the tests of names ask for the language model
         yield
 
 

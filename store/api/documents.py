@@ -30,12 +30,13 @@ class DocumentMethods(Base):
         *sources: Source,
         threshold: float | None = None,
         topics: int | None = None,
+        namer: str | None = None,
         **options: Unpack[LoadOptions],
     ) -> RunResult:
         """Ingests any sources, then brings duplicates, topics and outliers up to date.
 
-        Predictions are renewed too, once they have been asked for. `threshold` and `topics` default to
-        those of the last run. The other options are those of `ingest`.
+        Predictions are renewed too, once they have been asked for. `threshold`, `topics` and `namer` default
+        to those of the last run. The other options are those of `ingest`.
         """
         from store.workflows.run import run
 
@@ -45,6 +46,7 @@ class DocumentMethods(Base):
             IngestOptions(**checked(LoadOptions, options)),
             threshold,
             topics,
+            namer,
         )
 
     def ingest(

@@ -26,7 +26,7 @@ class TopicMethods(Base):
         """Finds topics, exactly `topics` of them if given, and keeps the ids of those that remain.
 
         `method` is "auto", "kmeans" or "hdbscan". `fresh` starts over rather than carrying on.
-        `namer` is "openai:MODEL", a chat model that names the topics from then on, or "none".
+        `namer` names the topics from then on: "local", "local:NAME", "openai:MODEL", or "none" for key phrases.
         """
         from store.topics.algorithms.fit import Settings
         from store.topics.clustering import cluster
@@ -38,7 +38,10 @@ class TopicMethods(Base):
         self,
         **filters: Unpack[Filters],
     ) -> list[Topic]:
-        """The topics that are shown, the largest first. With filters, their sizes among those documents."""
+        """The topics that are shown, the largest first, but praise and general topics after the others.
+
+        With filters, their sizes are those among the chosen documents.
+        """
         from store.db.filters import Filter
         from store.topics.breakdown import topics_among
         from store.topics.queries import require_topics
@@ -91,6 +94,12 @@ class TopicMethods(Base):
         from store.topics.corrections import rename
 
         rename(self._context, topic_id, name)
+
+    def rename_theme(self, theme_id: int, name: str) -> None:
+        """Gives a theme a name that later runs keep, with its topics. A blank name brings back a built-in one."""
+        from store.topics.theme_corrections import rename
+
+        rename(self._context, theme_id, name)
 
     def merge_topics(self, kept: int, *others: int) -> None:
         """Moves the documents of the `others` into `kept`, and retires their ids."""

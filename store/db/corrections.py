@@ -15,10 +15,15 @@ _LOG = tables.corrections.c
 
 
 def record(
-    transaction: Transaction, collection: Collection, run_id: int, earlier: dict[str, Any]
+    transaction: Transaction,
+    collection: Collection,
+    run_id: int,
+    earlier: dict[str, Any],
+    wording: dict[str, Any] | None = None,
 ) -> None:
-    """For a change that moves no document between topics."""
+    """For a change that moves no document between topics. `wording` is erased when any document is."""
     values = {"run_id": run_id, "earlier": earlier, "seqs": [], "topic_ids": [], "newest_seq": 0}
+    values |= {"wording": wording} if wording else {}
     transaction.execute(tables.corrections.insert().values(collection_id=collection.id, **values))
 
 

@@ -10,7 +10,8 @@ from store.db.transaction import translated_errors
 
 # The states are sent only if they have changed, since a hosted server charges for its traffic.
 _STATES = """select md5(s::text), case when md5(s::text) <> %s then s end from (
-select coalesce(json_agg(s), '[]') s from store.link_states() s where name = coalesce(%s, name)) s"""
+select coalesce(json_agg(s), '[]') s from (select name, instance, version, link_id, has_changes, shape,
+needs_comparison from store.link_states() where name = coalesce(%s, name)) s) s"""
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,6 @@ class LinkState:
     name: str
     instance: str
     version: int
-    has_namer: bool
     link_id: int
     # Whether its queue has entries that can be applied.
     has_changes: bool

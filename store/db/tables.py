@@ -240,7 +240,11 @@ sketches = _table(
     "sketches", ["first_id"], *required(first_id=BigInteger, last_id=BigInteger, data=LargeBinary)
 )
 themes = _table(
-    "theme_rows", ["theme_id"], *required(theme_id=Integer, label=Text), _belongs_to(collections)
+    "theme_rows",
+    ["theme_id"],
+    *required(theme_id=Integer, label=Text, is_named=Boolean),
+    *optional(namer=Text),
+    _belongs_to(collections),
 )
 topics = _table(
     "topic_rows",
@@ -251,7 +255,7 @@ topics = _table(
     *required(is_live=Boolean, is_named=Boolean, is_shaped=Boolean, is_hidden=Boolean),
     *required(description=Text, quoted=ARRAY(BigInteger)),
     *optional(named_size=BigInteger, namer=Text),
-    *required(is_written=Boolean),
+    *required(is_written=Boolean, tone=Text, is_general=Boolean, is_joined=Boolean),
     _belongs_to(collections),
     _belongs_to(themes),
 )

@@ -114,9 +114,9 @@ def outline(context: Context) -> Outline:
             hidden_topics={record.topic_id: record.label for record in live if record.is_hidden},
             themes={record.topic_id: record.theme_id or 0 for record in live},
             theme_labels={
-                id_: label
-                for id_, label in storage.read_theme_labels(transaction, collection).items()
-                if label
+                id_: theme.label
+                for id_, theme in storage.read_themes(transaction, collection).items()
+                if theme.label
             },
             tags=transaction.column(
                 select(tables.tags.c.name)

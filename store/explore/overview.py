@@ -14,7 +14,8 @@ from store.db.transaction import Transaction
 from store.explore.results import Overview, Period
 from store.support.arrays import Array
 from store.topics import placement, storage
-from store.topics.results import Topic
+from store.topics.algorithms.tone import PRAISE
+from store.topics.results import Topic, in_listing_order
 
 _MOST_PERIODS = 62  # bars that fit a chart
 _UNDATED = -1
@@ -47,22 +48,23 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
     )
 
     records = storage.read_records(transaction, collection)
-    themes = storage.read_theme_labels(transaction, collection)
+    themes = storage.read_themes(transaction, collection)
     sizes = np.bincount(topics[is_chosen & has_text], minlength=1 + max(records, default=0))
-    shown = [
+    shown = in_listing_order(
         Topic(
             id_,
-            own.label,
-            list(own.keywords),
+            record.label,
+            list(record.keywords),
             int(sizes[id_]),
-            own.theme_id or 0,
-            themes.get(own.theme_id or 0, ""),
-            own.description,
+            record.theme_id or 0,
+            themes[record.theme_id].label if record.theme_id else "",
+            record.description,
+            record.is_general,
+            record.tone == PRAISE,
         )
-        for id_, own in records.items()
-        if own.is_live and not own.is_hidden and sizes[id_]
-    ]
-    shown.sort(key=lambda topic: (-topic.size, topic.topic_id))
+        for id_, record in records.items()
+        if record.is_live and not record.is_hidden and sizes[id_]
+    )
 
     def by_topic(columns: Array, width: int, rows: Array) -> dict[int, list[int]]:
         counts = np.bincount(

@@ -27,7 +27,7 @@ class Refresher:
         self._grouped_version = self._counted_version = self._refreshed_version = -1
         self._refreshed_at = time.monotonic()
         self._documents = self._refreshed_documents = 0
-        self._has_unnamed_topics = False
+        self._has_unnamed_topics = self._has_names_left = False
 
     def _is_loading(self) -> bool:
         """Whether a bulk load is under way.
@@ -58,8 +58,7 @@ class Refresher:
 
         Returns a line for the log if there are new topics.
         """
-        # A chat model may have failed to name some topics, and is asked again.
-        if self._refreshed_version == state.version and not state.has_namer:
+        if self._refreshed_version == state.version and not self._has_names_left:
             return None
         if self._counted_version != state.version:
             with self._context.reading() as (transaction, collection):
@@ -77,6 +76,7 @@ class Refresher:
         _learn_boilerplate(self._context)
         result = run(self._context, [], IngestOptions(), None, None)
         self._refreshed_version = state.version
+        self._has_names_left = bool(result.clustering and result.clustering.names_left)
         if not (result.clustering and result.clustering.ran):
             return None
         return (

@@ -2,6 +2,8 @@
 
 import re
 from datetime import date, timedelta
+from itertools import groupby
+from operator import attrgetter
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
@@ -34,6 +36,9 @@ def environment(package: str) -> Environment:
         "period": period,
         "colour": colour,
         "by_theme": by_theme,
+        "by_section": lambda themes: [
+            list(run) for _, run in groupby(themes, attrgetter("section"))
+        ],
         "standing": standing,
         "against": against,
         "shares_over_time": shares_over_time,

@@ -105,17 +105,18 @@ class Endpoint:
         if response.is_success:
             return response.content
         status = response.status_code
-        # A refusal of the key may quote parts of it.
-        failed = self.failure(
-            f"answered {status}", "" if status in (401, 403) else response.text[:2000]
-        )
+        failed = self.failure(f"answered {status}", "" if status == 401 else response.text[:2000])
         failed.status = status
         failed.retry_after = _seconds(response.headers.get("Retry-After", ""))
         raise failed
 
     def failure(self, problem: str, answer: str = "") -> RequestFailed:
         """`answer` is the server's own, which may repeat the documents, so it is not logged."""
-        answer = " ".join((answer.replace(self._key, "***") if self._key else answer).split())
+        # A refusal may quote the key, or only its ends.
+        ends = (self._key[:6], self._key[-4:]) if self._key else ()
+        answer = " ".join(
+            "***" if any(end in word for end in ends) else word for word in answer.split()
+        )
         advice = "Check OPENAI_BASE_URL, OPENAI_API_KEY and the model's name."
         if "insufficient_quota" in answer:
             problem, advice = (
@@ -123,7 +124,7 @@ class Endpoint:
                 "Raise it, and run this again.",
             )
         failed = RequestFailed(
-            f"The {self._noun} at {self._url.netloc} {problem}{': ' * bool(answer)}{answer[:300]}.",
+            f"The {self._noun} at {self._url.netloc} {problem}{f': {answer[:300]}' if answer else ''}.",
             advice,
             for_log=f"The {self._noun} {problem}.",
         )

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from store.text.stop_words import latin_language
 
+ENGLISH, KOREAN, HINDI = "en", "[가-힣]", "[\u0900-\u097f]"  # as `language_of` returns them
 _SCRIPTS = [
     re.compile(f"[{letters}]")
     for letters in (
@@ -28,4 +29,4 @@ def language_of(text: str) -> str:
         for letters in _SCRIPTS:
             if 5 * len(letters.findall(prefix)) >= len(prefix):
                 return letters.pattern
-    return latin_language(_WORD.findall(prefix)) or "en"
+    return latin_language(_WORD.findall(prefix)) or ENGLISH

@@ -44,4 +44,4 @@ class Spellings:
         }
 
     def spell(self, phrase: str) -> str:
-        return _WORD.sub(lambda word: self._usual.get(word[0], word[0]), phrase)
+        return _WORD.sub(lambda word: self._usual.get(word[0].lower(), word[0]), phrase)

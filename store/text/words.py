@@ -1,7 +1,7 @@
 """The tokenizer behind labels, word counts and `lsa`. It takes lower-cased, normalised text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -15,6 +15,9 @@ _HAS_KOREAN = re.compile("[가-힣]")
 _HAS_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _LONE_LATIN_LETTER = re.compile("[a-zà-ɏ]")
 _SAYS_LITTLE = re.compile(r"[ぁ-ゖ]+|\d\d?")  # Japanese endings, and small numbers
+_JOINS_WORDS = re.compile(
+    "[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff가-힣]"
+)  # Thai, Japanese, Chinese, Korean
 _KOREAN_NOUNS = ("NNG", "NNP", "XR", "SL", "SN")
 _KOREAN_FUNCTION_WORDS = ("NNB", "NNBC", "NP", "NR", "MAG", "MAJ", "MM", "IC")
 _KOREAN_VERBS = ("VV", "VA")
@@ -98,3 +101,32 @@ def lemma(word: str) -> str:
     from simplemma import lemmatize
 
     return lemmatize(word, "en").lower()
+
+
+@lru_cache(maxsize=20_000)
+def stems(text: str) -> tuple[str, ...]:
+    """The text's words without stop words, cut so that "verify" and "verification" are one."""
+    return tuple(stem(lemma(word)) for word in words(text.lower()))
+
+
+def stem(word: str) -> str:
+    return word.removesuffix("s")[:5] if word.isascii() and word.isalpha() else word
+
+
+def phrases_not_in(phrases: Iterable[str], texts: Sequence[str]) -> set[str]:
+    """The phrases with a word that no text has. "Ross" is not in "across", but "required" is in "we require"."""
+    lines = [line for text in texts for line in text.splitlines()]
+
+    @cache
+    def words_of(line: str) -> set[str]:
+        return set(words(line, keep_stop_words=True))
+
+    def is_written(word: str) -> bool:
+        holding = (line for line in lines if word in line)
+        # These scripts join words, and where they divide depends on what is around them.
+        if any(_JOINS_WORDS.search(word) or word in words_of(line) for line in holding):
+            return True
+        likeliest_first = sorted(lines, key=lambda line: word[:3] not in line)
+        return any(lemma(word) in map(lemma, words_of(line)) for line in likeliest_first)
+
+    return {phrase for phrase in phrases if not all(map(is_written, words(phrase.lower())))}

@@ -15,20 +15,31 @@ from store.errors import StoreError
 from store.support.arrays import Array, positions_by_value
 from store.topics import placement, storage
 from store.topics.algorithms import identity
-from store.topics.algorithms.describe import Description, Sample, TopicRecord, describe
+from store.topics.algorithms.describe import Description, describe
 from store.topics.algorithms.evolve import Budget
-from store.topics.algorithms.fit import Fitted, Past, Settings, fit_topics, possible_counts
+from store.topics.algorithms.fit import (
+    Fitted,
+    Past,
+    Settings,
+    fit_topics,
+    is_taught,
+    possible_counts,
+)
+from store.topics.algorithms.record import TopicRecord
+from store.topics.algorithms.sample import Sample
 from store.topics.algorithms.space import NO_TOPIC, Centres, Space
+from store.topics.algorithms.tidy import tone_of
+from store.topics.algorithms.tone import Landmarks, Tones, read_tones
 from store.topics.forgetting import forget_wording
 from store.topics.placement import Texts
 from store.topics.results import Event
 from store.topics.small_change import Kept, keep_topics
-from store.topics.texts import read_documents, read_phrasebook
+from store.topics.texts import PhraseEmbedder, read_prepared, read_ratings, sample_of
 
 # The neighbour graph takes time that is quadratic in this: a few seconds on two cores.
 SAMPLE = 16_000
 _POOR_FITS = 2_000  # added to the sample, so that a new subject is seen while it is small
-_FEWEST_PER_TOPIC = 20  # enough sampled texts for a topic to form a community again
+_MIN_PER_TOPIC = 20  # enough sampled texts for a topic to form a community again
 # These two keep 97% of documents in their topic after 10% more rows.
 _MOVES_PER_NEW_DOCUMENT = 0.25
 _SHARE_FOR_RESHAPING = 0.025
@@ -47,7 +58,8 @@ class Topics(Analysis[Settings, storage.Found | Kept]):
 
     def depends_on(self, settings: Settings) -> Set[str]:
         # Merging or hiding topics changes how many are shown.
-        return changes.CONTENT | {changes.UNNAMED, *[changes.CORRECTED] * bool(settings.topics)}
+        aspects = changes.CONTENT | {changes.UNNAMED}
+        return aspects | {changes.CORRECTED} if settings.topics else aspects
 
     def check(self, job: Job[Settings]) -> None:
         """A new --topics must be possible. A remembered one gives way to what the documents allow."""
@@ -133,7 +145,7 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found | Kept]:
     if not len(stored.ids):
         events, nothing = identity.events(stored.topics, stored.topics, live), stored.ids
         found = storage.Found(
-            Description([], {}, {}), events, nothing, nothing, nothing, stored.is_settled, 0
+            Description([], [], {}), events, nothing, nothing, nothing, stored.is_settled, 0
         )
         return Outcome(found, {"savings": 0})
 
@@ -144,7 +156,8 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found | Kept]:
     if carried and (kept := _after_small_change(job, carried, stored, live)):
         return kept
     sample = _choose_sample(snapshot, collection, texts, job.settings, carried)
-    book = read_phrasebook(job.context, snapshot, collection, texts.ids[sample])
+    ids = texts.ids[sample]
+    prepared = read_prepared(snapshot, collection, ids)
     past = Past(
         texts.topics[sample],
         texts.is_settled[sample],
@@ -153,26 +166,36 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found | Kept]:
         live,
         _budget(texts, sample, carried, job.changed.has(*changes.CONTENT)),
     )
-    sample_vectors = vectors.read(snapshot, collection, texts.ids[sample])
-    space = Space.fit(sample_vectors, book.originals)
+    sample_vectors = vectors.read(snapshot, collection, ids)
+    space, embedder = Space.fit(sample_vectors, prepared), PhraseEmbedder(job.context, collection)
+    points = space.project(sample_vectors)
+
+    def tones_given(neighbours: Array) -> Tones:
+        landmarks = Landmarks.embed(embedder)
+        if landmarks is None:
+            return Tones.unknown(len(ids))
+        return read_tones(
+            landmarks, sample_vectors, points, neighbours, read_ratings(snapshot, collection, ids)
+        )
+
     fitted = fit_topics(
-        space, space.project(sample_vectors), book, texts.weights[sample], job.settings, past
+        space, points, prepared, texts.weights[sample], job.settings, past, tones_given
     )
 
     previous = np.where(texts.is_settled, texts.topics, NO_TOPIC)
     events = identity.events(previous[sample], fitted.topics, live)
     stays = texts.is_settled if carried else np.isin(previous, past.pinned)
+    stays = stays | is_taught(texts.topics, texts.is_settled, live)
     topics, scores = _extend(
         snapshot, collection, texts, sample, fitted, events, stays, past.pinned
     )
-    named = Sample(
-        fitted.points,
-        book,
-        fitted.topics,
-        dict(enumerate(np.bincount(topics, texts.weights).astype(int).tolist())),
-        lambda rows: read_documents(snapshot, collection, texts.ids[sample[rows]]),
+    sizes = dict(enumerate(np.bincount(topics, texts.weights).astype(int).tolist()))
+    named = sample_of(
+        snapshot, collection, ids, prepared, points, fitted.topics, sizes, embedder.into(space)
     )
-    description = _describe(job, named, texts.ids[sample], live, events, regroup=not carried)
+    description = _describe(
+        job, named, fitted.tones, live, events, renew=not carried or carried.version < 0
+    )
     events += [
         Event(topic.topic_id, "renamed")
         for topic in description.topics
@@ -227,21 +250,24 @@ def _has_wanted_count(texts: Texts, live: Mapping[int, TopicRecord], settings: S
 def _describe(
     job: Job[Settings],
     sample: Sample,
-    ids: Array,
+    tones: Tones,
     live: Mapping[int, TopicRecord],
     events: list[Event],
     *,
-    regroup: bool,
+    renew: bool,
 ) -> Description:
     description = describe(
         sample,
         live,
-        storage.read_theme_labels(job.snapshot, job.collection),
-        regroup=regroup,
+        storage.read_themes(job.snapshot, job.collection),
+        {topic: tone_of(tones, rows) for topic, rows in sample.members.items()},
+        renew=renew,
         reshaped={event.other_topic_id for event in events},
         texts_were_removed=_has_removals_since_fit(job),
     )
-    examples = {topic: ids[rows].tolist() for topic, rows in description.examples.items()}
+    examples = {
+        topic: sample.vector_ids[rows].tolist() for topic, rows in description.examples.items()
+    }
     return replace(description, examples=examples)
 
 
@@ -276,7 +302,7 @@ def _choose_sample(
     settled = order[texts.is_settled[order]]
     for topic, rows in positions_by_value(texts.topics[settled]).items():
         if topic != NO_TOPIC and (carried or not chosen[settled[rows]].any()):
-            chosen[settled[rows[:_FEWEST_PER_TOPIC]]] = True
+            chosen[settled[rows[:_MIN_PER_TOPIC]]] = True
     return order[chosen[order]]
 
 
@@ -321,14 +347,14 @@ def _extend(
         snapshot, collection, texts.ids[rest], place
     ):
         rows = rest[positions]
-        own = topics[rows]
+        current = topics[rows]
         for ended, heir in heirs.items():
-            own[own == ended] = heir
-        is_drawn_away = np.isin(placed, born) & ~np.isin(own, pinned)
-        is_drawn_away &= (own == NO_TOPIC) | (
-            best > centres.scores_in(points, own) + _CLEARLY_CLOSER
+            current[current == ended] = heir
+        is_drawn_away = np.isin(placed, born) & ~np.isin(current, pinned)
+        is_drawn_away &= (current == NO_TOPIC) | (
+            best > centres.scores_in(points, current) + _CLEARLY_CLOSER
         )
-        keeps = stays[rows] & np.isin(own, [NO_TOPIC, *centres.topic_ids]) & ~is_drawn_away
-        topics[rows] = np.where(keeps, own, placed)
+        keeps = stays[rows] & np.isin(current, [NO_TOPIC, *centres.topic_ids]) & ~is_drawn_away
+        topics[rows] = np.where(keeps, current, placed)
         scores[rows] = centres.scores_in(points, topics[rows])
     return topics, scores

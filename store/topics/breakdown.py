@@ -11,7 +11,8 @@ from store.db.fields import resolve
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
 from store.topics.queries import read_topics
-from store.topics.results import Breakdown, Topic
+from store.topics.results import Breakdown, Topic, in_listing_order
+from store.topics.storage import read_records
 
 
 def _counts(
@@ -48,7 +49,7 @@ def counts_by_value(
 
 
 def topics_among(transaction: Transaction, collection: Collection, chosen: Filter) -> list[Topic]:
-    """With the sizes that they have among the chosen documents, the largest first."""
+    """With the sizes that they have among the chosen documents, in listing order."""
     topics = read_topics(transaction, collection)
     if not chosen:
         return topics
@@ -58,7 +59,7 @@ def topics_among(transaction: Transaction, collection: Collection, chosen: Filte
     found = [
         replace(topic, size=sizes[topic.topic_id]) for topic in topics if topic.topic_id in sizes
     ]
-    return sorted(found, key=lambda topic: (-topic.size, topic.topic_id))
+    return in_listing_order(found)
 
 
 def breakdown(
@@ -72,6 +73,7 @@ def breakdown(
     for row in rows:
         of_topic[row["topic_id"]] += row["documents"]
         of_value[row["value"]] += row["documents"]
+    records = read_records(transaction, collection)
     found, total = [], of_topic.total()
     for topic_id, label, value, documents in (row.values() for row in rows):
         if topic_id is not None and (shown is None or topic_id in shown):
@@ -83,5 +85,11 @@ def breakdown(
             )
     return sorted(
         found,
-        key=lambda row: (-of_topic[row.topic_id], row.topic_id, -row.documents, row.value or ""),
+        key=lambda row: (
+            records[row.topic_id].section,
+            -of_topic[row.topic_id],
+            row.topic_id,
+            -row.documents,
+            row.value or "",
+        ),
     )

@@ -16,14 +16,15 @@ from store.errors import StoreError, UsageError
 from store.support.arrays import Array, unit
 from store.text.storable import storable
 from store.topics import history, placement, storage
-from store.topics.algorithms.describe import TopicRecord
 from store.topics.algorithms.partition import partition
+from store.topics.algorithms.record import TopicRecord
 from store.topics.algorithms.space import NO_TOPIC, Centres
+from store.topics.naming import name_topics
 from store.topics.results import Event
 from store.topics.revision import Revision, Stored, apply, completed
 
 _TEXTS_TO_SPLIT = 8000  # the rest go to the nearest part
-_MOST_PARTS = 100
+_MAX_PARTS = 100
 
 
 def _correct(
@@ -67,7 +68,11 @@ def _revise(
             apply(transaction, now, revision, run_id)
             # A name changes nothing that another result depends on.
             if (undone["kind"] if undone else kind) != "rename-topic":
-                aspects = [changes.CORRECTED, *[placement.KIND] * bool(len(revision.ids))]
+                aspects = (
+                    [changes.CORRECTED, placement.KIND]
+                    if len(revision.ids)
+                    else [changes.CORRECTED]
+                )
                 changes.record(transaction, now, Changes({aspect: [] for aspect in aspects}))
             if undone and not revision.records:
                 reason = f"{undone['kind']}, which changed nothing because its topics have ended"
@@ -95,7 +100,12 @@ def rename(context: Context, topic_id: int, name: str) -> Correction:
             reshaped={topic_id},
         )
 
-    return _correct(context, "rename-topic", {"topic_id": topic_id, "name": name}, [topic_id], plan)
+    correction = _correct(
+        context, "rename-topic", {"topic_id": topic_id, "name": name}, [topic_id], plan
+    )
+    if not name:
+        name_topics(context, [topic_id], only=[topic_id])
+    return correction
 
 
 def hide(context: Context, topic_id: int, *, hidden: bool) -> Correction:
@@ -181,12 +191,12 @@ def split(context: Context, topic_id: int, count: int) -> Correction:
                 f"Topic {topic_id} is hidden.",
                 f"Show it first with `store hide-topic {topic_id} --undo`.",
             )
-        if stored.centres is None or count > min(len(rows), _MOST_PARTS):
+        if stored.centres is None or count > min(len(rows), _MAX_PARTS):
             raise StoreError(
                 f"Topic {topic_id} has {len(rows):,} different texts, "
-                f"so it can have at most {min(len(rows), _MOST_PARTS):,} parts."
+                f"so it can have at most {min(len(rows), _MAX_PARTS):,} parts."
             )
-        sample = stored.sample_of(rows, _TEXTS_TO_SPLIT)
+        sample = stored.some_of(rows, _TEXTS_TO_SPLIT)
         points = stored.points(texts.ids[sample])
         wording = vectors.texts_of(stored.snapshot, stored.collection, texts.ids[sample], 300)
         # Without what all its texts share, only their differences remain.
@@ -203,12 +213,19 @@ def split(context: Context, topic_id: int, count: int) -> Correction:
         born = [max(stored.records) + number for number in range(1, len(largest_first))]
         ids = np.zeros(len(sizes), np.int64)
         ids[largest_first] = [topic_id, *born]
-        records = {topic_id: replace(record, is_shaped=True, named_size=None)}
-        records |= {topic: TopicRecord(topic, record.theme_id, is_shaped=True) for topic in born}
+        records = {topic_id: replace(record, is_shaped=True, named_size=None, is_general=False)}
+        records |= {
+            topic: TopicRecord(topic, record.theme_id, is_shaped=True, tone=record.tone)
+            for topic in born
+        }
         events = [Event(topic, "split", topic_id) for topic in born]
         return Revision(records, events, texts.ids[rows], ids[parts[rows]], set(records))
 
-    return _correct(context, "split-topic", {"topic_id": topic_id, "into": count}, [topic_id], plan)
+    correction = _correct(
+        context, "split-topic", {"topic_id": topic_id, "into": count}, [topic_id], plan
+    )
+    name_topics(context, correction.topic_ids, only=correction.topic_ids)
+    return correction
 
 
 def undo(context: Context, correction: Row) -> Correction:

@@ -20,14 +20,8 @@ _EMPTIED = """
 _IN_NO_DOCUMENT = """
     select term from unnest(%(terms)s::text[]) term
     where (select true from (select from document_rows
-                             where collection_id = %(c)s and terms @@ quote_literal(term)::tsquery offset 0) own
+                             where collection_id = %(c)s and terms @@ quote_literal(term)::tsquery offset 0) matching
            limit 1) is null
-"""
-_NAME_AFTER_A_MEMBER = """
-    update theme_rows h set label = coalesce((
-        select label from topic_rows t where (t.collection_id, t.theme_id) = (%(c)s, h.theme_id) and is_live
-        order by is_hidden, named_size desc nulls last, topic_id limit 1), '')
-    where collection_id = %(c)s and theme_id = any(%(themes)s::int[])
 """
 
 
@@ -38,27 +32,40 @@ def forget_wording(
 
     The topic keeps its id and a name that a person gave, and is named again at the next run.
     """
-    records = [own for own in storage.read_records(transaction, collection).values() if own.is_live]
-    themes = storage.read_theme_labels(transaction, collection)
-    phrases = [*themes.values(), *(text for own in records for text in (own.label, *own.keywords))]
+    records = [
+        record
+        for record in storage.read_records(transaction, collection).values()
+        if record.is_live
+    ]
+    themes = {
+        id_: theme.label for id_, theme in storage.read_themes(transaction, collection).items()
+    }
+    phrases = [
+        *themes.values(),
+        *(text for record in records for text in (record.label, *record.keywords)),
+    ]
     suspects = removed_terms & set(search_terms("\n".join(phrases)))
-    gone = set(transaction.column(_IN_NO_DOCUMENT, c=collection.id, terms=list(suspects)))
+    lost_terms = set(transaction.column(_IN_NO_DOCUMENT, c=collection.id, terms=list(suspects)))
     emptied = set(transaction.column(_EMPTIED, c=collection.id, ids=array(unused_vectors)))
-    if not (gone or emptied):
+    if not (lost_terms or emptied):
         return
 
-    def is_gone(phrase: str) -> bool:
-        return not gone.isdisjoint(search_terms(phrase))
+    def has_lost_term(phrase: str) -> bool:
+        return not lost_terms.isdisjoint(search_terms(phrase))
 
-    changed, stale_themes = [], {theme for theme, label in themes.items() if is_gone(label)}
+    changed, stale_themes = [], {theme for theme, label in themes.items() if has_lost_term(label)}
     for record in records:
         is_empty = record.topic_id in emptied
-        keywords = [] if is_empty else [own for own in record.keywords if not is_gone(own)]
-        left = replace(record, keywords=keywords)
-        if is_empty or (is_gone(record.label) and not record.is_named):
+        keywords = (
+            []
+            if is_empty
+            else [keyword for keyword in record.keywords if not has_lost_term(keyword)]
+        )
+        cleared = replace(record, keywords=keywords)
+        if is_empty or (has_lost_term(record.label) and not record.is_named):
             label = record.label if record.is_named else f"Topic {record.topic_id}"
-            left = replace(
-                left,
+            cleared = replace(
+                cleared,
                 label=label,
                 description="",
                 quoted=[],
@@ -67,7 +74,7 @@ def forget_wording(
                 is_written=False,
             )
             stale_themes.add(record.theme_id or 0)
-        if left != record:
-            changed.append(left)
+        if cleared != record:
+            changed.append(cleared)
     storage.save_records(transaction, collection, changed)
-    transaction.execute(_NAME_AFTER_A_MEMBER, c=collection.id, themes=list(stale_themes))
+    storage.name_themes_after_a_topic(transaction, collection, stale_themes)

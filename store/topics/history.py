@@ -10,7 +10,7 @@ from sqlalchemy import select
 from store.db import changes, stored_results, tables
 from store.db.transaction import Row, Transaction, array
 from store.support.arrays import Array
-from store.topics.algorithms.describe import TopicRecord
+from store.topics.algorithms.record import TopicRecord
 from store.topics.algorithms.space import NO_TOPIC, Centres
 from store.topics.placement import KIND
 from store.topics.results import Event
@@ -155,7 +155,7 @@ def _earlier_topics(
     )
     parts = np.flatnonzero(np.isin(topics, [target, *revived]) & ~is_later)
     if stored.centres and correction["kind"] == "merge-topics" and is_later.any() and len(parts):
-        sample = stored.sample_of(parts, 4000)
+        sample = stored.some_of(parts, 4000)
         centres = Centres.fit(
             stored.centres.space, stored.points(texts.ids[sample]), topics[sample]
         )

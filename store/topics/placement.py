@@ -10,11 +10,21 @@ from store.db import stored_results, tables, vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction, is_among
 from store.support.arrays import Array, evenly_spaced
+from store.topics.algorithms.examples import with_examples
 from store.topics.algorithms.space import NO_TOPIC, Centres, Space
 
 KIND = "topics"
 _STILL_THE_SAME = 0.9  # two reports of one problem score about this
 _REFIT_SAMPLE = 20_000  # enough for a hundred texts in each of 200 topics
+_MAX_MOVES = 500  # the newest moved texts, which teach
+_MOVED = """
+    select a.vector_id, a.topic_id
+    from corrections m join run_rows r using (collection_id, run_id), unnest(m.seqs) moved (seq),
+         lateral (select vector_id from document_rows d where (d.collection_id, d.seq) = (%(c)s, moved.seq)) d
+         join assignment_rows a on (a.collection_id, a.vector_id) = (%(c)s, d.vector_id)
+    where m.collection_id = %(c)s and r.kind = 'move' and a.topic_id = (r.parameters ->> 'topic_id')::int
+    group by 1, 2 order by max(m.run_id) desc, 1 limit %(limit)s
+"""
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,18 @@ def read_texts(transaction: Transaction, collection: Collection) -> Texts:
 def load_centres(transaction: Transaction, collection: Collection) -> Centres | None:
     state = stored_results.state(transaction, collection, KIND)
     return Centres.from_bytes(state) if state else None
+
+
+def centres_for_new_texts(transaction: Transaction, collection: Collection) -> Centres | None:
+    """The stored centres, and more for the texts that people moved, so that texts like them go the same way."""
+    centres = load_centres(transaction, collection)
+    moved = transaction.rows(_MOVED, c=collection.id, limit=_MAX_MOVES) if centres else []
+    if centres is None or not moved:
+        return centres
+    ids, topics = (np.array([row[key] for row in moved]) for key in ("vector_id", "topic_id"))
+    return with_examples(
+        centres, centres.space.project(vectors.read(transaction, collection, ids)), topics
+    )
 
 
 def save_centres(transaction: Transaction, collection: Collection, centres: Centres | None) -> None:
@@ -98,7 +120,7 @@ def write_assignments(
 
 def place_new(transaction: Transaction, collection: Collection, seqs: Array) -> None:
     """Those of these documents whose vector has no topic yet get the nearest."""
-    centres = load_centres(transaction, collection) if len(seqs) else None
+    centres = centres_for_new_texts(transaction, collection) if len(seqs) else None
     if centres is None:
         return
     documents = tables.documents
@@ -121,9 +143,9 @@ def carry_over(
     transaction.execute(
         """insert into assignment_rows
            select %(c)s, new, topic_id, score, is_settled
-           from unnest(%(old)s::bigint[], %(new)s::bigint[]) with ordinality move (old, new, place)
+           from unnest(%(old)s::bigint[], %(new)s::bigint[]) with ordinality move (old, new, ordinal)
            join assignment_rows on (collection_id, vector_id) = (%(c)s, old)
-           order by place
+           order by ordinal
            on conflict do nothing""",
         c=collection.id,
         old=old,
@@ -141,14 +163,14 @@ def follow_edits(
            where (a.collection_id, a.vector_id) = (%(c)s, edit.new) and not a.is_settled
              and (was.collection_id, was.vector_id) = (%(c)s, edit.old) and was.is_settled
              and was.topic_id is not null
-             and (a.topic_id = was.topic_id or 1 - %(least)s >=
+             and (a.topic_id = was.topic_id or 1 - %(minimum)s >=
                   (select embedding from vectors where (collection_id, vector_id) = (%(c)s, edit.old))
                   <=>
                   (select embedding from vectors where (collection_id, vector_id) = (%(c)s, edit.new)))""",
         c=collection.id,
         old=old,
         new=new,
-        least=_STILL_THE_SAME,
+        minimum=_STILL_THE_SAME,
     )
 
 

@@ -6,7 +6,14 @@ from store.db.filters import require_topic
 from store.db.transaction import Transaction
 from store.errors import EmptyError, NotFound, StoreError
 from store.topics.placement import KIND
-from store.topics.results import Clustering, Example, HistoryEntry, Topic, TopicDetail
+from store.topics.results import (
+    Clustering,
+    Example,
+    HistoryEntry,
+    Topic,
+    TopicDetail,
+    in_listing_order,
+)
 from store.topics.storage import read_records
 
 
@@ -17,11 +24,11 @@ def require_topics(transaction: Transaction, collection: Collection) -> None:
 
 def read_topics(transaction: Transaction, collection: Collection) -> list[Topic]:
     rows = transaction.rows(
-        """select topic_id, label, keywords, size, theme_id, theme, description from topics
-           where collection = %(name)s order by size desc, topic_id""",
+        """select topic_id, label, keywords, size, theme_id, theme, description, is_general, is_praise
+           from topics where collection = %(name)s""",
         name=collection.name,
     )
-    return [Topic(**row) for row in rows]
+    return in_listing_order(Topic(**row) for row in rows)
 
 
 def read_clustering(transaction: Transaction, collection: Collection) -> Clustering:

@@ -1,7 +1,7 @@
 """Topics, themes and trends, as `Store` returns them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -27,6 +27,26 @@ class Topic:
     theme_id: int
     theme: str
     description: str
+    # Praise, thanks or anger with no subject.
+    is_general: bool = False
+    is_praise: bool = False
+
+
+def section_of(is_general: bool, is_praise: bool) -> int:
+    """Topics are listed in three sections: 0 for problems and other subjects, 1 for praise, 2 for general ones."""
+    return 2 if is_general else int(is_praise)
+
+
+def in_listing_order(topics: Iterable[Topic]) -> list[Topic]:
+    """By section, and within each the largest first."""
+    return sorted(
+        topics,
+        key=lambda topic: (
+            section_of(topic.is_general, topic.is_praise),
+            -topic.size,
+            topic.topic_id,
+        ),
+    )
 
 
 @dataclass(frozen=True)
@@ -38,19 +58,26 @@ class Theme:
     size: int
     topics: list[Topic]
 
+    @property
+    def section(self) -> int:
+        return section_of(self.topics[0].is_general, self.topics[0].is_praise)
+
 
 def by_theme(topics: list[Topic]) -> list[Theme]:
-    """The largest first."""
+    """By the section of each theme's first topic, and then the largest first. `topics` are in listing order."""
     grouped = defaultdict(list)
     for topic in topics:
         grouped[topic.theme_id, topic.theme].append(topic)
-    themes = (Theme(*key, sum(topic.size for topic in own), own) for key, own in grouped.items())
-    return sorted(themes, key=lambda theme: -theme.size)
+    themes = (
+        Theme(*key, sum(topic.size for topic in members), members)
+        for key, members in grouped.items()
+    )
+    return sorted(themes, key=lambda theme: (theme.section, -theme.size))
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """The topics after `cluster`, the largest first, and what the run changed."""
+    """The topics after `cluster`, in listing order, and what the run changed."""
 
     topics: list[Topic]
     documents: int
@@ -64,6 +91,8 @@ class Clustering:
     hidden: int = 0
     # True where so little of a large collection had changed that the topics were not fitted again.
     kept: bool = False
+    # Topics and themes that the language model has yet to name, in a later run.
+    names_left: int = 0
 
 
 @dataclass(frozen=True)

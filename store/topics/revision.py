@@ -1,4 +1,4 @@
-"""Applies a change that a person makes to the stored topics, between two runs."""
+"""Applies a change that a person or a namer makes to the stored topics, between two runs."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -12,13 +12,15 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction, array
 from store.support.arrays import Array
 from store.topics import placement, storage
-from store.topics.algorithms.describe import Sample, TopicRecord, describe
+from store.topics.algorithms.describe import examples_of, with_wording
+from store.topics.algorithms.record import TopicRecord
+from store.topics.algorithms.sample import TEXTS_PER_TOPIC, Sample
 from store.topics.algorithms.space import NO_TOPIC, Centres, members_of
+from store.topics.algorithms.tone import Embed
 from store.topics.results import Event
-from store.topics.texts import read_documents, read_phrasebook
+from store.topics.texts import PhraseEmbedder, read_prepared, sample_of
 
-_TEXTS_PER_TOPIC = 1000  # of a topic that is described again
-_BACKGROUND = 3000  # texts of the other topics, which its name has to be unlike
+_TEXTS_PER_RESHAPED = 1000  # of a topic that needs a new centre
 
 
 def _nothing() -> Array:
@@ -63,9 +65,44 @@ class Stored:
             topics[rows] = centres.nearest(centres.space.project(chunk))[0]
         return topics
 
-    def sample_of(self, rows: Array, most: int) -> Array:
+    def some_of(self, rows: Array, limit: int) -> Array:
         """Some of these ascending rows of `texts`, chosen by hash."""
-        return rows[vectors.hash_order(self.snapshot, self.collection, self.texts.ids[rows])[:most]]
+        return rows[
+            vectors.hash_order(self.snapshot, self.collection, self.texts.ids[rows])[:limit]
+        ]
+
+    @cached_property
+    def embed(self) -> Embed:
+        """Gives phrases their points in the space of the topics."""
+        return (
+            PhraseEmbedder(self.context, self.collection).into(self.centres.space)
+            if self.centres
+            else lambda _: None
+        )
+
+    def sample(self, topics: Array, reshaped: Set[int] = frozenset()) -> Sample:
+        """Some texts of each topic, and more of the `reshaped` ones. `topics` has one for each of `texts`."""
+        order = self.some_of(np.arange(len(topics)), len(topics))
+        parts = [
+            rows[: _TEXTS_PER_RESHAPED if topic in reshaped else TEXTS_PER_TOPIC]
+            for topic, rows in members_of(topics[order]).items()
+        ]
+        rows = order[np.concatenate([_nothing(), *parts])]
+        ids, sizes = (
+            self.texts.ids[rows],
+            dict(enumerate(np.bincount(topics, self.texts.weights).astype(int).tolist())),
+        )
+        texts = read_prepared(self.snapshot, self.collection, ids)
+        return sample_of(
+            self.snapshot,
+            self.collection,
+            ids,
+            texts,
+            self.points(ids),
+            topics[rows],
+            sizes,
+            self.embed,
+        )
 
 
 def completed(stored: Stored, revision: Revision) -> Revision:
@@ -88,55 +125,23 @@ def completed(stored: Stored, revision: Revision) -> Revision:
 def _described(stored: Stored, revision: Revision, centres: Centres) -> tuple[Revision, Centres]:
     texts, topics = stored.texts, stored.texts.topics.copy()
     topics[np.searchsorted(texts.ids, revision.ids)] = revision.topics
-    order = stored.sample_of(np.arange(len(topics)), len(topics))
-    members = members_of(topics[order])
-    reshaped = revision.reshaped & members.keys()
+    reshaped = revision.reshaped & set(topics.tolist())
     if not reshaped:
         return revision, centres
-    most = {
-        topic: _TEXTS_PER_TOPIC if topic in reshaped else 1 + _BACKGROUND // len(members)
-        for topic in members
+    sample, records = stored.sample(topics, reshaped), stored.records | dict(revision.records)
+    # Giving the others a size and a description keeps theirs from being worked out again.
+    others = {
+        topic: replace(records[topic], named_size=1, description="-")
+        for topic in sample.members.keys() - reshaped
     }
-    sample = order[np.concatenate([rows[: most[topic]] for topic, rows in members.items()])]
-    ids, points = texts.ids[sample], stored.points(texts.ids[sample])
-    sizes = dict(enumerate(np.bincount(topics, texts.weights).astype(int).tolist()))
-    records = stored.records | dict(revision.records)
-    # Giving the others their present size keeps their names from being worked out again.
-    known = {
-        topic: records[topic]
-        if topic in reshaped and not records[topic].named_size
-        else replace(records[topic], named_size=sizes[topic])
-        for topic in members
-    }
-    description = describe(
-        Sample(
-            points,
-            read_phrasebook(stored.context, stored.snapshot, stored.collection, ids),
-            topics[sample],
-            sizes,
-            lambda rows: read_documents(stored.snapshot, stored.collection, ids[rows]),
-        ),
-        known,
-        storage.read_theme_labels(stored.snapshot, stored.collection),
-        regroup=False,
-        reshaped=set(),
-        texts_were_removed=False,
+    worded, rows_of = with_wording(sample, records | others), examples_of(sample)
+    described = {topic: worded[topic] for topic in reshaped}
+    examples = {topic: sample.vector_ids[rows_of[topic]].tolist() for topic in reshaped}
+    in_reshaped = np.where(np.isin(sample.topics, list(reshaped)), sample.topics, NO_TOPIC)
+    return (
+        replace(revision, records={**revision.records, **described}, examples=examples),
+        centres.updated(Centres.fit(centres.space, sample.points, in_reshaped)),
     )
-    # Only a run makes themes, so a topic keeps the one that it has, or stays without.
-    described = {
-        record.topic_id: replace(record, theme_id=records[record.topic_id].theme_id)
-        for record in description.topics
-        if record.topic_id in reshaped
-    }
-    own = Centres.fit(
-        centres.space,
-        points,
-        np.where(np.isin(topics[sample], list(reshaped)), topics[sample], NO_TOPIC),
-    )
-    examples = {topic: ids[description.examples[topic]].tolist() for topic in reshaped}
-    return replace(
-        revision, records={**revision.records, **described}, examples=examples
-    ), centres.updated(own)
 
 
 def apply(

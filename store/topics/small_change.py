@@ -4,9 +4,8 @@ New texts stay where ingest placed them, and still count as new when topics are 
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -15,21 +14,20 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.support.arrays import Array, top_columns, unit
 from store.text.preparation import normalise
-from store.text.words import lemma, words
+from store.text.words import phrases_not_in
 from store.topics import storage
 from store.topics.algorithms.bursts import KNOWN_SUBJECT, find_bursts
-from store.topics.algorithms.describe import TYPICAL_TEXTS, TopicRecord
-from store.topics.algorithms.names import TEXTS_PER_GROUP
+from store.topics.algorithms.record import TopicRecord
+from store.topics.algorithms.sample import TEXTS_PER_TOPIC
 from store.topics.algorithms.sentences import typical_sentence
 from store.topics.algorithms.space import Centres, members_of
 from store.topics.placement import Texts
-from store.topics.texts import read_documents
+from store.topics.texts import read_sources
 
 _BACKGROUND = 4000  # old texts, among which new ones have to stand out
-_MOST_NEW = 2000  # those that fit worst are searched for a new subject
+_MAX_NEW = 2000  # those that fit worst are searched for a new subject
 _NEIGHBOURS = 10
-# Thai, Japanese, Chinese and Korean.
-_JOINS_WORDS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff가-힣]")
+_TYPICAL = 10  # texts of a topic, among which a new description is chosen
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def keep_topics(
     order = vectors.hash_order(snapshot, collection, texts.ids)
     settled = order[texts.is_settled[order]]
     members = {
-        topic: settled[rows[:TEXTS_PER_GROUP]]
+        topic: settled[rows[:TEXTS_PER_TOPIC]]
         for topic, rows in members_of(texts.topics[settled]).items()
     }
     if (
@@ -68,7 +66,7 @@ def _has_new_subject(
     snapshot: Transaction, collection: Collection, texts: Texts, old: Array, centres: Centres
 ) -> bool:
     new = np.flatnonzero(~texts.is_settled)
-    new = new[np.argsort(texts.scores[new], kind="stable")[:_MOST_NEW]]
+    new = new[np.argsort(texts.scores[new], kind="stable")[:_MAX_NEW]]
     if not len(new):
         return False
     rows = np.concatenate([new, old])
@@ -82,7 +80,8 @@ def _has_new_subject(
         points, neighbours, texts.topics[rows], texts.weights[rows], ~texts.is_settled[rows]
     )
     return any(
-        (centres.directions @ unit(points[own].sum(axis=0))).max() < KNOWN_SUBJECT for own in bursts
+        (centres.directions @ unit(points[burst].sum(axis=0))).max() < KNOWN_SUBJECT
+        for burst in bursts
     )
 
 
@@ -95,55 +94,39 @@ def _reworded(
 ) -> Kept | None:
     """No name, keyword or description may keep a deleted document's words alive."""
     read = iter(
-        read_documents(snapshot, collection, texts.ids[np.concatenate(list(members.values()))])
+        read_sources(snapshot, collection, texts.ids[np.concatenate(list(members.values()))])
     )
     documents = {topic: [next(read) for _ in rows] for topic, rows in members.items()}
-    openings = {
-        topic: normalise("\n".join(text for _, text in own)).lower()
-        for topic, own in documents.items()
+    written = {
+        topic: normalise("\n".join(source.as_given for source in sources)).lower()
+        for topic, sources in documents.items()
     }
-    for theme, name in storage.read_theme_labels(snapshot, collection).items():
-        own = [record for record in live.values() if record.theme_id == theme]
-        for record in sorted(own, key=lambda record: -len(record.label)):
+    for theme in storage.read_themes(snapshot, collection).values():
+        topics = [record for record in live.values() if record.theme_id == theme.theme_id]
+        if theme.is_named or theme.namer or all(record.section for record in topics):
+            continue  # its name is not a keyword
+        name = theme.label
+        for record in sorted(topics, key=lambda record: -len(record.label)):
             name = re.sub(re.escape(record.label), " ", name, flags=re.I)
-        if own and _not_in([name], [openings[record.topic_id] for record in own]):
+        if phrases_not_in([name], [written[record.topic_id] for record in topics]):
             return None
 
     changed = []
     for topic, record in live.items():
-        is_quoted = not (record.is_named or record.is_written)
-        gone = _not_in([*record.keywords, *[record.label] * is_quoted], [openings[topic]])
-        if is_quoted and record.label in gone:
+        quoted_label = [] if record.is_named or record.is_written else [record.label]
+        lost = phrases_not_in([*record.keywords, *quoted_label], [written[topic]])
+        if lost.intersection(quoted_label):
             return None
         worded = replace(
-            record, keywords=[keyword for keyword in record.keywords if keyword not in gone]
+            record, keywords=[keyword for keyword in record.keywords if keyword not in lost]
         )
         if not record.description:
-            best = np.argsort(-texts.scores[members[topic]], kind="stable")[:TYPICAL_TEXTS]
-            seqs, given = zip(*(documents[topic][at] for at in best), strict=True)
-            at, sentence = typical_sentence(
+            best = np.argsort(-texts.scores[members[topic]], kind="stable")[:_TYPICAL]
+            seqs, given = zip(*(documents[topic][index] for index in best), strict=True)
+            index, sentence = typical_sentence(
                 record.label, list(map(collection.preparation.lines, given)), given
             )
-            worded = replace(worded, description=sentence, quoted=[seqs[at]])
+            worded = replace(worded, description=sentence, quoted=[seqs[index]])
         if worded != record:
             changed.append(worded)
     return Kept(changed)
-
-
-def _not_in(phrases: Iterable[str], texts: Sequence[str]) -> set[str]:
-    """Those with a word that no text has. "Ross" is not in "across", but "required" is in "we require"."""
-    lines = [line for text in texts for line in text.splitlines()]
-
-    @cache
-    def words_of(line: str) -> set[str]:
-        return set(words(line, keep_stop_words=True))
-
-    def is_written(word: str) -> bool:
-        holding = (line for line in lines if word in line)
-        # These scripts join words, and where they divide depends on what is around them.
-        if any(_JOINS_WORDS.search(word) or word in words_of(line) for line in holding):
-            return True
-        likeliest_first = sorted(lines, key=lambda line: word[:3] not in line)
-        return any(lemma(word) in map(lemma, words_of(line)) for line in likeliest_first)
-
-    return {phrase for phrase in phrases if not all(map(is_written, words(phrase.lower())))}

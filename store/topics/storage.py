@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 
-from sqlalchemy import select
+from sqlalchemy import Table, select
 from sqlalchemy.dialects.postgresql import insert
 
 from store.db import collections, statistics, tables
@@ -12,7 +12,8 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction, array, is_among, staging_table
 from store.support.arrays import Array
 from store.topics import placement
-from store.topics.algorithms.describe import Description, TopicRecord
+from store.topics.algorithms.describe import Description
+from store.topics.algorithms.record import ThemeRecord, TopicRecord
 from store.topics.results import Event
 
 _PICKS = staging_table("picks", *tables.examples.c["topic_id", "rank"], tables.vectors.c.vector_id)
@@ -40,9 +41,56 @@ def read_records(transaction: Transaction, collection: Collection) -> dict[int, 
     return {row["topic_id"]: TopicRecord(**row) for row in rows}
 
 
-def read_theme_labels(transaction: Transaction, collection: Collection) -> dict[int, str]:
-    rows = transaction.rows(select(tables.themes).where(collection.owns(tables.themes)))
-    return {row["theme_id"]: row["label"] for row in rows}
+def read_themes(transaction: Transaction, collection: Collection) -> dict[int, ThemeRecord]:
+    """Every theme that the collection has ever had. One that has ended has an empty label."""
+    rows = transaction.rows(
+        select(*list(tables.themes.c)[1:]).where(collection.owns(tables.themes))
+    )
+    return {row["theme_id"]: ThemeRecord(**row) for row in rows}
+
+
+def save_themes(
+    transaction: Transaction, collection: Collection, themes: Iterable[ThemeRecord]
+) -> None:
+    _upsert(transaction, tables.themes, collection, themes)
+
+
+def save_records(
+    transaction: Transaction, collection: Collection, records: Iterable[TopicRecord]
+) -> None:
+    _upsert(transaction, tables.topics, collection, records)
+
+
+def _upsert(
+    transaction: Transaction,
+    table: Table,
+    collection: Collection,
+    records: Iterable[TopicRecord | ThemeRecord],
+) -> None:
+    for record in records:
+        row = insert(table).values(collection_id=collection.id, **asdict(record))
+        transaction.execute(row.on_conflict_do_update(table.primary_key, set_=asdict(record)))
+
+
+def name_themes_after_a_topic(
+    transaction: Transaction, collection: Collection, theme_ids: Iterable[int]
+) -> None:
+    """Gives these themes the name of their largest topic, or none if they have no topic. A person's name stays."""
+    transaction.execute(
+        """update theme_rows h set namer = null, label = coalesce((
+               select label from topic_rows t where (t.collection_id, t.theme_id) = (%(c)s, h.theme_id) and is_live
+               order by is_hidden, named_size desc nulls last, topic_id limit 1), '')
+           where collection_id = %(c)s and theme_id = any(%(ids)s::int[]) and not is_named""",
+        c=collection.id,
+        ids=list(theme_ids),
+    )
+
+
+def ask_about_themes_again(
+    transaction: Transaction, collection: Collection, theme_ids: Sequence[int | None]
+) -> None:
+    is_chosen = collection.owns(tables.themes) & tables.themes.c.theme_id.in_(theme_ids)
+    transaction.execute(tables.themes.update().where(is_chosen).values(namer=None))
 
 
 def topics_with_examples(transaction: Transaction, collection: Collection) -> set[int]:
@@ -66,13 +114,13 @@ def record_events(
 def retire(transaction: Transaction, collection: Collection, topic_ids: Sequence[int]) -> None:
     """The ids stay taken; the words go, since they may be a deleted document's."""
     parameters = {"c": collection.id, "ids": list(topic_ids)}
-    own = "where collection_id = %(c)s and topic_id = any(%(ids)s::int[])"
+    chosen = "where collection_id = %(c)s and topic_id = any(%(ids)s::int[])"
     transaction.execute(
         f"""update topic_rows set is_live = false, label = '', keywords = '{{}}', description = '',
-                                  theme_id = null {own}""",
+                                  theme_id = null {chosen}""",
         **parameters,
     )
-    transaction.execute(f"delete from example_rows {own}", **parameters)
+    transaction.execute(f"delete from example_rows {chosen}", **parameters)
 
 
 def publish(transaction: Transaction, collection: Collection, found: Found, run_id: int) -> None:
@@ -150,33 +198,14 @@ def _write_description(
         tables.topics,
         ((collection.id, *astuple(topic)) for topic in description.topics),
     )
-    # A theme that is not named below has no topics, or only some that wait for deleted rows.
-    transaction.execute(
-        """update theme_rows h set label = coalesce((
-               select min(label) from topic_rows t
-               where (t.collection_id, t.theme_id) = (%(c)s, h.theme_id) and is_live), '')
-           where collection_id = %(c)s""",
-        c=collection.id,
-    )
-    transaction.execute(
-        """insert into theme_rows select %(c)s, * from unnest(%(ids)s::int[], %(labels)s::text[])
-           on conflict (collection_id, theme_id) do update set label = excluded.label""",
-        c=collection.id,
-        ids=list(description.themes),
-        labels=list(description.themes.values()),
-    )
+    # A theme that is left out has no topics, or only some whose rows a followed table may bring back.
+    left_out = read_themes(transaction, collection).keys() - {
+        theme.theme_id for theme in description.themes
+    }
+    name_themes_after_a_topic(transaction, collection, left_out)
+    save_themes(transaction, collection, description.themes)
     collections.clear(transaction, collection, tables.examples)
     write_examples(transaction, collection, description.examples)
-
-
-def save_records(
-    transaction: Transaction, collection: Collection, records: Iterable[TopicRecord]
-) -> None:
-    for record in records:
-        row = insert(tables.topics).values(collection_id=collection.id, **asdict(record))
-        transaction.execute(
-            row.on_conflict_do_update(tables.topics.primary_key, set_=asdict(record))
-        )
 
 
 def write_examples(
@@ -201,14 +230,12 @@ def write_examples(
 
 def name_themes_of_one(transaction: Transaction, collection: Collection) -> None:
     """A theme of a single topic is called what that topic is."""
-    transaction.execute(
-        """update theme_rows h set label = lone.label
-           from (select theme_id, min(label) as label from topic_rows
-                 where collection_id = %(c)s and is_live and not is_hidden
-                 group by 1 having count(*) = 1) lone
-           where (h.collection_id, h.theme_id) = (%(c)s, lone.theme_id)""",
+    lone = transaction.column(
+        """select theme_id from topic_rows where collection_id = %(c)s and is_live and not is_hidden
+           group by 1 having count(*) = 1""",
         c=collection.id,
     )
+    name_themes_after_a_topic(transaction, collection, filter(None, lone))
 
 
 def topics_showing(transaction: Transaction, collection: Collection, vector_ids: Array) -> set[int]:
@@ -230,13 +257,17 @@ def rename_in_theme(
     transaction: Transaction, collection: Collection, topic: TopicRecord, label: str
 ) -> None:
     """A theme whose name has the topic's old label as a part gets the new one there."""
-    is_own = collection.owns(tables.themes) & (tables.themes.c.theme_id == topic.theme_id)
-    name = transaction.value(select(tables.themes.c.label).where(is_own))
+    is_its_theme = (
+        collection.owns(tables.themes)
+        & (tables.themes.c.theme_id == topic.theme_id)
+        & ~tables.themes.c.is_named
+    )
+    name = transaction.value(select(tables.themes.c.label).where(is_its_theme))
     if name and topic.label:
         renamed = re.sub(
-            rf"(^|[,;] | & ){re.escape(topic.label)}(?=$|[,;] | & )",
+            rf"(^|; ){re.escape(topic.label)}(?=$|; |…)",
             lambda found: found[1] + label,
             name,
             flags=re.I,
         )
-        transaction.execute(tables.themes.update().where(is_own).values(label=renamed))
+        transaction.execute(tables.themes.update().where(is_its_theme).values(label=renamed))

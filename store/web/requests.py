@@ -127,6 +127,11 @@ class Label(Strict):
     label: Name
 
 
+class RenameTheme(Strict):
+    theme_id: TopicId
+    name: Name
+
+
 class RenameTopic(Strict):
     topic_id: TopicId
     name: Name

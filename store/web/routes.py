@@ -191,6 +191,12 @@ def rename_topic(store: Collection, body: requests.RenameTopic) -> None:
     store.rename_topic(**vars(body))
 
 
+@api.post(_OWN + "/rename-theme", status_code=204)
+def rename_theme(store: Collection, body: requests.RenameTheme) -> None:
+    """Gives a theme a name that later runs keep."""
+    store.rename_theme(**vars(body))
+
+
 @api.post(_OWN + "/merge-topics", status_code=204)
 def merge_topics(store: Collection, body: requests.MergeTopics) -> None:
     """Moves the documents of the other topics into the kept one."""

@@ -91,7 +91,10 @@ def _topic(
     """A text that is stored already has its topic, which a person may have chosen."""
     version = stored_results.row_version(transaction, collection, placement.KIND)
     centres = context.keep(
-        collection, "centres", version, lambda: placement.load_centres(transaction, collection)
+        collection,
+        "centres",
+        version,
+        lambda: placement.centres_for_new_texts(transaction, collection),
     )
     if centres is None:
         return None, None

@@ -14,6 +14,7 @@ from store.ingest.pipeline import ingest
 from store.outliers.analysis import find_outliers
 from store.readers.options import IngestOptions
 from store.readers.sources import Source
+from store.topics import namers
 from store.topics.algorithms.fit import Settings
 from store.topics.clustering import cluster
 from store.workflows.results import RunResult
@@ -28,8 +29,11 @@ def run(
     options: IngestOptions,
     threshold: float | None,
     topics: int | None,
+    namer: str | None = None,
 ) -> RunResult:
     require_threshold(threshold)
+    if namer is not None:
+        namers.checked(namer, context.progress)
     topic_settings = None if topics is None else Settings(topics)
     ingested = ingest(context, sources, options) if sources or options.query else None
     if ingested and options.dry_run:
@@ -40,7 +44,7 @@ def run(
         settings = runner.last_settings(transaction, collection, DUPLICATES)
     settings = replace(settings, threshold=threshold or settings.threshold)
     duplicates = find_duplicates(context, settings, dry_run=options.dry_run, limit=_GROUPS_SHOWN)
-    clustering = cluster(context, topic_settings, dry_run=options.dry_run)
+    clustering = cluster(context, topic_settings, namer=namer, dry_run=options.dry_run)
     try:
         outliers = find_outliers(context, _OUTLIERS_SHOWN, dry_run=options.dry_run)
     except EmptyError:

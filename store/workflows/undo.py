@@ -6,9 +6,14 @@ from store.db.corrections import last
 from store.duplicates import marks
 from store.errors import EmptyError, StoreError
 from store.tags import teaching as tags
-from store.topics import corrections, placement
+from store.topics import corrections, placement, theme_corrections
 
-_UNDO_BY_KIND = {tags.KIND: tags.undo, tags.DROP: tags.undo, marks.KIND: marks.undo}
+_UNDO_BY_KIND = {
+    tags.KIND: tags.undo,
+    tags.DROP: tags.undo,
+    marks.KIND: marks.undo,
+    theme_corrections.KIND: theme_corrections.undo,
+}
 
 
 def undo(context: Context, run_id: int | None) -> Correction:

@@ -50,12 +50,12 @@ def test_a_moved_document_stays(tickets, cli):
 
 
 def test_undo_takes_back_every_kind_in_turn(tickets, cli):
-    lone = tickets.documents(topic=10)
+    lone = tickets.documents(topic=topic_with(tickets, "discount").topic_id)
     states = [state(tickets)]
     for command in (
         ("rename-topic", 1, "Mine"),
         ("split-topic", 1),
-        ("merge-topics", 2, 3, 11),
+        ("merge-topics", 2, 3, 1 + len(tickets.topics())),
         ("hide-topic", 4),
         ("move", *(document.id for document in lone), "--to", 5),
         ("rename-topic", 1, ""),

@@ -6,7 +6,8 @@ from helpers import column, rows, subjects, topic_of
 
 from store.outliers import analysis as outliers
 from store.support.arrays import top_columns
-from store.topics import analysis, small_change
+from store.text.words import phrases_not_in
+from store.topics import analysis
 
 ROWS = subjects(0, 10, 320)
 
@@ -86,7 +87,7 @@ def test_a_deleted_documents_words_leave_the_topics(large):
     ],
 )
 def test_a_phrase_is_looked_for_by_its_whole_words(phrase, text, is_gone):
-    assert bool(small_change._not_in([phrase], ["hello", text])) == is_gone
+    assert bool(phrases_not_in([phrase], ["hello", text])) == is_gone
 
 
 def test_the_next_fit_checks_names_against_earlier_deletions(large):

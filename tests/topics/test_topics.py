@@ -69,8 +69,13 @@ def test_the_example_tickets_get_readable_topics(tickets):
     topics, topic_of_id = tickets.topics(), topic_of(tickets)
     for word in ("refund", "password", "parcel", "invoice", "subscription", "address", "crash"):
         assert sum(word in topic.label for topic in topics) == 1
-    # One topic holds both damaged goods and assembly, so no phrase is true of it.
-    assert sum(" & " in topic.label for topic in topics) <= 1
+    # Broken goods and assembly are close in meaning, but two subjects.
+    ids = {text: id_ for id_, text in texts_by_id(tickets).items()}
+    broken, assembly = (
+        "Chair arrived with a broken leg.",
+        "Which tools do I need to assemble the dining table?",
+    )
+    assert topic_of_id[ids[broken]] != topic_of_id[ids[assembly]]
     for topic in topics:
         assert len(topic.label.split()) <= 6 and "," not in topic.label
         members = [

@@ -64,7 +64,9 @@ class Evolution:
         is_new = self._costs == 0
         is_known = np.isin(fresh, self._previous)
         self.topics[is_new & is_known] = fresh[is_new & is_known]
-        self._move_singly(is_new, 0)
+        # Modularity would draw texts out of a topic that is made of several clusters.
+        is_movable = is_new & ~np.isin(self.topics, self._previous[self._is_pinned])
+        self._move_singly(is_movable, 0)
         changes = [
             change for change in self._proposals(fresh) if not (keep_count and change.is_structural)
         ]
@@ -90,7 +92,7 @@ class Evolution:
             else:
                 continue
             self.topics[rows] = change.topic
-        self._move_singly(is_new, 0)
+        self._move_singly(is_movable, 0)
         if budget.moves > self._spent:
             self._move_singly(
                 ~is_new & ~self._is_pinned & (self._previous != NO_TOPIC), budget.moves
@@ -146,10 +148,10 @@ class Evolution:
 
         def best_move(row: int) -> tuple[float, int]:
             span = slice(graph.indptr[row], graph.indptr[row + 1])
-            own, degree = self.topics[row], self._degrees[row]
+            current, degree = self.topics[row], self._degrees[row]
             links = np.bincount(self.topics[graph.indices[span]], graph.data[span], len(volumes))
             values = links / degree - self._penalty * volumes
-            staying = values[own] + self._penalty * degree if own != NO_TOPIC else -np.inf
+            staying = values[current] + self._penalty * degree if current != NO_TOPIC else -np.inf
             values[(links == 0) | (np.arange(len(volumes)) == NO_TOPIC)] = -np.inf
             best = int(values.argmax())
             return (float(values[best] - staying) if np.isfinite(values[best]) else 0.0), best
@@ -162,13 +164,13 @@ class Evolution:
             ]
         for row in np.tile(rows, 1 if budget else 2).tolist():
             gain, topic = best_move(row)
-            own = self.topics[row]
-            cost = self._costs[row] * (own == self._previous[row])
+            current = self.topics[row]
+            cost = self._costs[row] * (current == self._previous[row])
             if gain <= (_CLEAR_FOR_ONE if cost else 0) or (cost and self._spent + cost > budget):
                 continue
-            if own == NO_TOPIC or sizes[own] > 1:
+            if current == NO_TOPIC or sizes[current] > 1:
                 self._spent += cost
                 self.topics[row] = topic
-                for changed, sign in ((own, -1), (topic, 1)):
+                for changed, sign in ((current, -1), (topic, 1)):
                     volumes[changed] += sign * self._degrees[row]
                     sizes[changed] += sign

@@ -1,25 +1,32 @@
 """Gives each text of a sample its topic: afresh, or carrying on from the last run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from store.errors import UsageError, require_choice, require_positive
-from store.support.arrays import Array, positions_by_value
+from store.support.arrays import Array, positions_by_value, unit
 from store.text.words import words
 from store.topics.algorithms import identity
 from store.topics.algorithms.bursts import find_bursts, with_bursts, with_room_for
-from store.topics.algorithms.describe import TopicRecord
 from store.topics.algorithms.evolve import Budget, Evolution
-from store.topics.algorithms.names import Phrasebook
-from store.topics.algorithms.partition import METHODS, SMALL_PILE, Partition, partition
-from store.topics.algorithms.space import NO_TOPIC, Centres, Space, leave_one_out_scores
-from store.topics.algorithms.tidy import join_namesakes, tidy
+from store.topics.algorithms.neighbours import nearest_neighbours
+from store.topics.algorithms.partition import METHODS, Partition, partition
+from store.topics.algorithms.record import TopicRecord
+from store.topics.algorithms.space import NO_TOPIC, Centres, Space, floor_of, leave_one_out_scores
+from store.topics.algorithms.tidy import (
+    divide_by_tone,
+    divide_mixed,
+    drop_incoherent,
+    gather_general,
+    in_general_cluster,
+)
+from store.topics.algorithms.tone import Tones
 
 # Shares of the documents, so that the topics account for most of the pile.
-_MOST_STRAYS = 0.08
-_MOST_WITHOUT_TOPIC = 0.14  # where junk clusters were dropped too
+_MAX_STRAYS = 0.08
+_MAX_WITHOUT_TOPIC = 0.14  # where junk clusters were dropped too
 _MARGIN_FOR_JUNK = 1.5  # a text from a junk cluster has to fit another topic clearly to join it
 
 
@@ -37,7 +44,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Past:
-    """What the last run, and people since, said of the sample."""
+    """What the last run, and corrections since, say about each text of the sample."""
 
     topics: Array
     is_settled: Array
@@ -51,68 +58,140 @@ class Past:
     def pinned(self) -> list[int]:
         return [topic for topic, record in self.records.items() if record.is_pinned]
 
+    @property
+    def frozen(self) -> list[int]:
+        """The topics that keep their members. Those made of several clusters would be split at every run."""
+        return [
+            topic
+            for topic, record in self.records.items()
+            if record.is_pinned or (self.budget and (record.is_joined or record.is_general))
+        ]
+
+    @property
+    def is_taught(self) -> Array:
+        return is_taught(self.topics, self.is_settled, self.records)
+
+
+def is_taught(topics: Array, is_settled: Array, records: Mapping[int, TopicRecord]) -> Array:
+    """Marks the new texts that were placed in a topic whose members a person chose. They stay there."""
+    shaped = [topic for topic, record in records.items() if record.is_shaped]
+    taught: Array = ~is_settled & np.isin(topics, shaped)
+    return taught
+
 
 @dataclass(frozen=True)
 class Fitted:
     points: Array
     topics: Array
     centres: Centres
+    tones: Tones
 
 
 def fit_topics(
-    space: Space, points: Array, book: Phrasebook, weights: Array, settings: Settings, past: Past
+    space: Space,
+    points: Array,
+    texts: Sequence[str],
+    weights: Array,
+    settings: Settings,
+    past: Past,
+    read_tones: Callable[[Array], Tones],
 ) -> Fitted:
-    """`weights` are documents per text."""
-    texts = book.originals
-    previous = np.where(past.is_settled, past.topics, NO_TOPIC)
-    is_pinned = np.isin(previous, past.pinned)
-    votes = _votes(previous, texts, past.records)
-    if settings.topics and not past.budget:
-        found = _around_pinned(points, texts, settings, past)
-    elif not settings.topics and weights.sum() <= 3:
-        # Any split of three documents leaves one alone, which is too few for a topic.
-        found = Partition(np.ones(len(points), np.int64))
-    else:
-        found = partition(
-            points,
-            texts,
-            settings.method,
-            settings.topics,
-            has_languages=len(space.language_axes) > 0,
-        )
-    if not found.is_clean:
-        found = replace(found, clusters=tidy(points, found.clusters, weights, book))
-    elif not settings.topics and settings.method == "auto" and len(points) <= SMALL_PILE:
-        found = replace(found, clusters=join_namesakes(points, found.clusters, book))
-    fresh = identity.match(previous, found.clusters, past.first_free_id, past.pinned, votes)
+    """`weights` are documents per text. `read_tones` is given each text's nearest neighbours."""
+    found = _partition(space, points, texts, weights, settings, past, read_tones)
+    tones = found.tones or (
+        read_tones(nearest_neighbours(points)) if len(points) > 1 else Tones.unknown(1)
+    )
+    if found.is_clean and settings == Settings():
+        by_tone = divide_by_tone(found.clusters, tones.is_praise)
+        found = replace(found, clusters=divide_mixed(points, by_tone, texts))
+    clusters = (
+        found.clusters
+        if found.is_clean
+        else drop_incoherent(points, found.clusters, weights, tones)
+    )
+    if not settings.topics:
+        clusters = gather_general(clusters, tones)
 
-    if past.budget and found.graph is not None and found.neighbours is not None:
-        evolution = Evolution(
-            found.graph, found.resolution, previous, weights * past.is_settled, is_pinned
-        )
-        topics = evolution.run(fresh, past.budget, past.is_recent, keep_count=bool(settings.topics))
-        bursts = find_bursts(points, found.neighbours, previous, weights, ~past.is_settled)
-        if settings.topics:
-            topics = with_room_for(points, topics, bursts, past.first_free_id, past.pinned)
-        else:
-            topics = with_bursts(topics, bursts, past.first_free_id)
-        is_free = ~past.is_settled | (topics != previous)
-    else:
-        stays = is_pinned | ((found.clusters == NO_TOPIC) & np.isin(past.topics, past.pinned))
-        topics, is_free = np.where(stays, past.topics, fresh), ~stays
+    def parts_of(topics: Array) -> Array:
+        is_composite = np.isin(topics, past.frozen) | in_general_cluster(topics, tones)
+        return _parts(topics, np.where(is_composite, found.clusters, 0))
 
+    topics, is_free = _with_topic_ids(
+        points, texts, weights, settings, past, found, clusters, parts_of
+    )
     if not settings.topics:
         topics = _dissolve_small(topics, weights, is_free)
     is_unplaced = is_free & (topics == NO_TOPIC)
-    topics = _place(
-        Centres.fit(space, points, topics), points, topics, weights, is_unplaced, found.is_clean
+    centres = Centres.fit(space, points, topics, parts_of(topics))
+    topics = _place(centres, points, topics, weights, is_unplaced, found.is_clean)
+    may_leave = is_free & ~is_unplaced & ~in_general_cluster(topics, tones)
+    max_share = _MAX_STRAYS if found.is_clean else _MAX_WITHOUT_TOPIC
+    topics = _release_strays(points, topics, parts_of(topics), weights, may_leave, max_share)
+    if not settings.topics:  # a cluster may only now turn out to have no subject
+        topics = np.where(is_free, gather_general(topics, tones), topics)
+    parts, topics = parts_of(topics), identity.number_new(topics, weights, past.first_free_id)
+    return Fitted(points, topics, Centres.fit(space, points, topics, parts), tones)
+
+
+def _with_topic_ids(
+    points: Array,
+    texts: Sequence[str],
+    weights: Array,
+    settings: Settings,
+    past: Past,
+    found: Partition,
+    clusters: Array,
+    parts_of: Callable[[Array], Array],
+) -> tuple[Array, Array]:
+    """Returns each text's topic, and whether this run chose it and so may still change it."""
+    previous = np.where(past.is_settled, past.topics, NO_TOPIC)
+    is_frozen = np.isin(previous, past.frozen)
+    votes = _votes(previous, texts, past.records)
+    fresh = identity.match(previous, clusters, past.first_free_id, past.frozen, votes)
+    if not past.budget or found.graph is None or found.neighbours is None:
+        stays = (
+            is_frozen
+            | past.is_taught
+            | ((clusters == NO_TOPIC) & np.isin(past.topics, past.pinned))
+        )
+        return np.where(stays, past.topics, fresh), ~stays
+
+    evolution = Evolution(
+        found.graph, found.resolution, previous, weights * past.is_settled, is_frozen
     )
-    most = _MOST_STRAYS if found.is_clean else _MOST_WITHOUT_TOPIC
-    topics = _release_strays(space, points, topics, weights, is_free & ~is_unplaced, most)
-    topics = identity.number_new(topics, weights, past.first_free_id)
-    shaped = [topic for topic, record in past.records.items() if record.is_shaped]
-    parts = np.where(np.isin(topics, shaped), _large_parts(topics, found.clusters), 0)
-    return Fitted(points, topics, Centres.fit(space, points, topics, parts))
+    topics = evolution.run(fresh, past.budget, past.is_recent, keep_count=bool(settings.topics))
+    topics = np.where(past.is_taught, past.topics, topics)
+    bursts = find_bursts(points, found.neighbours, parts_of(previous), weights, ~past.is_settled)
+    if settings.topics:
+        topics = with_room_for(points, topics, bursts, past.first_free_id, past.pinned)
+    else:
+        topics = with_bursts(topics, bursts, past.first_free_id)
+    return topics, ~(past.is_settled | past.is_taught) | (topics != past.topics)
+
+
+def _partition(
+    space: Space,
+    points: Array,
+    texts: Sequence[str],
+    weights: Array,
+    settings: Settings,
+    past: Past,
+    read_tones: Callable[[Array], Tones],
+) -> Partition:
+    if settings.topics and not past.budget:
+        return _around_pinned(points, texts, settings, past)
+    if not settings.topics and weights.sum() <= 3:
+        # Any split of three documents leaves one alone, which is too few for a topic.
+        return Partition(np.ones(len(points), np.int64))
+    has_languages = len(space.language_axes) > 0
+    return partition(
+        points,
+        texts,
+        settings.method,
+        settings.topics,
+        has_languages=has_languages,
+        read_tones=read_tones,
+    )
 
 
 def possible_counts(topics: Array, records: Mapping[int, TopicRecord]) -> tuple[int, int]:
@@ -169,14 +248,14 @@ def _place(
     is_unplaced: Array,
     is_clean: bool,
 ) -> Array:
-    """Texts of junk clusters join a topic that they clearly fit, or as many as must, the best fits first."""
+    """Puts the texts of dropped clusters in a topic that they clearly fit, and more if too many would have none."""
     rows = np.flatnonzero(is_unplaced)
     nearest, scores, fits = centres.nearest(points[rows], 1 if is_clean else _MARGIN_FOR_JUNK)
     if not is_clean:
         # By its own low floor alone, a loose topic would take many.
         fits &= scores >= _MARGIN_FOR_JUNK * np.median(centres.floors)
         room = (
-            _MOST_WITHOUT_TOPIC * weights.sum() - weights[(topics == NO_TOPIC) & ~is_unplaced].sum()
+            _MAX_WITHOUT_TOPIC * weights.sum() - weights[(topics == NO_TOPIC) & ~is_unplaced].sum()
         )
         worst_first = np.lexsort((scores, fits))
         fits[worst_first[np.cumsum(weights[rows[worst_first]]) > room]] = True
@@ -186,25 +265,34 @@ def _place(
 
 
 def _release_strays(
-    space: Space, points: Array, topics: Array, weights: Array, is_free: Array, most: float
+    points: Array, topics: Array, parts: Array, weights: Array, may_leave: Array, max_share: float
 ) -> Array:
     """Takes the worst fits out of their topics, since clustering a graph leaves no text out."""
-    centres = Centres.fit(space, points, topics)
-    members = positions_by_value(topics)
     shortfall = np.zeros(len(points))
-    for topic, floor in zip(centres.topic_ids.tolist(), centres.floors, strict=True):
-        if len(members[topic]) >= 4 and floor > 0:
-            shortfall[members[topic]] = floor - leave_one_out_scores(points[members[topic]])
-    strays = np.flatnonzero(is_free & (shortfall > 0))
+    for rows in positions_by_value(parts).values():
+        # Newcomers are measured against the earlier members, or several alike would vouch for each other.
+        staying = rows[~may_leave[rows]]
+        core = staying if 2 * len(staying) >= len(rows) else rows
+        if len(core) >= 4 and topics[rows[0]] != NO_TOPIC:
+            core_scores = leave_one_out_scores(points[core])
+            scores = core_scores if core is rows else points[rows] @ unit(points[core].sum(axis=0))
+            shortfall[rows] = floor_of(core_scores) - scores if floor_of(core_scores) > 0 else 0
+    strays = np.flatnonzero(may_leave & (shortfall > 0))
     strays = strays[np.argsort(-shortfall[strays], kind="stable")]
-    room = most * weights.sum() - weights[topics == NO_TOPIC].sum()
+    room = max_share * weights.sum() - weights[topics == NO_TOPIC].sum()
     released = topics.copy()
     released[strays[np.cumsum(weights[strays]) <= room]] = NO_TOPIC
     return released
 
 
-def _large_parts(topics: Array, clusters: Array) -> Array:
-    _, inverse, sizes = np.unique(
-        topics * (clusters.max() + 1) + clusters, return_inverse=True, return_counts=True
-    )
-    return np.where(sizes[inverse] >= 5, clusters, 0)
+def _parts(topics: Array, clusters: Array) -> Array:
+    """Numbers the parts of all topics. A topic that is made of several clusters needs a centre for each.
+
+    A cluster is a part if most of it is in the topic. The topic's other texts count to its largest part.
+    """
+    parts = clusters.copy()
+    for rows in positions_by_value(topics).values():
+        shared = np.bincount(clusters[rows])
+        is_large = (shared >= 5) & (2 * shared > np.bincount(clusters)[: len(shared)])
+        parts[rows] = np.where(is_large[clusters[rows]], clusters[rows], shared.argmax())
+    return np.where(topics == NO_TOPIC, NO_TOPIC, topics * (clusters.max() + 1) + parts)

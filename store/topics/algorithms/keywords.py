@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from store.text.stop_words import VAGUE
-from store.text.words import LONE_WORD, WORD, lemma, tokens
+from store.text.words import LONE_WORD, WORD, lemma, stem, tokens
 
 Term = tuple[str, ...]  # the dictionary forms of a word or phrase
 
@@ -62,8 +62,8 @@ class Vocabulary:
             for key, rows in groups.items()
         }
         overall: Counter[Term] = Counter()
-        for own in counts.values():
-            overall.update(own)
+        for group_counts in counts.values():
+            overall.update(group_counts)
         total = sum(map(len, groups.values()))
         return {
             key: _best_terms(counts[key], len(rows), overall, total) for key, rows in groups.items()
@@ -125,11 +125,7 @@ def _best_terms(counts: Counter[Term], size: int, overall: Counter[Term], total:
 
 
 def _stems(term: Term) -> set[str]:
-    """Five letters make one word of "verify" and "verification", which lemmas keep apart."""
-    words = (part for word in term for part in (word.replace("-", ""), *word.split("-")[:1]))
-    return {
-        word.removesuffix("s")[:5] if word.isascii() and word.isalpha() else word for word in words
-    }
+    return {stem(part) for word in term for part in (word.replace("-", ""), word.split("-")[0])}
 
 
 def _is_korean_verb(term: Term) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,9 @@ from graspologic_native import leiden_csr
 
 from store.support.arrays import Array, positions_by_value, principal_axes, unit
 from store.support.workers import Threads
-from store.topics.algorithms.neighbours import nearest_neighbours, neighbour_graph
+from store.topics.algorithms.features import joint_features
+from store.topics.algorithms.neighbours import character_ngrams, nearest_neighbours, neighbour_graph
+from store.topics.algorithms.tone import Tones
 
 METHODS = ("auto", "kmeans", "hdbscan")
 _STEP = 1.3
@@ -26,19 +28,26 @@ _PAST_THE_PEAK = 0.9  # a smaller dip in quality may be noise
 _CLEAN_AGREEMENT = 0.88
 _CLEAN_COHESION = 0.5
 # Raw feedback has no clear gaps, so its natural clusters are too broad to name. They are cut at a
-# resolution this many times higher, within these bounds. Chosen on the tweets and the Hadoop reports.
-_FINER = 2.5
-_SPECIFIC = 3.0, 5.0
+# resolution this many times higher, within these bounds. Chosen on the tweets and the broker's reviews.
+_FINER = 1.3
+_SPECIFIC = 2.4, 4.0
+_PRAISE_RESOLUTION = 1.0  # nobody has to act on praise, so it needs less detail
 # A small pile is cut less finely, so that its topics have texts to name them.
-_TEXTS_FOR_RESOLUTION_ONE = 120
+_TEXTS_FOR_RESOLUTION_ONE = 200
+# Such a cut also divides a large problem. Its parts are joined again by a mix of two measures: the cosine
+# of their centres, and how often coarser cuts keep them together. Chosen in the same way.
+_COARSER, _COARSE_CUTS = 0.3, 6
+_WEIGHT_OF_COARSE_CUTS = 1 / 3
+_ONE_PROBLEM = 0.53
+_MIN_TEXTS_APART = 30  # praise is only clustered apart if both it and the rest have this many
 _NEIGHBOURS_VOTE = 0.2  # against the cosine to a centre; chosen on the tweets and SIB-200
 _LOOK_ALIKE = 0.65  # cosine of two centres, above which a reader sees one subject
 # Among several languages, a sentence and its translations form a knot that splits off from their subject.
 # Centring pushes a few clusters far apart, so this much lower cosine already shows that.
 _LOOK_ALIKE_AMONG_FEW = 0.4
 _FEW_CLUSTERS = 15
-_MOST_SEEDED_WITH_CARE = 300
-_MOST_FROM_LEIDEN = 1500  # clusters; the finest resolution gives fewer
+_MAX_FOR_KMEANS_PLUS_PLUS = 300
+_MAX_FROM_LEIDEN = 1500  # clusters; the finest resolution gives fewer
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,7 @@ class Partition:
     neighbours: Array | None = None
     # False for a pile without clear gaps, whose clusters were cut finer than it suggests.
     is_clean: bool = True
+    tones: Tones | None = None
 
 
 def partition(
@@ -58,21 +68,28 @@ def partition(
     count: int | None,
     *,
     has_languages: bool = False,
+    read_tones: Callable[[Array], Tones] | None = None,
 ) -> Partition:
+    """`read_tones` is given each text's nearest neighbours."""
     if len(points) == 1:
         return Partition(np.ones(1, np.int64))
-    neighbours = nearest_neighbours(points, texts)
+    ngrams = character_ngrams(texts)
+    neighbours = nearest_neighbours(points, ngrams)
+    tones = read_tones(neighbours) if read_tones else Tones.unknown(len(points))
     graph = neighbour_graph(neighbours)
     best = (
         _communities(graph, float(_RESOLUTIONS[-1]))
-        if count and count > _MOST_FROM_LEIDEN
+        if count and count > _MAX_FROM_LEIDEN
         else _best_resolution(neighbours, graph, count if method == "auto" else None)
     )
     if not count and method != "hdbscan":
         if not _is_clean(points, neighbours, best.clusters):
-            best = _joined(points, _specific(points, graph, best), _LOOK_ALIKE)
+            best = _specific(points, texts, ngrams, best, tones.is_praise)
+            graph = best.graph
         elif has_languages and best.clusters.max() <= _FEW_CLUSTERS:
-            best = _joined(points, best, _LOOK_ALIKE_AMONG_FEW)
+            best = replace(best, clusters=_joined(points, best.clusters, _LOOK_ALIKE_AMONG_FEW))
+        elif len(points) <= SMALL_PILE:  # the near-copies of each wording can form a cluster
+            best = replace(best, clusters=_joined(points, best.clusters, _LOOK_ALIKE))
     clusters = best.clusters
     if method == "hdbscan":
         clusters = _by_density(points, neighbours)
@@ -80,14 +97,14 @@ def partition(
         clusters = _by_kmeans(points, min(count or int(clusters.max()), len(points)))
     elif count:
         clusters = merge_down(points, clusters, count)
-    return replace(best, clusters=clusters, graph=graph, neighbours=neighbours)
+    return replace(best, clusters=clusters, graph=graph, neighbours=neighbours, tones=tones)
 
 
-def _communities(graph: scipy.sparse.csr_array, resolution: float) -> Partition:
+def _communities(graph: scipy.sparse.csr_array, resolution: float, seed: int = 1) -> Partition:
     size = graph.shape[0]
     edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
     passes = 2 if size <= _LARGEST_WITH_TWO_PASSES else 1
-    found = leiden_csr(*edges, size, resolution=resolution, iterations=passes, seed=1)[1]
+    found = leiden_csr(*edges, size, resolution=resolution, iterations=passes, seed=seed)[1]
     return Partition(_renumbered(np.array([found[node] for node in range(size)])), resolution)
 
 
@@ -150,39 +167,84 @@ def _is_clean(points: Array, neighbours: Array, clusters: Array) -> bool:
     return cohesion >= _CLEAN_COHESION or _agreement(neighbours, clusters) >= _CLEAN_AGREEMENT
 
 
-def _specific(points: Array, graph: scipy.sparse.csr_array, natural: Partition) -> Partition:
-    resolution = min(
-        float(np.clip(_FINER * natural.resolution, *_SPECIFIC)),
-        (len(points) / _TEXTS_FOR_RESOLUTION_ONE) ** 0.5,
-    )
-    fine = _communities(graph, resolution) if resolution > natural.resolution else natural
-    clusters = fine.clusters
-    # A graph's community can trail off into other subjects, so texts then move to the nearest centre.
+def _specific(
+    points: Array,
+    texts: Sequence[str],
+    ngrams: scipy.sparse.csr_array,
+    natural: Partition,
+    is_praise: Array,
+) -> Partition:
+    """Clusters raw feedback finely, by meaning and words together, and its praise apart from the rest."""
+    wanted = float(np.clip(_FINER * natural.resolution, *_SPECIFIC))
+    sides = [(np.flatnonzero(~is_praise), wanted), (np.flatnonzero(is_praise), _PRAISE_RESOLUTION)]
+    if min(len(rows) for rows, _ in sides) < _MIN_TEXTS_APART:
+        sides = [(np.arange(len(points)), wanted)]
+    clusters, graphs, resolutions = np.zeros(len(points), np.int64), [], []
+    for rows, resolution in sides:
+        features = joint_features(points[rows], [texts[row] for row in rows.tolist()], ngrams[rows])
+        graph = neighbour_graph(nearest_neighbours(features))
+        fine = _communities(
+            graph, min(resolution, max(1, len(rows) / _TEXTS_FOR_RESOLUTION_ONE) ** 0.5)
+        )
+        refined = _moved_to_centres(features, graph, fine.clusters)
+        if not is_praise[rows].all():
+            refined = _rejoined(points[rows], graph, refined, fine.resolution)
+        clusters[rows] = clusters.max() + refined
+        graphs.append(graph)
+        resolutions.append(
+            fine.resolution * len(points) / len(rows)
+        )  # the same cut of the whole graph
+    order = np.argsort(np.concatenate([rows for rows, _ in sides]))
+    whole = scipy.sparse.block_diag(graphs, "csr")[order][:, order]
+    return Partition(clusters, resolutions[0], whole, is_clean=False)
+
+
+def _moved_to_centres(features: Array, graph: scipy.sparse.csr_array, clusters: Array) -> Array:
+    """A graph's community can trail off into other subjects, so each text moves to the nearest centre."""
     for _ in range(2):
         members = _membership(clusters)
-        sums = members.T @ points
-        scores = points @ unit(sums).T
-        scores[np.arange(len(points)), clusters - 1] = np.einsum(
-            "ij,ij->i", points, unit(sums[clusters - 1] - points)
+        sums = members.T @ features
+        scores = features @ unit(sums).T
+        scores[np.arange(len(features)), clusters - 1] = np.einsum(
+            "ij,ij->i", features, unit(sums[clusters - 1] - features)
         )
         votes = (graph @ members).toarray() / graph.sum(axis=1)[:, None]
         clusters = _renumbered((scores + _NEIGHBOURS_VOTE * votes).argmax(axis=1))
-    return Partition(clusters, fine.resolution, is_clean=False)
+    return clusters
 
 
-def _joined(points: Array, found: Partition, least: float) -> Partition:
-    directions = unit(_membership(found.clusters).T @ points)
-    return replace(found, clusters=_renumbered(link(directions, least)[found.clusters - 1]))
+def _rejoined(
+    points: Array, graph: scipy.sparse.csr_array, clusters: Array, resolution: float
+) -> Array:
+    def coarse_cut(_: None, seed: int) -> Array:
+        return _communities(graph, _COARSER * resolution, seed).clusters
+
+    members = _membership(clusters).T
+    # The product of two such rows is the chance that a text of each cluster is in one community.
+    spreads = [
+        (members @ _membership(cut)).toarray() / members.sum(axis=1)[:, None]
+        for cut in Threads().map(coarse_cut, None, range(_COARSE_CUTS))
+    ]
+    centres = (1 - _WEIGHT_OF_COARSE_CUTS) ** 0.5 * unit(members @ points)
+    together = (_WEIGHT_OF_COARSE_CUTS / _COARSE_CUTS) ** 0.5 * np.hstack(spreads)
+    return _renumbered(link(np.hstack([centres, together]), _ONE_PROBLEM)[clusters - 1])
 
 
-def link(directions: Array, least: float) -> Array:
-    """Groups from 1 by average linkage: those whose mean cosine is at least `least` are joined."""
+def _joined(points: Array, clusters: Array, min_cosine: float) -> Array:
+    directions = unit(_membership(clusters).T @ points)
+    return _renumbered(link(directions, min_cosine)[clusters - 1])
+
+
+def link(directions: Array, min_cosine: float) -> Array:
+    """Numbers groups from 1 by average linkage: two are joined if their mean cosine is `min_cosine` or more."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     if len(directions) == 1:
         return np.ones(1, np.int64)
     distances = np.maximum(0, 1 - (directions @ directions.T)[np.triu_indices(len(directions), 1)])
-    groups: Array = fcluster(linkage(distances, "average"), 1 - least, "distance").astype(np.int64)
+    groups: Array = fcluster(linkage(distances, "average"), 1 - min_cosine, "distance").astype(
+        np.int64
+    )
     return groups
 
 
@@ -199,11 +261,15 @@ def merge_down(points: Array, clusters: Array, count: int) -> Array:
             1 / sizes[:, None] + 1 / sizes
         )
         np.fill_diagonal(costs, np.inf)
-        kept, gone = sorted(divmod(int(costs.argmin()), len(keys)), key=lambda at: -sizes[at])
-        means[kept] = np.average(means[[kept, gone]], axis=0, weights=sizes[[kept, gone]])
-        sizes[kept] += sizes[gone]
-        merged[merged == keys[gone]] = keys[kept]
-        keys, sizes, means = (np.delete(column, gone, axis=0) for column in (keys, sizes, means))
+        larger, smaller = sorted(
+            divmod(int(costs.argmin()), len(keys)), key=lambda index: -sizes[index]
+        )
+        means[larger] = np.average(
+            means[[larger, smaller]], axis=0, weights=sizes[[larger, smaller]]
+        )
+        sizes[larger] += sizes[smaller]
+        merged[merged == keys[smaller]] = keys[larger]
+        keys, sizes, means = (np.delete(column, smaller, axis=0) for column in (keys, sizes, means))
     return merged
 
 
@@ -213,7 +279,7 @@ def _by_kmeans(points: Array, count: int) -> Array:
     # k-means++ passes over all points several times for each centre, and with many centres gains little.
     model = (
         KMeans(count, n_init=3, random_state=0)
-        if count <= _MOST_SEEDED_WITH_CARE
+        if count <= _MAX_FOR_KMEANS_PLUS_PLUS
         else KMeans(count, init="random", n_init=1, max_iter=20, random_state=0)
     )
     clusters: Array = 1 + model.fit_predict(points).astype(np.int64)

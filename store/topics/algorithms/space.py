@@ -9,7 +9,7 @@ from store.support.arrays import Array, pack, positions_by_value, unit, unpack
 from store.text.language import language_of
 
 NO_TOPIC = 0
-_FEWEST_OF_A_LANGUAGE = 8  # the mean of fewer texts shows their subject rather than their language
+_MIN_OF_A_LANGUAGE = 8  # the mean of fewer texts shows their subject rather than their language
 _FIT_FLOOR = 0.5  # a text belongs to a topic if it scores this share of the members' median
 
 
@@ -26,7 +26,7 @@ class Space:
         groups = [
             rows
             for rows in positions_by_value(languages).values()
-            if len(rows) >= _FEWEST_OF_A_LANGUAGE
+            if len(rows) >= _MIN_OF_A_LANGUAGE
         ]
         axes = np.empty((0, vectors.shape[1]), np.float32)
         if len(groups) > 1 and vectors.shape[1] >= 32:
@@ -48,9 +48,11 @@ class Space:
 class Centres:
     space: Space
     directions: Array
-    # A topic that someone merged has a centre for each of its parts.
+    # A topic that is made of several clusters has a centre for each.
     topic_ids: Array
     floors: Array
+    # The last this many centres are those of moved texts. They only count for a text that reaches their floor.
+    examples: int = 0
 
     @classmethod
     def fit(
@@ -59,19 +61,24 @@ class Centres:
         keys = topics if parts is None else topics * (parts.max() + 1) + parts
         groups = [rows for rows in positions_by_value(keys).values() if topics[rows[0]] != NO_TOPIC]
         directions = np.array([unit(points[rows].sum(axis=0)) for rows in groups], np.float32)
-        floors = [_FIT_FLOOR * np.median(leave_one_out_scores(points[rows])) for rows in groups]
+        floors = [floor_of(leave_one_out_scores(points[rows])) for rows in groups]
         ids = np.array([topics[rows[0]] for rows in groups], np.int64)
         return cls(space, directions.reshape(len(groups), points.shape[1]), ids, np.array(floors))
 
     def updated(self, new: "Centres") -> "Centres":
-        """With those of `new` in place of the same topics' centres."""
-        kept = ~np.isin(self.topic_ids, new.topic_ids)
-        columns = zip(
-            (self.directions, self.topic_ids, self.floors),
-            (new.directions, new.topic_ids, new.floors),
-            strict=True,
+        """Returns these centres, with those of each topic in `new` replaced."""
+        others = ~np.isin(self.topic_ids, new.topic_ids)
+        return Centres(
+            self.space, self.directions[others], self.topic_ids[others], self.floors[others]
+        ).plus(new)
+
+    def plus(self, more: "Centres") -> "Centres":
+        return Centres(
+            self.space,
+            np.vstack([self.directions, more.directions]),
+            np.concatenate([self.topic_ids, more.topic_ids]),
+            np.concatenate([self.floors, more.floors]),
         )
-        return Centres(self.space, *(np.concatenate([old[kept], added]) for old, added in columns))
 
     def nearest(self, points: Array, margin: float = 1) -> tuple[Array, Array, Array]:
         """The nearest topic, the score there, and whether that is `margin` times enough to belong to it."""
@@ -82,6 +89,8 @@ class Centres:
                 np.zeros(len(points), bool),
             )
         scores = points @ self.directions.T
+        is_example = np.arange(len(self.floors)) >= len(self.floors) - self.examples
+        scores[is_example & (scores < self.floors)] = -1
         best, top = scores.argmax(axis=1), scores.max(axis=1)
         return self.topic_ids[best], top, top >= margin * self.floors[best]
 
@@ -105,6 +114,11 @@ class Centres:
         saved = unpack(state)
         space = Space(saved["mean"], saved["language_axes"])
         return cls(space, saved["directions"], saved["ids"], saved["floors"])
+
+
+def floor_of(scores: Array) -> float:
+    """The score that a text needs to belong to a topic whose members have these."""
+    return _FIT_FLOOR * float(np.median(scores))
 
 
 def leave_one_out_scores(points: Array) -> Array:

@@ -54,6 +54,12 @@ def rename(view: Viewed, topic_id: Topic, name: Word = "") -> Response:
     )
 
 
+@changes.post("/rename-theme")
+def rename_theme(view: Viewed, theme_id: Topic, name: Word = "") -> Response:
+    view.store.rename_theme(theme_id, name)
+    return _done(view, f"The theme is now called “{view.outline.theme_labels[theme_id]}”.")
+
+
 @changes.post("/merge")
 def merge(view: Viewed, topic_id: Topic, into: Topic) -> Response:
     view.store.merge_topics(into, topic_id)
