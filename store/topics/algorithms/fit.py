@@ -12,7 +12,7 @@ from store.topics.algorithms import identity
 from store.topics.algorithms.bursts import find_bursts, with_bursts, with_room_for
 from store.topics.algorithms.evolve import Budget, Evolution
 from store.topics.algorithms.neighbours import nearest_neighbours
-from store.topics.algorithms.partition import METHODS, Partition, partition
+from store.topics.algorithms.partition import METHODS, SMALL_PILE, Partition, partition
 from store.topics.algorithms.record import TopicRecord
 from store.topics.algorithms.space import NO_TOPIC, Centres, Space, floor_of, leave_one_out_scores
 from store.topics.algorithms.tidy import (
@@ -102,8 +102,9 @@ def fit_topics(
         read_tones(nearest_neighbours(points)) if len(points) > 1 else Tones.unknown(1)
     )
     if found.is_clean and settings == Settings():
-        by_tone = divide_by_tone(found.clusters, tones.is_praise)
-        found = replace(found, clusters=divide_mixed(points, by_tone, texts))
+        found = replace(found, clusters=divide_by_tone(found.clusters, tones.is_praise))
+        if len(points) <= SMALL_PILE:  # with more texts, each subject has enough for a community
+            found = replace(found, clusters=divide_mixed(points, found.clusters, texts))
     clusters = (
         found.clusters
         if found.is_clean

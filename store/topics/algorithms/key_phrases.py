@@ -90,9 +90,12 @@ class KeyPhrases:
 
 def meaning_of(phrase: str) -> frozenset[str]:
     """The same for phrases that differ only in order, inflection or small words."""
-    return frozenset(
-        [*stems(phrase), *(["not"] if any(map(is_negation, phrase.lower().split())) else [])]
-    )
+    return frozenset().union(*map(_meaning_of_word, phrase.lower().split()))
+
+
+@lru_cache(maxsize=50_000)
+def _meaning_of_word(word: str) -> tuple[str, ...]:
+    return (*stems(word), "not") if is_negation(word) else stems(word)
 
 
 def _phrases(text: str) -> Iterator[tuple[str, bool]]:

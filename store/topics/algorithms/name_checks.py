@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from store.support.arrays import Array
 from store.text import masking
 from store.text.spelling import Spellings
 from store.text.words import stems
+from store.topics.algorithms.key_phrases import meaning_of
 from store.topics.algorithms.namer import MAX_WORDS, Brief, Member, Proposal
 from store.topics.algorithms.tone import Embed
 
@@ -56,10 +58,15 @@ def is_fit(proposal: Proposal) -> bool:
 
 
 def weigh(brief: Brief, names: Sequence[str], embed: Embed) -> list[Evidence]:
-    points, texts = embed(list(names)), [set(stems(text)) for text in brief.texts]
+    points, texts = embed(list(names)), [meaning_of(text) for text in brief.texts]
     evidence = []
     for index, name in enumerate(names):
-        has_word = np.array([[stem in text for text in texts] for stem in stems(name) or [""]])
+        has_word = np.array(
+            [
+                [stem in text for text in texts]
+                for stem in sorted(meaning_of(name) - {"not"}) or [""]
+            ]
+        )
         closeness = (
             None
             if points is None
@@ -86,12 +93,19 @@ def ranked_names(
 
     Where even the best is true of few texts, a list of keywords comes before it.
     """
+    # One batch for all topics takes a fraction of the time of a batch for each.
+    names = sorted({one.name.lower() for offered in proposals.values() for one in offered})
+    points, row_of = embed(names), {name: row for row, name in enumerate(names)}
+
+    def embedded(wanted: list[str]) -> Array | None:
+        return None if points is None else points[[row_of[name.lower()] for name in wanted]]
+
     ranked = {}
     for topic, offered in proposals.items():
         spelled = [replace(one, name=spellings.spell(one.name)) for one in offered]
         brief = briefs[topic]
         evidence = dict(
-            zip(spelled, weigh(brief, [one.name for one in spelled], embed), strict=True)
+            zip(spelled, weigh(brief, [one.name for one in spelled], embedded), strict=True)
         )
         scores = {
             one: one.confidence
