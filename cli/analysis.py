@@ -15,7 +15,7 @@ from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import note, one_line, show
 
 _WORDS_SHOWN = 25
-_WIDEST_MATRIX = 15
+_MAX_MATRIX_COLUMNS = 15
 
 
 @command("label", "Analysis")
@@ -103,7 +103,7 @@ def words(
         rows = store.word_matrix(keep_stop_words=keep_stop_words, **chosen)
         first = list(islice(rows, 50))
         vocabulary = sorted({word for row in first for word in row.counts})
-        if format is Format.table and len(first) < 50 and len(vocabulary) <= _WIDEST_MATRIX:
+        if format is Format.table and len(first) < 50 and len(vocabulary) <= _MAX_MATRIX_COLUMNS:
             return print_table(
                 ("id", *vocabulary),
                 ((row.id, *(row.counts.get(w, 0) for w in vocabulary)) for row in first),
@@ -141,7 +141,8 @@ def compare(
     positions = range(len(texts))
     if format is Format.table:
         print_table(
-            ("", *map(str, positions), "text"), ((at, *scores[at], texts[at]) for at in positions)
+            ("", *map(str, positions), "text"),
+            ((index, *scores[index], texts[index]) for index in positions),
         )
     else:
         print_rows(

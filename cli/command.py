@@ -77,11 +77,13 @@ _TYPED: dict[Any, Any] = {Names: list[str] | None, Day | None: str | None}
 
 
 def _parameters_of(group: type) -> list[inspect.Parameter]:
-    """A command-line option for each of a group from `store.options`."""
+    """Returns a command-line parameter for each option in a group from `store.options`."""
     parameters = []
-    for name, (kind, own) in declared(group).items():
-        flags = filter(None, (f"--{name.replace('_', '-')}", own.short_flag))
-        described = option(own.help, *flags, metavar=own.metavar, panel=own.panel)
+    for name, (kind, declaration) in declared(group).items():
+        flags = filter(None, (f"--{name.replace('_', '-')}", declaration.short_flag))
+        described = option(
+            declaration.help, *flags, metavar=declaration.metavar, panel=declaration.panel
+        )
         parameters.append(
             inspect.Parameter(
                 name,
@@ -104,7 +106,8 @@ def command(
 ) -> Callable[[Function], Function]:
     """Registers a function whose first parameter is the Store.
 
-    `options` is a group from `store.options`. Those that were given reach the function as **keywords.
+    `options` is a group from `store.options`. The options that the user gave are passed to the
+    function as keyword arguments.
     """
 
     def register(function: Function) -> Function:
@@ -118,7 +121,7 @@ def command(
             given = {
                 key: value
                 for key, value in values.items()
-                if key in own or (value is not None and value is not False)
+                if key in function_parameters or (value is not None and value is not False)
             }
             try:
                 with Store(
@@ -140,7 +143,7 @@ def command(
                     raise
                 _fail(error)
 
-        own = {
+        function_parameters = {
             key: p
             for key, p in list(inspect.signature(function).parameters.items())[1:]
             if p.kind is not p.VAR_KEYWORD
@@ -151,9 +154,10 @@ def command(
                 parameter.replace(kind=parameter.KEYWORD_ONLY)
                 for parameter in inspect.signature(extra).parameters.values()
             ]
-        invoke.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+        invoke.__signature__ = inspect.Signature([*function_parameters.values(), *added])  # type: ignore[attr-defined]
         invoke.__annotations__ = {
-            parameter.name: parameter.annotation for parameter in (*own.values(), *added)
+            parameter.name: parameter.annotation
+            for parameter in (*function_parameters.values(), *added)
         }
         group.command(name, help=function.__doc__, rich_help_panel=panel)(invoke)
         if alias:
@@ -164,7 +168,7 @@ def command(
 
 
 def _fail(error: BaseException) -> NoReturn:
-    if isinstance(error, BrokenPipeError):  # `| head` has what it wanted
+    if isinstance(error, BrokenPipeError):  # the reader, such as `| head`, closed the pipe
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(0)
     if isinstance(error, KeyboardInterrupt):

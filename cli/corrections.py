@@ -85,15 +85,14 @@ def move(
 ) -> None:
     """Put documents in another topic. Later runs leave them there."""
     moved = store.move(*ids, to=to)
-    show(
-        f"Moved {counted(moved, 'document')} to topic {to}{', copies included' * (moved > len(set(ids)))}."
-    )
+    copies = ", copies included" if moved > len(set(ids)) else ""
+    show(f"Moved {counted(moved, 'document')} to topic {to}{copies}.")
 
 
 @command("undo", "Corrections")
 def undo(store: Store) -> None:
     """Take back the last correction. Run it again for the one before."""
     undone = store.undo()
-    topics = f" (topics: {', '.join(map(str, undone.topic_ids))})" * bool(undone.topic_ids)
-    moved = f"; {counted(undone.documents, 'document')} went back" * bool(undone.documents)
+    topics = f" (topics: {', '.join(map(str, undone.topic_ids))})" if undone.topic_ids else ""
+    moved = f"; {counted(undone.documents, 'document')} went back" if undone.documents else ""
     show(f"Took back {one_line(undone.subject) or undone.kind}{topics}{moved}.")

@@ -71,7 +71,7 @@ def status(store: Store, format: Output = Format.table) -> None:
 
 def _print_live(entry: CollectionStatus) -> None:
     for followed in entry.follows:
-        show(f"  Follows {followed.table}{', but is paused' * followed.is_paused}.")
+        show(f"  Follows {followed.table}{', but is paused' if followed.is_paused else ''}.")
         if followed.problem:
             again = follow_command(entry.collection, followed.table)
             show(f"    {followed.problem}", "yellow")

@@ -58,14 +58,19 @@ def ingest_counts(result: IngestResult) -> str:
 
 def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
     embedded = f" Embedded {counted(result.embedded, 'text')}." if result.embedded else ""
-    show(f"{'Dry run, nothing stored. ' * dry_run}Read {ingest_counts(result)}.{embedded}")
+    prefix = "Dry run, nothing stored. " if dry_run else ""
+    show(f"{prefix}Read {ingest_counts(result)}.{embedded}")
     for reject in result.first_rejects:
         show(f"  Set aside: {one_line(reject)}", "yellow")
     if result.set_aside and not dry_run:
         show("  All of them: store sql 'select * from store.rejects'", "yellow")
     for count, noun, what in (
         (result.emptied, "stored text", "emptied, because the text is now blank in the source."),
-        (result.replaced_characters, "character", "PostgreSQL cannot hold replaced with U+FFFD."),
+        (
+            result.replaced_characters,
+            "character",
+            "that PostgreSQL cannot hold replaced with U+FFFD.",
+        ),
         (
             result.unreadable_dates,
             "date",
@@ -78,11 +83,11 @@ def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
         ),
     ):
         if count:
-            show(f"  {counted(count, noun)} {'that ' * (noun == 'character')}{what}", "yellow")
+            show(f"  {counted(count, noun)} {what}", "yellow")
     if result.preview:
         show("\nAs the model will see them:", "bold")
         for text in result.preview:
-            show(f"  {text[:300]}{'…' * (len(text) > 300)}")
+            show(f"  {text[:300]}{'…' if len(text) > 300 else ''}")
     if result.estimated_seconds:
         minutes = result.estimated_seconds / 60
         duration = (
@@ -105,17 +110,20 @@ def list_documents(
 ) -> None:
     """List documents in the order in which they were stored, a page at a time."""
     require_positive("-k", k)
-    found = store.documents(k + 1, after=after, **chosen)
-    found, more = found[:k], found[k:]
+    documents = store.documents(k + 1, after=after, **chosen)
+    documents, more = documents[:k], documents[k:]
     if format is not Format.table:
-        print_records(format, Document, found)
-    elif found:
-        rows = ((d.id, d.created_at and d.created_at.date(), d.topic, d.text) for d in found)
-        print_table(("id", "date", "topic", "text"), rows, most_rows=None)
+        print_records(format, Document, documents)
+    elif documents:
+        rows = ((d.id, d.created_at and d.created_at.date(), d.topic, d.text) for d in documents)
+        print_table(("id", "date", "topic", "text"), rows, max_rows=None)
     else:
         note("No document matches.")
     if more:
-        note(f"There are more. For the next page, add: --after {shlex.quote(found[-1].id)}", "dim")
+        note(
+            f"There are more. For the next page, add: --after {shlex.quote(documents[-1].id)}",
+            "dim",
+        )
 
 
 @command("export", "Documents", options=Filters)

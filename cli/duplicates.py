@@ -57,14 +57,15 @@ def find_dupes(
         limit = _LIKELY_SHOWN if format is Format.table else None
         return _print_likely(store.likely_duplicates(limit, dry_run=dry_run, **limits), format)
     if pairs or against:
-        found = store.pairs(threshold, against=against, **limits)
+        all_pairs = store.pairs(threshold, against=against, **limits)
         if format is not Format.table:
-            return print_rows(format, ("id_a", "id_b", "similarity"), found)
-        # A table would have to hold them all to align them, or stop short.
-        first = list(islice(found, 200))
+            return print_rows(format, ("id_a", "id_b", "similarity"), all_pairs)
+        # `print_table` would have to hold every pair in memory or omit some. So the pairs are
+        # streamed, with column widths taken from the first ones.
+        first = list(islice(all_pairs, 200))
         a, b = (min(40, max([4, *(len(str(pair[side])) for pair in first)])) for side in (0, 1))
         print(f"{'id_a':{a}}  {'id_b':{b}}  similarity")
-        for part in (first, found):
+        for part in (first, all_pairs):
             for id_a, id_b, similarity in part:
                 print(f"{one_line(id_a):{a}}  {one_line(id_b):{b}}  {similarity:10.3f}")
         return None
@@ -83,7 +84,8 @@ def find_dupes(
             format, Member, (member for group in result.groups for member in group.members)
         )
     say = show if format is Format.table else note
-    say(f"{'Dry run, nothing stored. ' * dry_run}{summary(result)}")
+    prefix = "Dry run, nothing stored. " if dry_run else ""
+    say(f"{prefix}{summary(result)}")
     if result.differences:
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in sorted(result.differences.items()))
         say(
@@ -103,13 +105,13 @@ def find_dupes(
     return None
 
 
-def _print_likely(found: list[LikelyDuplicate], format: Format) -> None:
+def _print_likely(pairs: list[LikelyDuplicate], format: Format) -> None:
     if format is not Format.table:
-        return print_records(format, LikelyDuplicate, found)
-    if not found:
+        return print_records(format, LikelyDuplicate, pairs)
+    if not pairs:
         return note("There is no pair to review.")
     rows: list[tuple[object, ...]] = []
-    for pair in found:
+    for pair in pairs:
         rows += [
             (pair.score, pair.document_id, pair.text),
             ("", pair.original_id, pair.original_text),
@@ -117,7 +119,7 @@ def _print_likely(found: list[LikelyDuplicate], format: Format) -> None:
         ]
     print_table(("score", "id", "the newer text, then its likely original"), rows, is_summary=True)
     return note(
-        f"Shown: the best {len(found)}. --format csv has all that are left to review. "
+        f"Shown: the best {len(pairs)}. --format csv has all that are left to review. "
         "Decide with `store mark ID OTHER --same` or `--different`.",
         "dim",
     )
@@ -147,31 +149,37 @@ def summary(result: Duplicates) -> str:
     )
 
 
-def highlighted(text: str, other: str, most: int) -> Text:
+def highlighted(text: str, other: str, limit: int) -> Text:
     from store.text.difference import highlight
 
     # Without colour, brackets show the difference.
-    opening, closing = ("", "") if console().is_terminal and not console().no_color else ("⟦", "⟧")
-    pieces = highlight(text, other, most)
+    open_bracket, close_bracket = (
+        ("", "") if console().is_terminal and not console().no_color else ("⟦", "⟧")
+    )
+    pieces = highlight(text, other, limit)
     return Text.assemble(
         *(
-            (f"{opening}{one_line(piece)}{closing}", "bold yellow") if differs else one_line(piece)
+            (f"{open_bracket}{one_line(piece)}{close_bracket}", "bold yellow")
+            if differs
+            else one_line(piece)
             for piece, differs in pieces
         )
     )
 
 
-def print_group(group: Group, most_members: int = 6) -> None:
-    keeper, *members = group.members[:most_members]
-    room = max(30, console().width - 30 - max(len(member.document_id) for member in group.members))
+def print_group(group: Group, max_members: int = 6) -> None:
+    keeper, *members = group.members[:max_members]
+    text_width = max(
+        30, console().width - 30 - max(len(member.document_id) for member in group.members)
+    )
     unlike = next((member for member in members if member.difference != "none"), keeper)
-    rows = [(keeper.document_id, "keeper", highlighted(keeper.text, unlike.text, room))]
+    rows = [(keeper.document_id, "keeper", highlighted(keeper.text, unlike.text, text_width))]
     for member in members:
         score = Text(
             f"{member.similarity:.3f} {member.difference}",
             "red" if member.difference == "negation" else "",
         )
-        rows.append((member.document_id, score, highlighted(member.text, keeper.text, room)))  # type: ignore[arg-type]
+        rows.append((member.document_id, score, highlighted(member.text, keeper.text, text_width)))  # type: ignore[arg-type]
     if group.size > len(rows):
         rows.append(("", "", Text(f"and {group.size - len(rows):,} more", "dim")))
     print_table(("id", "difference", "text"), rows, header=False, is_summary=True)
@@ -195,17 +203,20 @@ def calibrate(
     bands = store.calibrate(examples)
     if format is not Format.table:
         return print_records(format, type(bands[0]), bands)
-    room = console().width - 20
+    text_width = console().width - 20
     for band in reversed(bands):
-        amount = f"{'up to about ' * band.is_estimate}{counted(band.duplicates, 'document')} ({band.share:.1%})"
+        qualifier = "up to about " if band.is_estimate else ""
+        amount = f"{qualifier}{counted(band.duplicates, 'document')} ({band.share:.1%})"
         show(
             f"At {band.threshold:.2f}, {amount} would go. Pairs from {band.threshold:.2f} to {band.up_to:.2f}:",
             "bold",
         )
         rows: list[tuple[str, Text]] = []
         for pair in band.examples:
-            rows.append((f"  {pair.similarity:.3f}", highlighted(pair.text_a, pair.text_b, room)))
-            rows.append((f"  {pair.difference}", highlighted(pair.text_b, pair.text_a, room)))
+            rows.append(
+                (f"  {pair.similarity:.3f}", highlighted(pair.text_a, pair.text_b, text_width))
+            )
+            rows.append((f"  {pair.difference}", highlighted(pair.text_b, pair.text_a, text_width)))
         print_table(
             ("", ""), rows or [("", Text("none found", "dim"))], header=False, is_summary=True
         )

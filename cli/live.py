@@ -56,7 +56,8 @@ def follow(
 
 
 def follow_command(collection: str, table: str) -> str:
-    return shlex.join(["store", "follow", table, *(["-c", collection] * (collection != "default"))])
+    options = [] if collection == "default" else ["-c", collection]
+    return shlex.join(["store", "follow", table, *options])
 
 
 def set_aside_from_queue(count: int) -> str:
@@ -66,10 +67,14 @@ def set_aside_from_queue(count: int) -> str:
 @command("unfollow", "Live")
 def unfollow(store: Store, table: str) -> None:
     """Remove the triggers from a table. Its documents stay."""
-    left = store.unfollow(table)
+    unapplied = store.unfollow(table)
     show(
         f"No longer following {table}. Its documents stay"
-        + (f", without {counted(left, 'change')} that had not been applied." if left else ".")
+        + (
+            f", without {counted(unapplied, 'change')} that had not been applied."
+            if unapplied
+            else "."
+        )
     )
 
 
@@ -122,13 +127,13 @@ def check(
         show(one_line(f"Tags: {', '.join(result.tags)}"))
     if result.label:
         show(one_line(f"Label: {result.label}"))
-    duplicates = {found.id: found.similarity for found in result.duplicates}
+    duplicates = {match.id: match.similarity for match in result.duplicates}
     show(counted(len(duplicates), "duplicate"))
-    listed = [("duplicate", *found) for found in duplicates.items()]
+    listed = [("duplicate", *match) for match in duplicates.items()]
     listed += [
-        ("likely", found.id, found.similarity)
-        for found in result.likely
-        if found.id not in duplicates
+        ("likely", match.id, match.similarity)
+        for match in result.likely
+        if match.id not in duplicates
     ]
     if listed:
         print_rows(

@@ -45,9 +45,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    # Commands import and parse a great deal and make few cycles, so collecting often is waste.
+    # Commands import and parse a great deal but make few reference cycles, so collect rarely.
     gc.set_threshold(100_000)
-    # A thread that the database has answered should not wait long for one that computes.
+    # Switch threads often, so that one with a database result does not wait long for the GIL.
     sys.setswitchinterval(0.0005)
     atexit.register(gc.freeze)
     app(prog_name="store")

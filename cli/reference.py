@@ -11,7 +11,7 @@ from . import main  # noqa: F401 (importing it registers the commands)
 from .command import app
 
 _EVERY_COMMAND = "Options of every command"
-# A command that has all the options of one of these refers to it.
+# Groups of options that are listed once. A command that has a whole group refers to its section.
 _SHARED = {
     _EVERY_COMMAND: ["collection", "db", "debug"],
     "Filters": list(declared(Filters)),
@@ -34,19 +34,24 @@ def _commands(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def _spelling(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
-        return str(parameter.metavar or parameter.name.upper() + "..." * (parameter.nargs < 0))
+        ellipsis = "..." if parameter.nargs < 0 else ""
+        return str(parameter.metavar or parameter.name.upper() + ellipsis)
     flags = ", ".join([*parameter.opts, *parameter.secondary_opts])
     return flags if parameter.is_flag else f"{flags} {parameter.metavar or parameter.name.upper()}"
 
 
 def _table(parameters: list[Any]) -> list[str]:
     rows = []
-    for own in parameters:
-        default = getattr(own.default, "value", own.default)
-        has_default = own.show_default and default and not getattr(own, "is_flag", False)
-        help = " ".join(filter(None, [own.help, f"Default: {default}." if has_default else ""]))
-        if help or own.param_type_name == "option":
-            cells = (cell.replace("|", "\\|") for cell in (f"`{_spelling(own)}`", help))
+    for parameter in parameters:
+        default = getattr(parameter.default, "value", parameter.default)
+        has_default = (
+            parameter.show_default and default and not getattr(parameter, "is_flag", False)
+        )
+        help = " ".join(
+            filter(None, [parameter.help, f"Default: {default}." if has_default else ""])
+        )
+        if help or parameter.param_type_name == "option":
+            cells = (cell.replace("|", "\\|") for cell in (f"`{_spelling(parameter)}`", help))
             rows.append(f"| {' | '.join(cells)} |")
     return ["| Option | Means |", "|---|---|", *rows, ""] if rows else []
 
@@ -54,12 +59,16 @@ def _table(parameters: list[Any]) -> list[str]:
 def reference() -> str:
     lines, shared = [_INTRODUCTION], {}
     for name, command in _commands(typer.main.get_command(app)):
-        parameters = {own.name: own for own in command.params}
-        arguments = [_spelling(own) for own in command.params if own.param_type_name == "argument"]
+        parameters = {parameter.name: parameter for parameter in command.params}
+        arguments = [
+            _spelling(parameter)
+            for parameter in command.params
+            if parameter.param_type_name == "argument"
+        ]
         links = []
         for title, names in _SHARED.items():
             if parameters.keys() >= set(names):
-                shared[title] = [parameters.pop(own) for own in names]
+                shared[title] = [parameters.pop(option_name) for option_name in names]
                 links.append(f"[{title.lower()}](#{title.lower().replace(' ', '-')})")
         takes = f" It takes the {' and '.join(links[1:])}." if links[1:] else ""
         lines += [f"## {' '.join([name, *arguments])}", "", f"{command.help}{takes}", ""]

@@ -16,7 +16,7 @@ from store.support.terminal import inert
 from .terminal import console, note, one_line
 
 _TABLE_ROWS = 200
-_NARROWEST = 12
+_MIN_COLUMN_WIDTH = 12
 
 
 class Format(StrEnum):
@@ -51,14 +51,14 @@ def print_rows(format: Format, columns: Sequence[str], rows: Iterable[Sequence[A
             pieces: Iterable[str] = (f"{line}\n" for line in objects)
         else:
             pieces = chain(
-                "[", (",\n " * bool(n) + line for n, line in enumerate(objects)), ["]\n"]
+                "[", (f",\n {line}" if n else line for n, line in enumerate(objects)), ["]\n"]
             )
         for piece in pieces:
             output.write(piece)
 
 
 def print_records(format: Format, kind: Any, records: Iterable[Any]) -> None:
-    """Instances of the dataclass `kind`, a field to a column."""
+    """Prints instances of the dataclass `kind`, with a column for each field."""
     names = [field.name for field in fields(kind)]
     print_rows(format, names, ([getattr(record, name) for name in names] for record in records))
 
@@ -69,19 +69,19 @@ def print_table(
     *,
     header: bool = True,
     is_summary: bool = False,
-    most_rows: int | None = _TABLE_ROWS,
+    max_rows: int | None = _TABLE_ROWS,
 ) -> None:
     """Prints a table, with notes on omitted rows and columns. Cut values get a note unless `is_summary`."""
     rest = iter(rows)
-    values = list(islice(rest, most_rows))
+    values = list(islice(rest, max_rows))
     cells = [[_cell(value) for value in row] for row in values]
     titles = [Text(one_line(column) if header else "") for column in columns]
     natural = [
         max(cell_len(cell.plain) for cell in column) for column in zip(titles, *cells, strict=True)
     ]
-    is_number = [any(_is_number(row[at]) for row in values) for at in range(len(columns))]
+    is_number = [any(_is_number(row[index]) for row in values) for index in range(len(columns))]
     terminal = console()
-    widths = _fitted(natural, is_number, terminal.width - 2 * (len(columns) - 1))
+    widths = _fit_widths(natural, is_number, terminal.width - 2 * (len(columns) - 1))
     fitting = max(
         1, sum(end - 2 <= terminal.width for end in accumulate(width + 2 for width in widths))
     )
@@ -117,21 +117,21 @@ def _cell(value: Any) -> Text:
     return Text(one_line(as_cell(value)[:2000]))
 
 
-def _fitted(natural: list[int], is_number: list[bool], available: int) -> list[int]:
+def _fit_widths(natural: list[int], is_number: list[bool], available: int) -> list[int]:
     """Narrows the widest columns until all fit. Columns of numbers keep their width."""
-    for most in range(min(available, max(natural, default=0)), _NARROWEST, -1):
+    for max_width in range(min(available, max(natural, default=0)), _MIN_COLUMN_WIDTH, -1):
         widths = [
-            width if fixed else min(width, most)
+            width if fixed else min(width, max_width)
             for width, fixed in zip(natural, is_number, strict=True)
         ]
         if sum(widths) <= available:
             return widths
     return [
-        width if fixed else min(width, _NARROWEST)
+        width if fixed else min(width, _MIN_COLUMN_WIDTH)
         for width, fixed in zip(natural, is_number, strict=True)
     ]
 
 
-def bar(value: float, most: float, width: int = 20) -> Text:
-    eighths = max(1, round(8 * width * value / most)) if value else 0
+def bar(value: float, maximum: float, width: int = 20) -> Text:
+    eighths = max(1, round(8 * width * value / maximum)) if value else 0
     return Text("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip(), "blue")

@@ -1,4 +1,4 @@
-"""`run` and `report`: the whole pile at a glance."""
+"""`run` and `report`: commands that summarise a whole collection."""
 
 import shlex
 from pathlib import Path
@@ -70,14 +70,19 @@ def _round_summary(result: RunResult) -> str:
 def _print_analyses(store: Store, result: RunResult) -> None:
     if not (result.clustering and result.duplicates):
         return
-    found = result.clustering.topics
+    all_topics = result.clustering.topics
     show(f"\n{topics.summary(result.clustering)}", "bold")
     rows = [
-        (f"  #{t.topic_id}", t.size, bar(min(t.size, found[0].size), found[0].size, 16), t.label)
-        for t in found[:_TOPICS_SHOWN]
+        (
+            f"  #{t.topic_id}",
+            t.size,
+            bar(min(t.size, all_topics[0].size), all_topics[0].size, 16),
+            t.label,
+        )
+        for t in all_topics[:_TOPICS_SHOWN]
     ]
-    if len(found) > _TOPICS_SHOWN:
-        rows.append(("", "", "", f"and {len(found) - _TOPICS_SHOWN} more"))  # type: ignore[arg-type]
+    if len(all_topics) > _TOPICS_SHOWN:
+        rows.append(("", "", "", f"and {len(all_topics) - _TOPICS_SHOWN} more"))  # type: ignore[arg-type]
     print_table([""] * 4, rows, header=False, is_summary=True)
     show(f"\n{duplicates.summary(result.duplicates)}", "bold")
     for group in result.duplicates.groups:
@@ -90,13 +95,15 @@ def _print_analyses(store: Store, result: RunResult) -> None:
             header=False,
             is_summary=True,
         )
-    named = "" if store.collection == "default" else f" -c {shlex.quote(store.collection)}"
+    collection_flag = (
+        "" if store.collection == "default" else f" -c {shlex.quote(store.collection)}"
+    )
     show("\nNext, for all of it in full:", "bold")
     steps = [
-        (f"  store serve{named}", "explore and correct in a browser"),
-        (f"  store report -o report.html{named}", "one page to mail"),
-        (f"  store topics{named}", "every theme; add an id for examples"),
-        (f'  store search "your question"{named}', "by meaning"),
+        (f"  store serve{collection_flag}", "explore and correct in a browser"),
+        (f"  store report -o report.html{collection_flag}", "one page to mail"),
+        (f"  store topics{collection_flag}", "every theme; add an id for examples"),
+        (f'  store search "your question"{collection_flag}', "by meaning"),
         ('  store sql "select * from store.topics"', 'or: psql "$(store db url)"'),
     ]
     print_table([""] * 2, steps, header=False, is_summary=True)

@@ -18,7 +18,7 @@ Show = Annotated[list[str] | None, option("Also print this metadata. Repeatable.
 Exact = Annotated[bool, option("Scan every vector, even if there is an index.", "--exact")]
 
 
-_LONGEST_PASSAGE = 700  # characters
+_MAX_PASSAGE_LENGTH = 700  # characters
 
 
 @command("search", "Search", options=Filters)
@@ -54,12 +54,12 @@ def search(
 
 
 def _print_passages(matches: list[Match]) -> None:
-    """A table would cut a passage short, often before the words that matched."""
+    """Prints each passage as a paragraph, since a table would often cut off the words that matched."""
     for match in matches:
-        cut = "…" * (len(match.passage) > _LONGEST_PASSAGE)
+        cut = "…" if len(match.passage) > _MAX_PASSAGE_LENGTH else ""
         shown = "".join(f"  {key}: {value}" for key, value in match.shown.items())
         terminal.show(one_line(f"{match.id}  {match.similarity:.3f}{shown}"), "bold")
-        terminal.show(f"{one_line(match.passage[:_LONGEST_PASSAGE])}{cut}\n")
+        terminal.show(f"{one_line(match.passage[:_MAX_PASSAGE_LENGTH])}{cut}\n")
 
 
 @command("neighbours", "Search", options=Filters, alias="neighbors")
@@ -84,7 +84,7 @@ def neighbours(
 def _print(
     format: Format, matches: list[Match], shown: list[str], texts: tuple[str, ...] = ("text",)
 ) -> None:
-    """`texts` names the fields that come last."""
+    """Prints the matches as rows. `texts` names the text fields, which are the last columns."""
     keys = [key for key in dict.fromkeys(shown) if key != "id"]
     names = [f"metadata.{key}" if key in ("similarity", *texts) else key for key in keys]
     rows = (

@@ -33,12 +33,12 @@ def serve(
     """Open the workbench and the HTTP API, and keep the store current."""
     from store.web.server import Server
 
-    given = os.environ.get("STORE_TOKEN", "").strip()
+    configured_token = os.environ.get("STORE_TOKEN", "").strip()
     server = Server(
         store,
         host,
         port,
-        token=given,
+        token=configured_token,
         allow_hosts=allow_host or (),
         worker=not no_worker,
         every=every,
@@ -49,10 +49,10 @@ def serve(
             "Other machines can connect, and nothing is encrypted. Put a proxy with TLS in front.",
             "yellow",
         )
-    # Output that is not a terminal ends up in logs, where a lasting token must not.
-    is_secret = given and not sys.stdout.isatty()
+    # Output that is not a terminal may end up in logs, so a permanent token is left out of it.
+    hide_token = configured_token and not sys.stdout.isatty()
     show(
-        f"Open {f'{server.url}/?token= with STORE_TOKEN at its end' if is_secret else server.link}"
+        f"Open {f'{server.url}/?token= with STORE_TOKEN at its end' if hide_token else server.link}"
     )
     note(f"The API is described at {server.url}/api/openapi.json. Ctrl-C stops the server.")
     with until_stopped():

@@ -41,13 +41,13 @@ def tag(
 
 
 def _interview(store: Store, result: Tag, count: int) -> Tag:
-    """Each answer is stored at once, and the next questions follow from it."""
+    """Asks up to `count` questions. Each answer is stored at once and affects the next questions."""
     skipped: set[str] = set()
     for number in range(count):
         waiting = [question for question in result.questions if question.id not in skipped]
         if not waiting:
             break
-        # The questions come in rounds of five, each from another distance to the cut.
+        # The questions come in rounds of five, each at a different distance from the tag's cutoff.
         question = waiting[number % min(5, len(waiting))]
         show(f"\n{number + 1}/{count}  {one_line(question.text[:_CHARACTERS_SHOWN])}")
         key = ""
@@ -79,16 +79,18 @@ def _summary(result: Tag) -> str:
     )
 
 
-def _print_tags(format: Format, found: list[Tag]) -> None:
-    print_rows(format, _COLUMNS, ([getattr(one, column) for column in _COLUMNS] for one in found))
+def _print_tags(format: Format, results: list[Tag]) -> None:
+    print_rows(
+        format, _COLUMNS, ([getattr(result, column) for column in _COLUMNS] for result in results)
+    )
 
 
 @command("tags", "Tags")
 def tags(store: Store, format: Output = Format.table) -> None:
     """List the tags, with the range that each true count probably lies in."""
-    found = store.tags()
-    if found or format is not Format.table:
-        _print_tags(format, found)
+    results = store.tags()
+    if results or format is not Format.table:
+        _print_tags(format, results)
     else:
         note('There are no tags. Make one with: store tag NAME --like "a few words"')
 

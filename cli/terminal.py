@@ -1,4 +1,4 @@
-"""Writes to the terminal. Users' text stays text: no markup, and no escape sequences."""
+"""Writes to the terminal. Markup and escape sequences in users' text are never interpreted."""
 
 import re
 import sys
@@ -31,18 +31,18 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def show(text: str = "", style: str = "") -> None:
-    """A line of the result."""
+    """Prints a line of the result to standard output."""
     console().print(Text(inert(text), style), soft_wrap=True)
 
 
 def note(text: str, style: str = "") -> None:
-    """A message beside the result."""
+    """Prints a message to standard error, apart from the result."""
     sys.stdout.flush()
     console(stderr=True).print(Text(inert(text), style), soft_wrap=True)
 
 
 class TerminalProgress(Progress):
-    # While a job repeats, each message is given once.
+    # The messages printed so far while a job repeats, so that each is printed only once.
     said: ClassVar[set[str] | None] = None
 
     def message(self, text: str) -> None:

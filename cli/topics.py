@@ -16,9 +16,9 @@ from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import note, one_line, show
 
 _ONE_SCREEN = 70  # lines; enough for the usual fifty topics
-_MOST_COLUMNS = 8
-_STANDS_OUT = 1.5  # lift
-_FEWEST_TO_STAND_OUT = 10  # documents
+_MAX_COLUMNS = 8
+_MIN_NOTABLE_LIFT = 1.5
+_MIN_NOTABLE_DOCUMENTS = 10
 
 Namer = Annotated[
     str | None,
@@ -54,7 +54,8 @@ def cluster(
     result = store.cluster(topics, method=method, namer=namer, fresh=fresh, dry_run=dry_run)
     _print_topics(format, result.topics, _ONE_SCREEN)
     say = show if format is Format.table else note
-    say(f"{'Dry run, nothing stored. ' * dry_run}{summary(result)} {changes(result)}".strip())
+    prefix = "Dry run, nothing stored. " if dry_run else ""
+    say(f"{prefix}{summary(result)} {changes(result)}".strip())
     return None
 
 
@@ -62,10 +63,10 @@ def summary(result: Clustering) -> str:
     if not result.documents:
         return "There is no text to find topics in."
     themes = len({topic.theme_id for topic in result.topics})
+    hidden = f", and {result.hidden:,} hidden" if result.hidden else ""
     return (
         f"{counted(len(result.topics), 'topic')} in {counted(themes, 'theme')} among "
-        f"{counted(result.documents, 'document')}; {result.without_topic:,} without a topic"
-        f"{f', and {result.hidden:,} hidden' * bool(result.hidden)}."
+        f"{counted(result.documents, 'document')}; {result.without_topic:,} without a topic{hidden}."
     )
 
 
@@ -125,7 +126,7 @@ def _print_topics(format: Format, topics: list[Topic], lines: int | None) -> Non
                 )
                 for t in theme.topics
             ]
-        print_table(("id", "size", "", "theme and topics"), rows, most_rows=None)
+        print_table(("id", "size", "", "theme and topics"), rows, max_rows=None)
     return None
 
 
@@ -161,9 +162,9 @@ def topics(
     elif id is not None:
         _print_topic(store, id, format)
     else:
-        found = store.topics(**chosen)
-        _print_topics(format, found, None if all else _ONE_SCREEN)
-        if not found:
+        matching = store.topics(**chosen)
+        _print_topics(format, matching, None if all else _ONE_SCREEN)
+        if not matching:
             note(
                 "No document with a topic matches."
                 if chosen
@@ -173,28 +174,30 @@ def topics(
 
 def _print_breakdown(rows: list[Breakdown], format: Format) -> None:
     totals = {row.value or "": round(row.documents / row.share) for row in rows}
-    if format is not Format.table or len(totals) > _MOST_COLUMNS:
+    if format is not Format.table or len(totals) > _MAX_COLUMNS:
         return print_records(format, Breakdown, rows)
     if not rows:
         return note("No document with a topic matches.")
     values = in_reading_order(totals)
     cells: dict[tuple[int, str], dict[str, str]] = defaultdict(dict)
     for row in rows:
-        stands_out = row.lift >= _STANDS_OUT and row.documents >= _FEWEST_TO_STAND_OUT
-        cells[row.topic_id, row.topic][row.value or ""] = f"{row.share:6.1%}{' ▲' * stands_out}"
+        stands_out = row.lift >= _MIN_NOTABLE_LIFT and row.documents >= _MIN_NOTABLE_DOCUMENTS
+        cells[row.topic_id, row.topic][row.value or ""] = (
+            f"{row.share:6.1%}{' ▲' if stands_out else ''}"
+        )
     print_table(
         ("id", "topic", *(value or "(none)" for value in values)),
         [
             *(
-                (*topic, *(Text(own.get(value, "")) for value in values))
-                for topic, own in cells.items()
+                (*topic, *(Text(shares.get(value, "")) for value in values))
+                for topic, shares in cells.items()
             ),
             ("", "documents", *(Text(f"{totals[value]:6,}") for value in values)),
         ],
-        most_rows=None,
+        max_rows=None,
     )
     return note(
-        f"Each column's share in the topic; ▲ is {_STANDS_OUT}× the usual or more. --format csv has the counts.",
+        f"Each column's share in the topic; ▲ is {_MIN_NOTABLE_LIFT}× the usual or more. --format csv has the counts.",
         "dim",
     )
 
@@ -228,7 +231,8 @@ def _days(window: str | None) -> int | None:
 
     if not window:
         return None
-    days, rest = divmod(seconds("--window", window + "d" * window.isdecimal()), 86_400)
+    duration = f"{window}d" if window.isdecimal() else window
+    days, rest = divmod(seconds("--window", duration), 86_400)
     if rest:
         raise UsageError("--window takes whole days or weeks, such as 7d or 4w.")
     return int(days)
