@@ -24,7 +24,7 @@ def create_app(store: Store, access: Access, log: Callable[[str], None]) -> ASGI
         title="store",
         version=version("store"),
         openapi_url="/api/openapi.json",
-        # These pages load scripts from another host.
+        # FastAPI's documentation pages are off, since they load scripts from another host.
         docs_url=None,
         redoc_url=None,
         # Traces would hold ids, searches and the messages of errors.
@@ -32,7 +32,7 @@ def create_app(store: Store, access: Access, log: Callable[[str], None]) -> ASGI
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    # Messages of operations may quote a document, so they go nowhere.
+    # Progress messages may quote a document, so they are discarded.
     app.state.store = store.for_collection(store.collection, Progress())
     app.include_router(api)
     app.state.workbench = Workbench()

@@ -25,7 +25,10 @@ _STATUS = {
 
 
 def failure(request: Request, status: int, kind: str, cause: str, advice: str = "") -> Response:
-    """JSON for a program, and a page for a person, to whom the command line's advice is no help."""
+    """Returns an error response: JSON for a program, or a page for a person.
+
+    Workbench pages leave out `advice`, which is written for the command line.
+    """
     cause, path = storable(cause)[0], request.scope["path"]
     if path.startswith("/api/") or path.endswith((".json", "/upload")):
         body = {"kind": kind, "cause": cause, "advice": storable(advice)[0]}
@@ -58,8 +61,8 @@ def handle_errors(app: FastAPI) -> None:
             return failure(
                 request, 415, "usage", "The body needs the header Content-Type: application/json."
             )
-        place = ".".join(map(str, first["loc"][1:] or first["loc"]))
-        return failure(request, 400, "usage", f"{place[:200]}: {first['msg']}.")
+        location = ".".join(map(str, first["loc"][1:] or first["loc"]))
+        return failure(request, 400, "usage", f"{location[:200]}: {first['msg']}.")
 
     @app.exception_handler(UnicodeError)
     def undecodable(request: Request, error: UnicodeError) -> Response:

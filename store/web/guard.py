@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from store.web.failures import failure
 
 LARGEST_BODY = 10_000_000  # bytes
-LARGEST_UPLOAD = 500_000_000  # it goes straight to disk
+LARGEST_UPLOAD = 500_000_000  # bytes; an upload goes straight to disk
 _SAFE_METHODS = ("GET", "HEAD")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -40,7 +40,11 @@ class Access:
     hosts: Set[str] = frozenset()
 
     def allows_host(self, header: str) -> bool:
-        """Another site can point a name of its own at this machine (DNS rebinding), but not an address."""
+        """Whether a Host header is localhost, one of `hosts`, or an IP address.
+
+        Another site can point its own name at this machine (DNS rebinding), but cannot do so with
+        an address.
+        """
         try:
             name = urlsplit(f"//{header}").hostname or ""
             return name in ("localhost", *self.hosts) or bool(ipaddress.ip_address(name))
@@ -49,7 +53,10 @@ class Access:
 
     @property
     def cookie(self) -> tuple[str, str]:
-        """Its name and value. A browser shares cookies between ports, so each token has a name of its own."""
+        """The cookie's name and value.
+
+        Browsers share cookies between ports, so the name depends on the token.
+        """
         name, value = (
             hashlib.sha256(f"{part} {self.token}".encode()).hexdigest()
             for part in ("name", "value")
@@ -98,7 +105,7 @@ class Guard:
             if not status:
                 response = failure(request, 500, "failed", f"The server met an unexpected{fault}.")
                 await response(scope, receive, send_with_headers)
-        # The route's pattern stands for the path, which may hold an id, a search or the token.
+        # Log the route's pattern instead of the path, which may hold an id, a search or the token.
         route = getattr(scope.get("route"), "path_format", "-")
         self._log(
             f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {request.method} {route} {status} "
@@ -118,7 +125,8 @@ class Guard:
             )
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         has_bearer = scheme.lower() == "bearer" and _is_same(bearer.strip(), access.token)
-        # Browsers name the origin of every request that can change something, so a cookie needs one.
+        # Browsers send Origin with every request that can change something. So such a request
+        # must have that header if it is authenticated only by the cookie.
         origin = headers.get(
             "origin", None if has_bearer or request.method in _SAFE_METHODS else ""
         )
@@ -128,7 +136,8 @@ class Guard:
             rest = urlencode(
                 [item for item in request.query_params.multi_items() if item[0] != "token"]
             )
-            response = RedirectResponse(request.scope["path"] + f"?{rest}" * bool(rest), 303)
+            query = f"?{rest}" if rest else ""
+            response = RedirectResponse(request.scope["path"] + query, 303)
             is_https = "https" in (request.scope["scheme"], headers.get("x-forwarded-proto"))
             response.set_cookie(name, value, httponly=True, samesite="lax", secure=is_https)
             return response
@@ -162,7 +171,7 @@ def _too_large(limit: int) -> str:
 
 
 def _bounded(receive: Receive, limit: int) -> Receive:
-    """For a body that does not state its length."""
+    """Wraps `receive` to refuse a body over `limit` bytes, even one without a Content-Length."""
     size = 0
 
     async def receive_within_limit() -> Message:

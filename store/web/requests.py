@@ -7,14 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from store import options
 from store.duplicates.results import DEFAULT_THRESHOLD
 
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 LONGEST_QUERY = 100_000  # characters
 
-Count = Annotated[int, Field(ge=1, le=MOST_ROWS)]
+Count = Annotated[int, Field(ge=1, le=MAX_ROWS)]
 TopicId = Annotated[int, Field(ge=0, lt=2**31)]
 Text = Annotated[str, Field(max_length=LONGEST_QUERY)]
 Name = Annotated[str, Field(max_length=2000, coerce_numbers_to_str=True)]
-Names = Annotated[list[Name], Field(max_length=MOST_ROWS)]
+Names = Annotated[list[Name], Field(max_length=MAX_ROWS)]
 FewNames = Annotated[list[Name], Field(max_length=50)]
 
 
@@ -34,7 +34,7 @@ _BOUNDED: dict[Any, tuple[Any, Any]] = {
 
 
 def _model_of(group: type) -> type[Strict]:
-    """A request with a field for each of the options."""
+    """Returns a request model with a field for each option in the group."""
     fields: dict[str, Any] = {
         name: (_BOUNDED[kind][0], Field(_BOUNDED[kind][1], description=option.help))
         for name, (kind, option) in options.declared(group).items()
@@ -139,7 +139,7 @@ class RenameTopic(Strict):
 
 class MergeTopics(Strict):
     kept: TopicId
-    others: Annotated[list[TopicId], Field(max_length=MOST_ROWS)]
+    others: Annotated[list[TopicId], Field(max_length=MAX_ROWS)]
 
 
 class SplitTopic(Strict):

@@ -61,11 +61,11 @@ async def _collection(database: Database, collection: str) -> Store:
 
 Collection = Annotated[Store, Depends(_collection)]
 Chosen = Annotated[requests.Filters, Query()]
-_OWN = "/collections/{collection:quoted}"
-_DOCUMENT = _OWN + "/documents/{id:quoted}"
-_TAG = _OWN + "/tags/{name:quoted}"
+_COLLECTION = "/collections/{collection:quoted}"
+_DOCUMENT = _COLLECTION + "/documents/{id:quoted}"
+_TAG = _COLLECTION + "/tags/{name:quoted}"
 
-# The guard checks the token. This only tells the readers of the description about it.
+# The guard checks the token. This dependency only documents it in the OpenAPI description.
 api = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
 
 
@@ -75,25 +75,25 @@ def collections(database: Database) -> list[str]:
     return database.collections()
 
 
-@api.get(_OWN)
+@api.get(_COLLECTION)
 def status(store: Collection) -> CollectionStatus:
     """The collection's size, its backlog, and which results are out of date."""
     return store.describe()
 
 
-@api.post(_OWN + "/check")
+@api.post(_COLLECTION + "/check")
 def check(store: Collection, body: requests.Check) -> Check:
     """A new text's duplicates, likely originals, topic, tags and label. Nothing is stored."""
     return store.check(**vars(body))
 
 
-@api.post(_OWN + "/search")
+@api.post(_COLLECTION + "/search")
 def search(store: Collection, body: requests.Search) -> list[Match]:
     """The documents closest in meaning to a text."""
     return store.search(**vars(body))
 
 
-@api.post(_OWN + "/classify")
+@api.post(_COLLECTION + "/classify")
 def classify(store: Collection, body: requests.Classify) -> Prediction:
     """The label of a text, with its confidence."""
     return store.classify(**vars(body))
@@ -102,19 +102,19 @@ def classify(store: Collection, body: requests.Classify) -> Prediction:
 # Documents
 
 
-@api.post(_OWN + "/documents")
+@api.post(_COLLECTION + "/documents")
 def ingest(
     store: Collection,
     rows: Annotated[list[Any], Body()],
     options: Annotated[requests.Columns, Query()],
 ) -> IngestResult:
     """Stores an array of objects or texts. Creates the collection if need be."""
-    if len(rows) > 10 * requests.MOST_ROWS:
-        raise UsageError(f"One request takes at most {10 * requests.MOST_ROWS:,} documents.")
+    if len(rows) > 10 * requests.MAX_ROWS:
+        raise UsageError(f"One request takes at most {10 * requests.MAX_ROWS:,} documents.")
     return store.ingest(rows, no_index=True, **vars(options))
 
 
-@api.get(_OWN + "/documents")
+@api.get(_COLLECTION + "/documents")
 def documents(store: Collection, page: Annotated[requests.Page, Query()]) -> list[Document]:
     """A page of documents, in the order in which they were stored."""
     return store.documents(**vars(page))
@@ -146,7 +146,7 @@ def label(store: Collection, id: str, body: requests.Label) -> None:
     store.label(id, body.label)
 
 
-@api.get(_OWN + "/words")
+@api.get(_COLLECTION + "/words")
 def words(store: Collection, query: Annotated[requests.Words, Query()]) -> list[WordCount]:
     """The most frequent words."""
     return store.words(**query.model_dump(exclude={"k"}))[: query.k]
@@ -155,28 +155,28 @@ def words(store: Collection, query: Annotated[requests.Words, Query()]) -> list[
 # Topics
 
 
-@api.get(_OWN + "/topics")
+@api.get(_COLLECTION + "/topics")
 def topics(store: Collection, chosen: Chosen) -> list[Topic]:
     """The topics, the largest first."""
     return store.topics(**vars(chosen))
 
 
-@api.get(_OWN + "/topics/{topic_id}")
+@api.get(_COLLECTION + "/topics/{topic_id}")
 def topic(store: Collection, topic_id: Annotated[int, Path(ge=0, lt=2**31)]) -> TopicDetail:
     """One topic with its examples and history."""
     return store.topic(topic_id)
 
 
-@api.get(_OWN + "/breakdown")
+@api.get(_COLLECTION + "/breakdown")
 def breakdown(store: Collection, query: Annotated[requests.Breakdown, Query()]) -> list[Breakdown]:
     """Each topic's documents by the values of a key."""
     rows = store.breakdown(**vars(query))
-    if len(rows) > 50 * requests.MOST_ROWS:
+    if len(rows) > 50 * requests.MAX_ROWS:
         raise UsageError(f"The key '{query.key}' has too many values to list.", "Add a filter.")
     return rows
 
 
-@api.get(_OWN + "/trending")
+@api.get(_COLLECTION + "/trending")
 def trending(store: Collection, query: Annotated[requests.Trending, Query()]) -> Trending:
     """The topics that are new, rising or falling."""
     return store.trending(**vars(query))
@@ -185,49 +185,49 @@ def trending(store: Collection, query: Annotated[requests.Trending, Query()]) ->
 # Corrections
 
 
-@api.post(_OWN + "/rename-topic", status_code=204)
+@api.post(_COLLECTION + "/rename-topic", status_code=204)
 def rename_topic(store: Collection, body: requests.RenameTopic) -> None:
     """Gives a topic a name that later runs keep."""
     store.rename_topic(**vars(body))
 
 
-@api.post(_OWN + "/rename-theme", status_code=204)
+@api.post(_COLLECTION + "/rename-theme", status_code=204)
 def rename_theme(store: Collection, body: requests.RenameTheme) -> None:
     """Gives a theme a name that later runs keep."""
     store.rename_theme(**vars(body))
 
 
-@api.post(_OWN + "/merge-topics", status_code=204)
+@api.post(_COLLECTION + "/merge-topics", status_code=204)
 def merge_topics(store: Collection, body: requests.MergeTopics) -> None:
     """Moves the documents of the other topics into the kept one."""
     store.merge_topics(body.kept, *body.others)
 
 
-@api.post(_OWN + "/split-topic")
+@api.post(_COLLECTION + "/split-topic")
 def split_topic(store: Collection, body: requests.SplitTopic) -> list[Topic]:
     """Divides a topic, and returns the parts."""
     return store.split_topic(**vars(body))
 
 
-@api.post(_OWN + "/hide-topic", status_code=204)
+@api.post(_COLLECTION + "/hide-topic", status_code=204)
 def hide_topic(store: Collection, body: requests.HideTopic) -> None:
     """Hides a topic, or shows it again."""
     store.hide_topic(**vars(body))
 
 
-@api.post(_OWN + "/move")
+@api.post(_COLLECTION + "/move")
 def move(store: Collection, body: requests.Move) -> int:
     """Puts documents and their copies in a topic, and returns how many those are."""
     return store.move(*body.ids, to=body.to)
 
 
-@api.post(_OWN + "/mark", status_code=204)
+@api.post(_COLLECTION + "/mark", status_code=204)
 def mark(store: Collection, body: requests.Mark) -> None:
     """Records that two documents are duplicates, or are not. null withdraws the decision."""
     store.mark(**vars(body))
 
 
-@api.post(_OWN + "/undo")
+@api.post(_COLLECTION + "/undo")
 def undo(store: Collection) -> Correction:
     """Takes back the last correction, answer or mark."""
     return store.undo()
@@ -236,7 +236,7 @@ def undo(store: Collection) -> Correction:
 # Tags
 
 
-@api.get(_OWN + "/tags")
+@api.get(_COLLECTION + "/tags")
 def tags(store: Collection) -> list[Tag]:
     """The tags, the largest first."""
     return store.tags(refit=False)
@@ -257,25 +257,25 @@ def drop_tag(store: Collection, name: str) -> None:
 # Analyses. Each answers once it has finished.
 
 
-@api.post(_OWN + "/run")
+@api.post(_COLLECTION + "/run")
 def run(store: Collection) -> RunResult:
     """Brings every result up to date, with its last settings."""
     return store.run()
 
 
-@api.post(_OWN + "/cluster")
+@api.post(_COLLECTION + "/cluster")
 def cluster(store: Collection, body: requests.Cluster | None = None) -> Clustering:
     """Finds topics, and keeps the ids of those that remain."""
     return store.cluster(**vars(body or requests.Cluster()))
 
 
-@api.post(_OWN + "/find-dupes")
+@api.post(_COLLECTION + "/find-dupes")
 def find_dupes(store: Collection, body: requests.FindDupes | None = None) -> Duplicates:
     """Groups the near-duplicates, and returns the largest groups."""
     return store.find_dupes(**vars(body or requests.FindDupes()))
 
 
-@api.post(_OWN + "/likely-duplicates")
+@api.post(_COLLECTION + "/likely-duplicates")
 def likely_duplicates(
     store: Collection, body: requests.Likely | None = None
 ) -> list[LikelyDuplicate]:
@@ -283,7 +283,7 @@ def likely_duplicates(
     return store.likely_duplicates(**vars(body or requests.Likely()))
 
 
-@api.post(_OWN + "/outliers")
+@api.post(_COLLECTION + "/outliers")
 def outliers(store: Collection, body: requests.Outliers | None = None) -> list[Outlier]:
     """Scores every document, and returns the strangest."""
     return store.outliers(**vars(body or requests.Outliers()))

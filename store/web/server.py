@@ -20,9 +20,9 @@ from store.web.app import create_app
 from store.web.guard import Access
 from store.web.workbench.view import TEMPLATES
 
-_SHORTEST_PUBLIC_TOKEN = 16
+_MIN_PUBLIC_TOKEN_LENGTH = 16
 _SECONDS_TO_FINISH = 5  # for requests in progress, after a signal
-_WARMED = 10  # collections; any others load at their first requests
+_MAX_WARMED = 10  # collections; any others load at their first requests
 
 
 class Server:
@@ -50,10 +50,10 @@ class Server:
         self._socket = _listen(host, port)
         address, self.port = self._socket.getsockname()[:2]
         self.is_loopback = ipaddress.ip_address(address).is_loopback
-        if not self.is_loopback and len(self.token) < _SHORTEST_PUBLIC_TOKEN:
+        if not self.is_loopback and len(self.token) < _MIN_PUBLIC_TOKEN_LENGTH:
             self._socket.close()
             raise UsageError(
-                f"Beyond loopback, STORE_TOKEN needs at least {_SHORTEST_PUBLIC_TOKEN} characters.",
+                f"Beyond loopback, STORE_TOKEN needs at least {_MIN_PUBLIC_TOKEN_LENGTH} characters.",
                 "Unset it to have one generated.",
             )
         shown = "127.0.0.1" if host in ("0.0.0.0", "") else "::1" if host == "::" else host
@@ -76,12 +76,12 @@ class Server:
 
     @property
     def link(self) -> str:
-        """Gives a browser its cookie."""
-        own = {"c": self._store.collection} if self._store.collection != "default" else {}
-        return f"{self.url}/?{urlencode(own | {'token': self.token}, quote_via=quote)}"
+        """The URL with the token. A browser that opens it gets the access cookie."""
+        parameters = {"c": self._store.collection} if self._store.collection != "default" else {}
+        return f"{self.url}/?{urlencode(parameters | {'token': self.token}, quote_via=quote)}"
 
     def run(self) -> None:
-        """Until `stop`, SIGINT or SIGTERM."""
+        """Serves requests until `stop` is called, or SIGINT or SIGTERM arrives."""
         stop = threading.Event()
         threading.Thread(target=self._warm_up, args=(stop,), daemon=True).start()
         if self._every:
@@ -100,10 +100,10 @@ class Server:
         self._server.should_exit = True
 
     def _warm_up(self, stop: threading.Event) -> None:
-        own = self._store.collection
+        collection = self._store.collection
         for template in TEMPLATES.list_templates(["html"]):
             TEMPLATES.get_template(template)
-        for name in self._names[:_WARMED] if own == "default" else [own]:
+        for name in self._names[:_MAX_WARMED] if collection == "default" else [collection]:
             with suppress(StoreError):  # the first request will say what is wrong
                 if not stop.is_set():
                     self._store.for_collection(name, Progress()).warm_up()

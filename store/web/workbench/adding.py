@@ -29,7 +29,7 @@ class Choices(Strict):
     dates: Literal["", "day-first", "month-first"] = ""
     id_prefix: Name = ""
     replace: bool = False
-    # The stored source that the file is a new export of, or the file's own name to add it beside that.
+    # The stored source that this file is a new export of, or the file's name to add a new source.
     source: Name = ""
 
 
@@ -74,7 +74,7 @@ def load(view: Viewed, choices: Annotated[Choices, Form()]) -> Response:
         View(view.request, view.store.for_collection(choices.collection.strip()), Chosen()),
     )
     path = uploads.path(choices.upload)
-    # The same file comes again from another folder each time, so its name has to make it the same source.
+    # Each upload lands in a new folder, so the source is identified by the file's name alone.
     source = choices.source or path.name
     options: dict[str, Any] = {
         "sheet": choices.sheet or None,
@@ -95,7 +95,8 @@ def load(view: Viewed, choices: Annotated[Choices, Form()]) -> Response:
     def work(store: Store) -> None:
         try:
             known = store.sources()
-            # A named source is the user's word that the file is no copy, so first try without the name.
+            # Naming a source skips the check for a copy of a stored file. If the user named none,
+            # a dry run without the name makes that check first.
             if known and source not in known and not choices.source:
                 store.ingest(path, **options, dry_run=True)
             result = store.ingest(path, **options, source=source, no_index=True)
@@ -113,7 +114,11 @@ def load(view: Viewed, choices: Annotated[Choices, Form()]) -> Response:
 
 def _roles(names: list[str], choices: Choices) -> dict[str, Any]:
     text, ids, dates, fields, excluded = (
-        [name for name, own in zip(names, choices.role, strict=False) if own == role]
+        [
+            name
+            for name, chosen_role in zip(names, choices.role, strict=False)
+            if chosen_role == role
+        ]
         for role in ("text", "id", "date", "keep", "exclude")
     )
     if not text:

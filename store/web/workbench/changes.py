@@ -93,7 +93,8 @@ def show(view: Viewed, topic_id: Topic) -> Response:
 @changes.post("/move")
 def move(view: Viewed, id: Word, into: Topic) -> Response:
     copies = view.store.move(id, to=into) - 1
-    return _done(view, f"Moved{f', with {copies:,} more of the same text' * (copies > 0)}.")
+    with_copies = f", with {copies:,} more of the same text" if copies > 0 else ""
+    return _done(view, f"Moved{with_copies}.")
 
 
 @changes.post("/mark")
@@ -136,7 +137,7 @@ def describe_tag(
 def answer(view: Viewed, name: Word, id: Word, answer: Answer) -> Response:
     is_yes = answer == "yes"
     tag = view.store.tag(
-        name, include=[id] * is_yes, exclude=[id] * (not is_yes), ask=1, refit=False
+        name, include=[id] if is_yes else [], exclude=[] if is_yes else [id], ask=1, refit=False
     )
     if tag.answers % _ANSWERS_PER_FIT == 0 or not tag.questions:
         _refit_tags(view)

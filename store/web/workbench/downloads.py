@@ -17,14 +17,17 @@ from store.web.requests import Name, Text
 from store.web.workbench.pages import search, trending
 from store.web.workbench.view import Viewed
 
-_MOST_PAIRS = 5000
+_MAX_PAIRS = 5000
 
 downloads = APIRouter(include_in_schema=False)
 Kind = Literal["csv", "xlsx"]
 
 
 def _send(name: str, write: Callable[[Path], object]) -> Response:
-    """The file is written whole first, so that an error is never a download that ends early."""
+    """Returns a download of the file that `write` makes.
+
+    The whole file is written first, so that an error cannot produce a truncated download.
+    """
     folder = Path(tempfile.mkdtemp(prefix="store-download-"))
     try:
         write(folder / name)
@@ -66,14 +69,14 @@ def topics(view: Viewed, kind: Kind) -> Response:
     counts = view.store.overview(**view.chosen.arguments)
     rows = (
         (
-            own.topic_id,
-            own.label,
-            own.theme,
-            own.size,
-            counts.share(own),
-            *counts.timelines.get(own.topic_id, ()),
+            topic.topic_id,
+            topic.label,
+            topic.theme,
+            topic.size,
+            counts.share(topic),
+            *counts.timelines.get(topic.topic_id, ()),
         )
-        for own in counts.topics
+        for topic in counts.topics
     )
     periods = [f"{counts.unit} from {period.since}" for period in counts.periods]
     return _sheet(
@@ -89,18 +92,18 @@ def comparison(view: Viewed, kind: Kind, by: Name) -> Response:
 
 @downloads.get("/download/trends.{kind}")
 def trends(view: Viewed, kind: Kind) -> Response:
-    found = trending(view)
-    rows = [vars(trend).values() for trend in (*found.topics, *found.falling)] if found else []
+    result = trending(view)
+    rows = [vars(trend).values() for trend in (*result.topics, *result.falling)] if result else []
     return _sheet("trends", kind, [field.name for field in fields(Trend)], rows)
 
 
 @downloads.get("/download/duplicates.{kind}")
 def duplicates(view: Viewed, kind: Kind) -> Response:
-    found = view.store.duplicate_groups(None, members=None, **view.chosen.arguments)
+    result = view.store.duplicate_groups(None, members=None, **view.chosen.arguments)
     rows = (
-        (own.keeper_id, own.document_id, own.similarity, own.difference, own.text)
-        for group in (found.groups if found else ())
-        for own in group.members
+        (member.keeper_id, member.document_id, member.similarity, member.difference, member.text)
+        for group in (result.groups if result else ())
+        for member in group.members
     )
     return _sheet("duplicates", kind, ["keeper_id", "id", "similarity", "difference", "text"], rows)
 
@@ -109,7 +112,7 @@ def duplicates(view: Viewed, kind: Kind) -> Response:
 def pairs(view: Viewed, kind: Kind) -> Response:
     rows = (
         vars(pair).values()
-        for pair in view.store.pairs_to_review(_MOST_PAIRS, **view.chosen.arguments)
+        for pair in view.store.pairs_to_review(_MAX_PAIRS, **view.chosen.arguments)
     )
     return _sheet(
         "likely-duplicates", kind, [field.name for field in fields(LikelyDuplicate)], rows

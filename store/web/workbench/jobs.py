@@ -51,7 +51,10 @@ class Jobs:
         return self._latest.get(collection)
 
     def start(self, store: Store, job: Job, work: Callable[[Store], object]) -> bool:
-        """False if another is running. `work` gets a Store that reports to the job."""
+        """Runs `work` in a thread, with a Store that reports its progress to `job`.
+
+        Returns False, and starts nothing, if the collection already has a running job.
+        """
 
         def run() -> None:
             try:

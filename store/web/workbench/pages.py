@@ -14,7 +14,7 @@ from store.web.requests import Name, Text
 from store.web.workbench.view import Chosen, View, Viewed
 
 PAGE = 25
-MOST_FOUND = 500  # by a search; further down, nothing is related any more
+_MAX_MATCHES = 500  # of a search; matches beyond these are unrelated
 _GROUPS = 16
 _NEIGHBOURS = 6
 
@@ -24,7 +24,10 @@ Skipped = Annotated[int, Query(ge=0, le=10_000)]
 
 
 def compared_by(view: View, by: str) -> list[str]:
-    """The field that was asked for, or else the simplest that no filter has narrowed to one value."""
+    """Returns the field to compare by, as a list of at most one key.
+
+    It is `by` if given, or else the first category that no filter has narrowed to one value.
+    """
     fixed = {test.partition("=")[0] for test in view.chosen.where}
     usual = [
         field.key for field in view.outline.fields if field.is_category and field.key not in fixed
@@ -33,10 +36,14 @@ def compared_by(view: View, by: str) -> list[str]:
 
 
 def search(view: View, text: str) -> list[Match]:
-    """A word or two, or a code, is usually meant exactly. A sentence is better matched by its meaning alone."""
+    """Searches by meaning, and also by exact words if the text is short or has a digit.
+
+    A word or two, or a code, is usually meant exactly. A sentence is better matched by meaning
+    alone.
+    """
     is_exact = len(text.split()) <= 2 or any(map(str.isdigit, text))
-    # Always as many, since the order of a hybrid search depends on how many candidates it has.
-    return view.store.search(text, MOST_FOUND, hybrid=is_exact, **view.chosen.arguments)
+    # Every page asks for the same number, since a hybrid search's order depends on that number.
+    return view.store.search(text, _MAX_MATCHES, hybrid=is_exact, **view.chosen.arguments)
 
 
 def trending(view: View) -> Trending | None:
@@ -106,16 +113,16 @@ def documents(
         group=group,
         page=page,
         size=PAGE,
-        most_found=MOST_FOUND,
+        most_found=_MAX_MATCHES,
     )
 
 
 @pages.get("/document")
 def document(view: Viewed, id: Name) -> Response:
     store = view.store
-    own, connections = store.get(id), store.connections(id)
+    stored, connections = store.get(id), store.connections(id)
     near: list[str] = []
-    with suppress(StoreError):  # a blank document has none
+    with suppress(StoreError):  # a blank document has no neighbours
         near = [
             match.id
             for match in store.neighbours(id, _NEIGHBOURS + min(connections.group_size, 100))
@@ -130,11 +137,11 @@ def document(view: Viewed, id: Name) -> Response:
     def read(ids: list[str]) -> list[Document]:
         return store.browse(_NEIGHBOURS, ids=ids).documents if ids else []
 
-    # Its links lead to all that is like it, whatever filters the reader came with.
+    # Clear the filters, so that this page's links lead to all similar documents.
     view.chosen = Chosen()
     return view.page(
         "document.html",
-        document=own,
+        document=stored,
         connections=connections,
         copies=[member for member in group if member.id != id][:5],
         originals=read(
@@ -150,8 +157,10 @@ def document(view: Viewed, id: Name) -> Response:
 
 @pages.get("/duplicates")
 def duplicates(view: Viewed, page: PageNumber = 1) -> Response:
-    found = view.store.duplicate_groups(_GROUPS, skip=_GROUPS * (page - 1), **view.chosen.arguments)
-    return view.page("duplicates.html", duplicates=found, page=page, size=_GROUPS)
+    groups = view.store.duplicate_groups(
+        _GROUPS, skip=_GROUPS * (page - 1), **view.chosen.arguments
+    )
+    return view.page("duplicates.html", duplicates=groups, page=page, size=_GROUPS)
 
 
 @pages.get("/review")
@@ -168,14 +177,14 @@ def tags(view: Viewed) -> Response:
 
 @pages.get("/tag")
 def tag(view: Viewed, name: Name, skip: Annotated[int, Query(ge=0, lt=200)] = 0) -> Response:
-    own = view.store.tag(name, ask=skip + 1, refit=False)
+    result = view.store.tag(name, ask=skip + 1, refit=False)
     view.chosen = Chosen()
     return view.page(
         "tag.html",
-        tag=own,
-        question=next(iter(own.questions[skip:]), None),
+        tag=result,
+        question=next(iter(result.questions[skip:]), None),
         skip=skip,
-        listing=view.store.browse(6, tag=own.tag),
+        listing=view.store.browse(6, tag=result.tag),
     )
 
 
@@ -197,12 +206,13 @@ def map_points(view: Viewed) -> Response:
 @pages.get("/text.json")
 def opening(view: Viewed, id: Name) -> Response:
     text = view.store.get(id).text
-    return JSONResponse({"text": text[:400] + "…" * (len(text) > 400), "href": view.document(id)})
+    ellipsis = "…" if len(text) > 400 else ""
+    return JSONResponse({"text": text[:400] + ellipsis, "href": view.document(id)})
 
 
 @pages.get("/job.json")
 def job(view: Viewed) -> Response:
-    own = view.workbench.jobs.of(view.store.collection)
+    latest = view.workbench.jobs.of(view.store.collection)
     return JSONResponse(
-        {name: getattr(own, name, None) for name in ("is_running", "step", "done", "total")}
+        {name: getattr(latest, name, None) for name in ("is_running", "step", "done", "total")}
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from store.errors import NotFound
 
-_KEPT = 5
+_MAX_UPLOADS = 5
 
 
 class Uploads:
@@ -18,7 +18,10 @@ class Uploads:
         self._paths: dict[str, Path] = {}
 
     async def receive(self, name: str, content: AsyncIterator[bytes]) -> str:
-        """Returns a key. Of `name` only a harmless last part is kept, which says the file's kind."""
+        """Saves an upload and returns its key.
+
+        The file is named after the sanitised last part of `name`, whose extension gives its format.
+        """
         key = secrets.token_hex(12)
         safe = (
             re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", name)[-1])
@@ -35,7 +38,7 @@ class Uploads:
         except BaseException:
             self.discard(key)
             raise
-        for old in list(self._paths)[:-_KEPT]:
+        for old in list(self._paths)[:-_MAX_UPLOADS]:
             self.discard(old)
         return key
 

@@ -28,7 +28,7 @@ from store.web.workbench.uploads import Uploads
 
 TEMPLATES = environment("store.web.workbench")
 _NOTE_COOKIE = "store_note"
-_NOTES_KEPT = 100
+_MAX_NOTES = 100
 _DAY = timedelta(days=1)
 
 
@@ -43,7 +43,7 @@ class Note:
 
 @dataclass
 class Workbench:
-    """What outlasts a request."""
+    """The state that is kept between requests."""
 
     jobs: Jobs = field(default_factory=Jobs)
     uploads: Uploads = field(default_factory=Uploads)
@@ -81,7 +81,10 @@ class Chosen:
 
 
 class View:
-    """Templates know it as `to`, since most of what they ask of it is an address."""
+    """Builds a request's links and responses.
+
+    Templates call it `to`, since they mostly ask it for links.
+    """
 
     def __init__(self, request: Request, store: Store, chosen: Chosen) -> None:
         self.request, self.store, self.chosen = request, store, chosen
@@ -92,7 +95,9 @@ class View:
         return self.store.outline()
 
     def chips(self) -> Iterator[tuple[str, str]]:
-        """Each filter but the dates in words, with the address of this page without it."""
+        """Yields each filter's wording, with this page's address without that filter. Skips the
+        dates.
+        """
         for name, value, text in in_words(self.chosen.filters, self.outline):
             rest = (
                 [test for test in self.chosen.where if test != value] if name == "where" else None
@@ -103,7 +108,7 @@ class View:
     # Addresses
 
     def plain(self, path: str, **parameters: Any) -> str:
-        """Without the filters."""
+        """Returns an address with the collection but without the filters."""
         given = {"c": self.store.collection} | parameters
         query = {name: value for name, value in given.items() if value is not None}
         return f"{path}?{urlencode(query, True, quote_via=quote)}"
@@ -112,32 +117,34 @@ class View:
         return self.plain(path, **self.chosen.parameters | parameters)
 
     def here(self, **changes: Any) -> str:
-        """This page, from its first page on."""
+        """Returns this page's address with `changes` applied, and without the page number."""
         query = self.request.query_params
-        kept = {
+        current = {
             name: query[name]
             for name in ("q", "order", "group", "by", "id", "name")
             if query.get(name)
         }
-        return self.url(self.request.url.path, **kept | changes)
+        return self.url(self.request.url.path, **current | changes)
 
     def documents(
         self, topic: int | None = None, since: date | None = None, until: date | None = None
     ) -> str:
-        own = self.chosen
+        chosen = self.chosen
         # A bar of the timeline counts only days that pass the filters.
         if topic is None and since and until:
-            own = replace(
-                own, first=max(since, own.first or since), last=min(until - _DAY, own.last or until)
+            chosen = replace(
+                chosen,
+                first=max(since, chosen.first or since),
+                last=min(until - _DAY, chosen.last or until),
             )
         elif since and until:
-            own = replace(own, first=since, last=until - _DAY)
+            chosen = replace(chosen, first=since, last=until - _DAY)
         return self.plain(
-            "/documents", **own.parameters | ({} if topic is None else {"topic": topic})
+            "/documents", **chosen.parameters | ({} if topic is None else {"topic": topic})
         )
 
     def value(self, comparison: Comparison, column: int, topic: int | None = None) -> str:
-        # Another value of the key would let its documents in too.
+        # Drop other tests for values of this key, since their documents would match too.
         start = f"{comparison.field.key}="
         others = [test for test in self.chosen.where if not test.startswith(start)]
         where = [*others, start + comparison.values[column]]
@@ -161,7 +168,7 @@ class View:
     def trends(self) -> str:
         return self.url("/trends")
 
-    # Answers
+    # Responses
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         try:
@@ -187,14 +194,14 @@ class View:
         return HTMLResponse(content, status)
 
     def go(self, address: str | None, note: Note | None = None) -> Response:
-        """After a change: to that address, or else back to the page that it came from."""
+        """Redirects to `address`, or else back to the referring page, which then shows `note`."""
         back = urlsplit(self.request.headers.get("referer", ""))
         here = f"/{back.path.lstrip('/')}?{back.query}" if back.path else self.url("/")
         response = RedirectResponse(address or here, 303)
         if note:
             notes, key = self.workbench.notes, secrets.token_hex(8)
             notes[key] = note
-            if len(notes) > _NOTES_KEPT:
+            if len(notes) > _MAX_NOTES:
                 notes.popitem(last=False)
             response.set_cookie(_NOTE_COOKIE, key, max_age=60, httponly=True, samesite="lax")
         return response
@@ -208,7 +215,10 @@ _Blank = BeforeValidator(_blank_is_none)
 
 
 def _filters(request: Request, field: str, value: str) -> Filters:
-    """A form sends an empty value for a filter that is off."""
+    """Reads the filters from the query.
+
+    Empty values are ignored, since a form sends one for each filter that is off.
+    """
     query = request.query_params
     names = declared(Filters).keys() - {"since", "until"}
     given: dict[str, Any] = {name: query[name] for name in sorted(names) if query.get(name)}
