@@ -43,19 +43,22 @@ Extent = Literal["none", "quotes", "all"]
 _GROUPS, _MEMBERS = 8, 4
 _UNUSUAL = 8
 _QUOTES = 3  # for each topic and duplicate group
-# So many times as many documents are read as are quoted, so that some have no personal details.
-_CHOICE = 5
+# Several documents are read for each quote, so that some of them have no personal details.
+_CANDIDATES_PER_QUOTE = 5
 _FIELDS = 6
-_LONGEST_VALUE = 60  # characters; a field with longer values may hold pieces of documents
+_MAX_VALUE_LENGTH = 60  # characters; a field with longer values may hold pieces of documents
 _WORDS = 30
 _TEXTS_FOR_WORDS = 4000  # the commonest words are stable long before this
-_COMMON = 3  # distinct texts; a rarer word would give away a text that is not quoted
+_MIN_TEXTS_PER_WORD = 3  # distinct texts; a rarer word would give away a text that is not quoted
 _DOTS = 8000
 
 
 @dataclass(frozen=True)
 class Content:
-    """Nothing in here is hidden any further. Documents are named by their position in `held`."""
+    """What the report shows. It is already masked, and is written to the page as it is.
+
+    Documents are referred to by their position in `held`.
+    """
 
     name: str
     # The filters, in words.
@@ -70,7 +73,7 @@ class Content:
     held: list[Held]
     unusual: list[int]
     words: list[str]
-    # For each dot: its document or -1, its place, and its topic.
+    # For each dot: its document or -1, its x and y, and its topic.
     dots: list[tuple[int, float, float, int]]
     # Each topic's quoted documents, unless all texts or none are held.
     quotes: dict[int, list[int]]
@@ -86,23 +89,23 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         field.key
         for field in offered.fields
         if field.is_category
-        and max(map(len, field.values)) <= _LONGEST_VALUE
+        and max(map(len, field.values)) <= _MAX_VALUE_LENGTH
         and not (mask and is_person_field(field.name, field.values))
     ][:_FIELDS]
-    choice = _CHOICE if extent == "quotes" else 1
+    oversampling = _CANDIDATES_PER_QUOTE if extent == "quotes" else 1
     with context.snapshot() as (transaction, collection):
         comparisons = compare_topics(context, transaction, collection, by, chosen)
         counts = replace(overview(transaction, collection, chosen), comparisons=comparisons)
         trends = None
         with suppress(EmptyError, UsageError):
             trends = trending(transaction, collection, None, chosen) if offered.topics else None
-        groups = read_groups(transaction, collection, chosen, _GROUPS, 0, _MEMBERS * choice)
+        groups = read_groups(transaction, collection, chosen, _GROUPS, 0, _MEMBERS * oversampling)
         unusual_ids = []
         if extent != "none" and "outliers" in offered.stored:
             listing = explore.browse(
-                transaction, collection, chosen, "unusual", _UNUSUAL * choice, 0
+                transaction, collection, chosen, "unusual", _UNUSUAL * oversampling, 0
             )
-            unusual_ids = [own.id for own in listing.documents]
+            unusual_ids = [entry.id for entry in listing.documents]
         member_ids = [
             member.document_id
             for group in (groups.groups if groups else ())
@@ -110,19 +113,21 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         ]
         seqs = held_texts.choose(transaction, collection, chosen, [*member_ids, *unusual_ids])
         read = held_texts.read(transaction, collection, seqs, counts.comparisons)
-        places = _places(transaction, collection, seqs)
+        coordinates = _map_coordinates(transaction, collection, seqs)
         names = read_names(transaction, collection, offered.fields, seqs) if mask else None
 
-    categories = [own.values for own in counts.comparisons]
-    people = None if names is None else People(names, [own.text for own in read], categories)
+    categories = [comparison.values for comparison in counts.comparisons]
+    people = (
+        None if names is None else People(names, [document.text for document in read], categories)
+    )
     hidden = replace(IDENTITY, known_names=people.mentions) if people else NOTHING
     counts, read = _with_shown_fields(counts, read, hidden)
-    number_of = {own.id: number for number, own in enumerate(read)}
+    number_of = {document.id: number for number, document in enumerate(read)}
     unusual = [number_of[id_] for id_ in unusual_ids]
     groups = groups and _among(groups, number_of)
     quotes: dict[int, list[int]] = {}
     if extent == "all":
-        shown = {number: _as_shown(own, hidden) for number, own in enumerate(read)}
+        shown = {number: _as_shown(document, hidden) for number, document in enumerate(read)}
     elif extent == "quotes":
         quoter = Quoter(people, read)
         quotes = {
@@ -138,15 +143,15 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
     else:
         shown, groups = {}, groups and replace(groups, groups=[])
 
-    held, position = list(shown.values()), {number: at for at, number in enumerate(shown)}
+    held, position = list(shown.values()), {number: index for index, number in enumerate(shown)}
     # A description quotes a document, which may be one that the filters leave out.
     has_descriptions = extent == "all" and not chosen
     topics = [
-        replace(own, keywords=[], description=own.description * has_descriptions)
-        for own in counts.topics
+        replace(topic, keywords=[], description=topic.description if has_descriptions else "")
+        for topic in counts.topics
     ]
     counts, trends = masking.mask_all((replace(counts, topics=topics), trends), hidden)
-    position_of_id = {read[number].id: at for number, at in position.items()}
+    position_of_id = {read[number].id: index for number, index in position.items()}
     return Content(
         masking.mask(collection.name, hidden),
         [masking.mask(part, hidden) for part in _in_words(chosen, offered, hidden)],
@@ -159,23 +164,27 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         held,
         [position[number] for number in unusual],
         [] if extent == "none" else _commonest_words(collection, read, people),
-        [(position.get(number, -1), x, y, read[number].topic) for number, x, y in places],
-        {topic: [position[number] for number in own] for topic, own in quotes.items()},
+        [(position.get(number, -1), x, y, read[number].topic) for number, x, y in coordinates],
+        {topic: [position[number] for number in numbers] for topic, numbers in quotes.items()},
     )
 
 
 def _with_shown_fields(
     counts: Overview, documents: list[Held], hidden: Hidden
 ) -> tuple[Overview, list[Held]]:
-    """A field is not compared by if it has one value, or if most of its values are personal details."""
-    kept = {}
-    for at, own in enumerate(counts.comparisons):
-        values = masking.mask_field(own.field.name, own.values, hidden)
-        masked = sum(value != given for value, given in zip(values, own.values, strict=True))
+    """Masks the values of the compared fields.
+
+    Drops a field that has only one value, or whose values are mostly personal details.
+    """
+    shown = {}
+    for index, comparison in enumerate(counts.comparisons):
+        values = masking.mask_field(comparison.field.name, comparison.values, hidden)
+        masked = sum(value != given for value, given in zip(values, comparison.values, strict=True))
         if len(values) > 1 and 2 * masked <= sum(map(bool, values)):
-            kept[at] = replace(own, values=values)
-    return replace(counts, comparisons=list(kept.values())), [
-        replace(own, values=[own.values[at] for at in kept]) for own in documents
+            shown[index] = replace(comparison, values=values)
+    return replace(counts, comparisons=list(shown.values())), [
+        replace(document, values=[document.values[index] for index in shown])
+        for document in documents
     ]
 
 
@@ -189,15 +198,18 @@ def _as_shown(document: Held, hidden: Hidden) -> Held:
 
 
 def _by_topic(documents: list[Held], counts: Overview) -> dict[int, list[int]]:
-    """Each topic's most typical documents, one for each distinct text."""
+    """Returns the positions of each topic's most typical documents, one for each distinct text."""
     texts: dict[int, dict[str, int]] = {topic.topic_id: {} for topic in counts.topics}
-    for number, own in enumerate(documents):
-        texts.get(own.topic, {}).setdefault(own.text.lower(), number)
-    return {topic: list(own.values())[: held_texts.TYPICAL] for topic, own in texts.items()}
+    for number, document in enumerate(documents):
+        texts.get(document.topic, {}).setdefault(document.text.lower(), number)
+    return {topic: list(numbers.values())[: held_texts.TYPICAL] for topic, numbers in texts.items()}
 
 
 def _among(duplicates: Duplicates, held: Container[str]) -> Duplicates:
-    """A keeper that the filters leave out is counted, but its text must not be mailed."""
+    """Drops the members whose ids are not in `held`.
+
+    A keeper that the filters leave out is still counted, but its text must not be in the report.
+    """
     groups = [
         replace(group, members=[member for member in group.members if member.document_id in held])
         for group in duplicates.groups
@@ -219,7 +231,11 @@ def _with_quoted_members(
 def _with_held_texts(
     duplicates: Duplicates, held: list[Held], number_of: dict[str, int]
 ) -> Duplicates:
-    """A member's id becomes its number. So does the keeper's, or if it is not held, minus that of a member."""
+    """Replaces each member's id with its position in `held`, and its text with the held text.
+
+    The keeper's id becomes its position too. If the keeper is not held, it becomes the position of
+    the first member with a minus sign.
+    """
     groups = []
     for group in duplicates.groups:
         first = group.members[0]
@@ -251,18 +267,18 @@ def _in_words(chosen: Filter, offered: Outline, hidden: Hidden) -> list[str]:
 def _commonest_words(collection: Collection, read: list[Held], people: People | None) -> list[str]:
     hidden = replace(EVERY_KIND, known_names=people.mentions) if people else NOTHING
     counts: Counter[str] = Counter()
-    for text in {read[at].text[:1000] for at in evenly_spaced(len(read), _TEXTS_FOR_WORDS)}:
+    for text in {read[index].text[:1000] for index in evenly_spaced(len(read), _TEXTS_FOR_WORDS)}:
         text = PLACEHOLDER.sub(" ", masking.mask(text, hidden))
         counts.update(set(words(collection.preparation.lines(text))))
     common = [
         word
         for word, count in counts.items()
-        if count >= _COMMON and not (people and people.may_be_name(word))
+        if count >= _MIN_TEXTS_PER_WORD and not (people and people.may_be_name(word))
     ]
     return sorted(common, key=lambda word: (-counts[word], word))[:_WORDS]
 
 
-def _places(
+def _map_coordinates(
     transaction: Transaction, collection: Collection, seqs: Array
 ) -> list[tuple[int, float, float]]:
     numbers = evenly_spaced(len(seqs), _DOTS)
@@ -272,12 +288,12 @@ def _places(
             collection.owns(tables.map_points), is_among(point.seq, seqs[numbers])
         )
     )
-    places = {row["seq"]: (row["x"], row["y"]) for row in stored}
-    if not places and not transaction.may_write():  # so it could store none
+    coordinates = {row["seq"]: (row["x"], row["y"]) for row in stored}
+    if not coordinates and not transaction.may_write():  # a read-only run stored no map
         placed, _ = place_documents(transaction, collection, 0)
-        places = dict(zip(placed.seqs.tolist(), placed.places.tolist(), strict=True))
+        coordinates = dict(zip(placed.seqs.tolist(), placed.places.tolist(), strict=True))
     return [
-        (number, round(place[0], 2), round(place[1], 2))
+        (number, round(xy[0], 2), round(xy[1], 2))
         for number in numbers.tolist()
-        if (place := places.get(int(seqs[number])))
+        if (xy := coordinates.get(int(seqs[number])))
     ]

@@ -101,15 +101,16 @@ def _render(content: Content, *, is_masked: bool, extent: Extent) -> str:
             digest=lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
             data={
                 "documents": [
-                    [own.id, own.text, own.day, own.topic, own.group, own.values, own.seq]
-                    for own in held
+                    [doc.id, doc.text, doc.day, doc.topic, doc.group, doc.values, doc.seq]
+                    for doc in held
                 ],
                 "total": counts.documents,
                 "isSample": len(held) < counts.documents,
                 "hasAllTexts": extent == "all",
                 "dots": content.dots,
                 "fields": [
-                    {"name": own.field.name, "values": own.values} for own in counts.comparisons
+                    {"name": comparison.field.name, "values": comparison.values}
+                    for comparison in counts.comparisons
                 ],
                 "topics": [
                     {

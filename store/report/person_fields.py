@@ -29,11 +29,15 @@ _PERSON_FIELD = re.compile(
     r"|(?:^| )(?:नाम|लेखक|ग्राहक|उपयोगकर्ता|ईमेल)$"
 )
 _NOT_PERSON = re.compile(r"user agent$|(?:sort|group|order)(?:ed)? by$")
-_LONGEST_NAME = 300  # characters; a field may list several people
+_MAX_NAME_LENGTH = 300  # characters; a field may list several people
 
 
 def is_person_field(key: str, values: Sequence[str] = ()) -> bool:
-    """Under a key such as "coach name" or "product name", the values decide."""
+    """Whether a field identifies a person.
+
+    For an ambiguous key such as "coach name" or "product name", most values must look like full
+    names.
+    """
     words = name_as_words(key)
     if _PERSON_FIELD.search(words):
         return not _NOT_PERSON.search(words)
@@ -50,8 +54,9 @@ def _is_full_name(value: str) -> bool:
 def read_names(
     transaction: Transaction, collection: Collection, fields: Sequence[MetadataField], seqs: Array
 ) -> set[str]:
-    """From every document, since one may mention the author of another that the report leaves out.
+    """Returns the names in the person fields of the whole collection.
 
+    Every document is read, since a text may mention the author of one that the report leaves out.
     Nested and rare fields are read only from the documents in `seqs`.
     """
     values = {field.name: field.values for field in fields}
@@ -82,7 +87,7 @@ def read_names(
                 keys=keys,
             )
         )
-    return {name for name in names if len(name) <= _LONGEST_NAME}
+    return {name for name in names if len(name) <= _MAX_NAME_LENGTH}
 
 
 def _nested_names(key: str, value: Any) -> Iterator[str]:

@@ -16,12 +16,12 @@ from store.map.queries import shuffled
 from store.support.arrays import Array, positions_by_value
 
 MOST_DOCUMENTS = 20_000
-MOST_BYTES = 8_000_000
+MAX_BYTES = 8_000_000
 LONGEST_TEXT = 20_000  # characters
-MARGIN = 300  # characters read past that, so that masking sees a detail that the cut runs through
-TYPICAL = 30  # of each topic, which a sample has if it can, and which quotes are chosen from
-_MOST_TYPICAL = 5  # of each topic, which a sample always has
-_SHARE_FOR_GROUPS = 0.25  # of a sample; the members of the largest duplicate groups
+MARGIN = 300  # extra characters read, so that masking sees a detail that spans the cut
+TYPICAL = 30  # documents per topic that quotes are chosen from; a sample has them if they fit
+_MIN_TYPICAL = 5  # typical documents per topic that a sample always has
+_SHARE_FOR_GROUPS = 0.25  # of a sample, for the members of the largest duplicate groups
 _DOCUMENT = tables.documents.c
 
 
@@ -42,7 +42,10 @@ class Held:
 def choose(
     transaction: Transaction, collection: Collection, chosen: Filter, shown: Sequence[str]
 ) -> Array:
-    """Their `seq`, the most typical of their topics first. The ids in `shown` are always among them."""
+    """Returns the `seq` of each document to hold, the most typical of their topics first.
+
+    The documents whose ids are in `shown` are always included.
+    """
     joined = tables.documents.outerjoin(
         tables.assignments, tables.same(tables.documents, tables.assignments, "vector_id")
     ).outerjoin(tables.duplicates, tables.same(tables.documents, tables.duplicates, "seq"))
@@ -59,8 +62,8 @@ def choose(
         .where(chosen.condition(transaction, collection))
     )
     typical_first = np.lexsort((seqs, -scores))
-    cost = np.maximum((sizes + 60) / MOST_BYTES, 1 / MOST_DOCUMENTS)
-    if len(seqs) <= MOST_DOCUMENTS and sizes.sum() <= MOST_BYTES:
+    cost = np.maximum((sizes + 60) / MAX_BYTES, 1 / MOST_DOCUMENTS)
+    if len(seqs) <= MOST_DOCUMENTS and sizes.sum() <= MAX_BYTES:
         return seqs[typical_first]
     by_group = sorted(
         (rows for keeper, rows in positions_by_value(groups).items() if keeper),
@@ -73,8 +76,8 @@ def choose(
         [
             np.flatnonzero(is_shown),
             *(
-                typical_first[rows[:most]]
-                for most in (_MOST_TYPICAL, TYPICAL)
+                typical_first[rows[:limit]]
+                for limit in (_MIN_TYPICAL, TYPICAL)
                 for rows in positions_by_value(topics[typical_first]).values()
             ),
             members[np.cumsum(cost[members]) <= _SHARE_FOR_GROUPS],
@@ -82,7 +85,7 @@ def choose(
         ]
     )
     wanted = wanted[np.sort(np.unique(wanted, return_index=True)[1])]
-    fits = (np.cumsum(sizes[wanted]) <= MOST_BYTES) & (np.arange(len(wanted)) < MOST_DOCUMENTS)
+    fits = (np.cumsum(sizes[wanted]) <= MAX_BYTES) & (np.arange(len(wanted)) < MOST_DOCUMENTS)
     held: Array = seqs[typical_first[np.isin(typical_first, wanted[fits])]]
     return held
 
@@ -91,10 +94,10 @@ def read(
     transaction: Transaction, collection: Collection, seqs: Array, comparisons: Sequence[Comparison]
 ) -> list[Held]:
     values = [
-        func.coalesce(resolve(transaction, collection, own.field.key).value, "").label(
+        func.coalesce(resolve(transaction, collection, comparison.field.key).value, "").label(
             f"value{number}"
         )
-        for number, own in enumerate(comparisons)
+        for number, comparison in enumerate(comparisons)
     ]
     joined = tables.documents_with_topics.outerjoin(
         tables.duplicates, tables.same(tables.documents, tables.duplicates, "seq")
@@ -104,7 +107,8 @@ def read(
             *_DOCUMENT["seq", "id"],
             func.left(_DOCUMENT.text, LONGEST_TEXT + MARGIN).label("text"),
             func.to_char(_DOCUMENT.created_at, "YYYY-MM-DD").label("day"),
-            # A hidden topic's documents are neither in a topic nor among those that fit none.
+            # A hidden topic's id is negated, so its documents count neither for a topic nor as
+            # having none.
             func.coalesce(tables.topics.c.topic_id, -tables.assignments.c.topic_id, 0).label(
                 "topic"
             ),
@@ -114,7 +118,10 @@ def read(
         .select_from(joined)
         .where(collection.owns(tables.documents), is_among(_DOCUMENT.seq, seqs))
     )
-    places = [{value: at for at, value in enumerate(own.values)} for own in comparisons]
+    value_positions = [
+        {value: index for index, value in enumerate(comparison.values)}
+        for comparison in comparisons
+    ]
     by_seq = {
         row["seq"]: Held(
             row["seq"],
@@ -124,7 +131,10 @@ def read(
             row["day"],
             row["topic"],
             row["keeper"],
-            [own.get(row[f"value{number}"], -1) for number, own in enumerate(places)],
+            [
+                position_of.get(row[f"value{number}"], -1)
+                for number, position_of in enumerate(value_positions)
+            ],
         )
         for row in rows
     }
