@@ -21,7 +21,7 @@ _SIGNS = {
 
 
 class Phrase(NamedTuple):
-    # The filter, and for `where` the test that it stands for.
+    # The filter's name and value. For `where`, the value is a single test.
     name: str
     value: Any
     text: str
@@ -30,7 +30,11 @@ class Phrase(NamedTuple):
 def in_words(
     filters: Filters, outline: Outline, shown: Callable[[str, str], str] = lambda _, value: value
 ) -> Iterator[Phrase]:
-    """`shown` may mask the value of a key. A filter with no wording of its own is given by its name."""
+    """Yields a phrase for each filter that is set.
+
+    `shown` takes a key and a value and returns the value to display, which it may mask. A filter
+    without an entry in `wordings` is described by its name.
+    """
     wordings: dict[str, Callable[[Any], str]] = {
         "topic": lambda id_: f"topic: {(outline.topics | outline.hidden_topics).get(id_, 'none')}",
         "theme": lambda id_: f"theme: {outline.theme_labels.get(id_, id_)}",
@@ -41,8 +45,8 @@ def in_words(
         key, sign, value = Test.parse(typed)
         name = key.removeprefix("document.").removeprefix("metadata.")
         yield Phrase("where", typed, f"{name} {_SIGNS[sign]} {shown(key, value) or 'empty'}")
-    for name, own in filters.items():
-        if name in wordings and is_set(own):
-            yield Phrase(name, own, wordings[name](own))
-        elif name != "where" and is_set(own):
-            yield Phrase(name, own, name if own is True else f"{name}: {own}")
+    for name, setting in filters.items():
+        if name in wordings and is_set(setting):
+            yield Phrase(name, setting, wordings[name](setting))
+        elif name != "where" and is_set(setting):
+            yield Phrase(name, setting, name if setting is True else f"{name}: {setting}")

@@ -13,13 +13,13 @@ from store.text.difference import highlight
 from store.topics.results import Topic, by_theme
 
 COLOURS = 20  # classes c0 to c19 in style.css
-_COMPARED = 3000  # characters; aligning whole long texts is slow
-_STEADYING = 50  # documents
-_CLEAR = 2.5  # standard deviations, before a share counts as different
+_MAX_COMPARED = 3000  # characters; aligning whole long texts is slow
+_PRIOR_DOCUMENTS = 50  # the weight of a topic's overall share when a period's share is smoothed
+_MIN_DEVIATIONS = 2.5  # standard deviations, before a share counts as different
 
 
 def environment(package: str) -> Environment:
-    """With the shared templates, and those of `package`."""
+    """Returns an environment that loads the shared templates and those of `package`."""
     templates = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("store.pages")]),
         autoescape=True,
@@ -59,8 +59,8 @@ def day(when: date) -> str:
     return f"{when.day} {when:%b} {when.year}"
 
 
-def period(own: Period, unit: str) -> str:
-    start = own.since
+def period(span: Period, unit: str) -> str:
+    start = span.since
     return {
         "day": day(start),
         "week": f"Week of {day(start)}",
@@ -71,15 +71,17 @@ def period(own: Period, unit: str) -> str:
 
 
 def colour(theme_id: int | None) -> str:
-    """A theme has the same colour on every page."""
+    """Returns the CSS class for a theme's colour, which is the same on every page."""
     return f"c{(theme_id - 1) % COLOURS}" if theme_id else "grey"
 
 
 def standing(comparison: Comparison, topic_id: int, column: int) -> str:
-    """Whether a value has clearly "more" or "less" of a topic than the others, or "much-more"."""
+    """Returns "much-more", "more" or "less" if a value's share of a topic clearly differs from the
+    overall share, and otherwise "".
+    """
     counts = comparison.counts[topic_id]
     expected = sum(counts) * comparison.totals[column] / sum(comparison.totals)
-    if abs(counts[column] - expected) <= _CLEAR * expected**0.5:
+    if abs(counts[column] - expected) <= _MIN_DEVIATIONS * expected**0.5:
         return ""
     lift = counts[column] / expected
     if lift > 1.2 and counts[column] >= 5:
@@ -88,17 +90,24 @@ def standing(comparison: Comparison, topic_id: int, column: int) -> str:
 
 
 def shares_over_time(overview: Overview, topic: Topic) -> list[float]:
-    """A period with few documents is drawn towards the topic's usual share, so that chance makes no spike."""
+    """Returns the topic's share in each period.
+
+    Shares are smoothed towards the overall share, so that a period with few documents does not show
+    a spike by chance.
+    """
     usual = overview.share(topic)
     return [
-        (count + _STEADYING * usual) / (own.documents + _STEADYING)
-        for count, own in zip(overview.timelines[topic.topic_id], overview.periods, strict=True)
+        (count + _PRIOR_DOCUMENTS * usual) / (span.documents + _PRIOR_DOCUMENTS)
+        for count, span in zip(overview.timelines[topic.topic_id], overview.periods, strict=True)
     ]
 
 
-def against(text: str, other: str, most: int | None) -> list[tuple[str, bool]]:
-    """The text in pieces, each with whether the other lacks it. Where most of it differs, marks would not help."""
-    pieces = highlight(text[:_COMPARED], other[:_COMPARED], most)
+def against(text: str, other: str, limit: int | None) -> list[tuple[str, bool]]:
+    """Splits the text into pieces, each with whether `other` lacks it.
+
+    Nothing is marked if most of the text differs, since marks would not help then.
+    """
+    pieces = highlight(text[:_MAX_COMPARED], other[:_MAX_COMPARED], limit)
     differing, length = (
         sum(len(piece) for piece, differs in pieces if differs),
         sum(len(piece) for piece, _ in pieces),
@@ -107,20 +116,25 @@ def against(text: str, other: str, most: int | None) -> list[tuple[str, bool]]:
 
 
 def with_words(text: str, query: str) -> list[tuple[str, bool]]:
-    """The text in pieces, each with whether it starts with a word of the query. Short Latin words are too common."""
+    """Splits the text into pieces, each with whether it is a match for a word of the query.
+
+    Short ASCII words are ignored, because they are too common.
+    """
     words = [word for word in query.split()[:30] if len(word) > (3 if word.isascii() else 1)]
     if not words:
         return [(text, False)]
     pieces = re.split(f"(?<![A-Za-z])({'|'.join(map(re.escape, words))})", text, flags=re.I)
-    return [(piece, bool(at % 2)) for at, piece in enumerate(pieces)]
+    return [(piece, bool(index % 2)) for index, piece in enumerate(pieces)]
 
 
-def around(text: str, query: str, most: int) -> str:
-    """At most so many characters, with the first word of the query that the text has."""
+def around(text: str, query: str, limit: int) -> str:
+    """Returns an excerpt of at most `limit` characters that includes the first match for the query."""
     before, *rest = with_words(text, query)
     start = (
-        max(0, min(len(before[0]) - most // 3, len(text) - most))
-        if rest and len(before[0]) > most - 40
+        max(0, min(len(before[0]) - limit // 3, len(text) - limit))
+        if rest and len(before[0]) > limit - 40
         else 0
     )
-    return "…" * bool(start) + text[start : start + most] + "…" * (start + most < len(text))
+    prefix = "…" if start else ""
+    suffix = "…" if start + limit < len(text) else ""
+    return prefix + text[start : start + limit] + suffix
