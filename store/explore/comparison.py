@@ -12,7 +12,7 @@ from store.explore.results import Comparison, MetadataField
 from store.topics.breakdown import counts_by_value
 from store.topics.results import in_reading_order
 
-_MAX_VALUES = 10  # columns that fit a table
+_MAX_COLUMNS = 10  # as many as fit in a table
 
 
 def compare_topics(
@@ -41,8 +41,10 @@ def _table(field: MetadataField, counts: list[Row], topic_ids: Container[int] | 
         totals[row["value"] or ""] += row["documents"]
         if row["topic_id"] and (topic_ids is None or row["topic_id"] in topic_ids):
             cells[row["topic_id"]][row["value"] or ""] += row["documents"]
-    usual = Counter({value: totals[value] for value in (*field.values, "") if totals[value]})
-    values = in_reading_order(dict(usual.most_common(_MAX_VALUES)))
+    common_totals = Counter(
+        {value: totals[value] for value in (*field.values, "") if totals[value]}
+    )
+    values = in_reading_order(dict(common_totals.most_common(_MAX_COLUMNS)))
     return Comparison(
         field,
         values,

@@ -1,4 +1,4 @@
-"""Pages of documents, and what is connected to one."""
+"""Reads pages of documents, and a document's tags, duplicate group and likely originals."""
 
 from sqlalchemy import ColumnElement, FromClause, func, select
 
@@ -51,7 +51,7 @@ def browse(
 
 
 def connections(transaction: Transaction, collection: Collection, document_id: str) -> Connections:
-    own = {
+    parameters = {
         "c": collection.id,
         "seq": documents.require(transaction, collection, document_id)["seq"],
     }
@@ -60,16 +60,16 @@ def connections(transaction: Transaction, collection: Collection, document_id: s
                select answer from tag_members
                where (collection_id, tag_id, seq) = (%(c)s, t.tag_id, %(seq)s) offset 0) m
            where collection_id = %(c)s and answer is not false order by name""",
-        **own,
+        **parameters,
     )
     size = transaction.value(
         """select count(*) from duplicate_rows where collection_id = %(c)s
            and keeper_seq = (select keeper_seq from duplicate_rows where (collection_id, seq) = (%(c)s, %(seq)s))""",
-        **own,
+        **parameters,
     )
     originals = transaction.column(
         """select (select id from document_rows where (collection_id, seq) = (%(c)s, l.original_seq))
            from likely_rows l where (collection_id, seq) = (%(c)s, %(seq)s) and score > 0 order by score desc""",
-        **own,
+        **parameters,
     )
     return Connections({row["name"]: row["confirmed"] for row in tags}, size, originals)

@@ -16,12 +16,14 @@ from store.explore.results import MetadataField, Outline
 from store.topics import storage
 
 _SAMPLE = 2000  # documents
-_MOST_FIELDS = 200
-_MOST_VALUES = 30
-_LONGEST_VALUE = 100  # characters; a longer one is free text
-_COVERED = 0.6  # the share of its documents that a category's commonest values have
+_MAX_FIELDS = 200
+_MAX_VALUES = 30
+_MAX_VALUE_LENGTH = 100  # characters; a longer one is free text
+# A field is a category if its commonest values cover this share of its documents.
+_MIN_COVERAGE = 0.6
 
-# Steps of the golden ratio spread evenly, and unlike equal steps miss no value that recurs in a cycle.
+# Samples documents at multiples of the golden ratio. These spread evenly and, unlike equal steps,
+# do not miss a value that recurs at a fixed interval.
 _VALUES = """
     with extent as (
         select min(seq) as low, max(seq) - min(seq) + 1 as width from document_rows where collection_id = %(c)s
@@ -42,9 +44,10 @@ _VALUES = """
         where value <> '' group by 1, 2, 3
     )
     select * from (
-        select *, sum(documents) over own as total, row_number() over (own order by documents desc, value) as place
-        from counted window own as (partition by is_metadata, key)
-    ) ranked where place <= %(values)s order by not is_metadata, key, place
+        select *, sum(documents) over per_field as total,
+               row_number() over (per_field order by documents desc, value) as value_rank
+        from counted window per_field as (partition by is_metadata, key)
+    ) ranked where value_rank <= %(values)s order by not is_metadata, key, value_rank
 """
 
 
@@ -57,29 +60,29 @@ def fields_of(
             _VALUES,
             c=collection.id,
             sample=_SAMPLE,
-            longest=_LONGEST_VALUE,
-            fields=_MOST_FIELDS,
-            values=_MOST_VALUES,
+            longest=_MAX_VALUE_LENGTH,
+            fields=_MAX_FIELDS,
+            values=_MAX_VALUES,
         ):
             by_field[Field(row["key"], row["is_metadata"])].append(row)
-        found = []
+        offered = []
         for field, rows in by_field.items():
-            short = [row for row in rows if len(row["value"]) <= _LONGEST_VALUE]
+            short = [row for row in rows if len(row["value"]) <= _MAX_VALUE_LENGTH]
             repeated = sum(row["documents"] for row in short if row["documents"] > 2)
             if field.is_metadata or len(rows) > 1:
-                found.append(
+                offered.append(
                     MetadataField(
                         str(field) if field.is_metadata else f"document.{field.name}",
                         [row["value"] for row in short],
-                        len(short) > 1 and repeated >= _COVERED * float(rows[0]["total"]),
+                        len(short) > 1 and repeated >= _MIN_COVERAGE * float(rows[0]["total"]),
                     )
                 )
-        # The simplest categories first, since the first is compared by unless another is chosen.
-        return sorted(found, key=lambda own: (not own.is_category, len(own.values) > 12))[
-            :_MOST_FIELDS
+        # Categories with few values come first, since pages compare by the first field by default.
+        return sorted(offered, key=lambda field: (not field.is_category, len(field.values) > 12))[
+            :_MAX_FIELDS
         ]
 
-    # A few writes hardly change a sample of a large collection, so there it is kept for a minute.
+    # A few writes hardly change a sample of a large collection, so it is cached for a minute.
     seq = tables.documents.c.seq
     width = (
         transaction.value(
@@ -103,7 +106,11 @@ def outline(context: Context) -> Outline:
         ]
         live.sort(key=lambda record: record.label.casefold())
         stored = stored_results.by_kind(transaction, collection)
-        analyses = [own for own in (*registry.STANDARD, *registry.ON_REQUEST) if own.kind in stored]
+        analyses = [
+            analysis
+            for analysis in (*registry.STANDARD, *registry.ON_REQUEST)
+            if analysis.kind in stored
+        ]
         last = corrections.last(transaction, collection)
         return Outline(
             is_empty=not transaction.value(
@@ -124,11 +131,11 @@ def outline(context: Context) -> Outline:
                 .order_by(tables.tags.c.name)
             ),
             fields=fields_of(context, transaction, collection),
-            stored=[own.command for own in analyses],
+            stored=[analysis.command for analysis in analyses],
             out_of_date=[
-                own.command
-                for own in analyses
-                if not own.is_current(transaction, collection, stored[own.kind])
+                analysis.command
+                for analysis in analyses
+                if not analysis.is_current(transaction, collection, stored[analysis.kind])
             ],
             last_correction=last["kind"] if last else None,
             last_correction_id=last["run_id"] if last else None,

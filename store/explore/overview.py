@@ -17,7 +17,7 @@ from store.topics import placement, storage
 from store.topics.algorithms.tone import PRAISE
 from store.topics.results import Topic, in_listing_order
 
-_MOST_PERIODS = 62  # bars that fit a chart
+_MAX_PERIODS = 62  # bars that fit a chart
 _UNDATED = -1
 # Each unit's step, and its length in days.
 _UNITS = {
@@ -31,7 +31,7 @@ _DOCUMENT = tables.documents.c
 
 
 def overview(transaction: Transaction, collection: Collection, chosen: Filter) -> Overview:
-    """Leaves `comparisons` empty, for `compare_topics` to fill."""
+    """Counts the chosen documents by topic and period. `compare_topics` fills `comparisons` later."""
     topic_ids = chosen.topic_ids(transaction, collection)
     ordinal = cast(_DOCUMENT.created_at, Date).op("-")(cast(literal("0001-01-01"), Date))
     seqs, vector_ids, days = transaction.integers(
@@ -85,7 +85,7 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
         documents=int(is_chosen.sum()),
         blank=int((is_chosen & ~has_text).sum()),
         without_topic=int(sizes[WITHOUT_TOPIC]),
-        hidden=int(sum(sizes[id_] for id_, own in records.items() if own.is_hidden)),
+        hidden=int(sum(sizes[id_] for id_, record in records.items() if record.is_hidden)),
         duplicates=int(np.isin(members, seqs[is_chosen]).sum()),
         topics=shown,
         unit=unit,
@@ -98,18 +98,22 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
 
 
 def _periods(days: Array) -> tuple[str, list[date]]:
-    """The unit, and the start of each period and of the one after. A stray date does not stretch the chart."""
+    """Returns the unit of time, and the start of each period followed by the end of the last.
+
+    The unit is chosen without the earliest 0.5% of dates, so a stray date does not stretch the
+    chart.
+    """
     today = datetime.now(UTC).date().toordinal()
     dated = days[(days > 1000) & (days <= today)] + 1
     if not len(dated) or dated.min() == dated.max():
         return "day", []
-    usual = int(np.quantile(dated, 0.005, method="lower"))
+    earliest_usual = int(np.quantile(dated, 0.005, method="lower"))
     last = date.fromordinal(int(dated.max()))
     unit = next(
         (
             unit
             for unit, (_, length) in _UNITS.items()
-            if last.toordinal() - usual < (_MOST_PERIODS - 1) * length
+            if last.toordinal() - earliest_usual < (_MAX_PERIODS - 1) * length
         ),
         "year",
     )
@@ -122,7 +126,7 @@ def _periods(days: Array) -> tuple[str, list[date]]:
         "year": last.replace(month=1, day=1),
     }[unit]
     starts = [start, start + step]
-    while len(starts) <= _MOST_PERIODS and (dated < starts[0].toordinal()).any():
+    while len(starts) <= _MAX_PERIODS and (dated < starts[0].toordinal()).any():
         starts.insert(0, starts[0] - step)
     first = date.fromordinal(int(dated[dated >= starts[0].toordinal()].min()))
-    return unit, [own for own in starts if own + step > first]
+    return unit, [period_start for period_start in starts if period_start + step > first]

@@ -11,7 +11,7 @@ from store.topics.results import Topic
 class Connections:
     """What else the store knows of one document."""
 
-    # Each tag that it has, with whether a person said so.
+    # Each of its tags, with whether a person confirmed it.
     tags: dict[str, bool]
     # The size of its duplicate group, or 0.
     group_size: int
@@ -32,7 +32,7 @@ class MetadataField:
 
     @property
     def name(self) -> str:
-        """The key as a reader knows it."""
+        """The key without its prefix, for display."""
         return self.key.removeprefix("metadata.").removeprefix("document.")
 
 
@@ -51,7 +51,7 @@ class Outline:
     theme_labels: dict[int, str]
     tags: list[str]
     fields: list[MetadataField]
-    # The commands whose results are stored, and those of them that documents have changed since.
+    # The commands whose results are stored, and those whose results predate a change to documents.
     stored: list[str]
     out_of_date: list[str]
     # The command that `undo` would take back, and its id in `store.runs`.
@@ -78,7 +78,7 @@ class Comparison:
     field: MetadataField
     # "" stands for documents without a value.
     values: list[str]
-    # In all topics and in none, also under a filter for one topic.
+    # Documents with the value, whatever their topic, even when a filter chooses one topic.
     totals: list[int]
     counts: dict[int, list[int]]
     # Documents with any other value.
@@ -90,7 +90,7 @@ class Overview:
     """The documents that pass some filters, counted by topic, by period and by the values of fields."""
 
     documents: int
-    # Those without a text, which are in no topic and no share.
+    # Documents without a text. They have no topic and are left out of shares.
     blank: int
     without_topic: int
     hidden: int
