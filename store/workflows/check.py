@@ -42,7 +42,7 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
         require_threshold(threshold)
         chosen.condition(transaction, seen)  # a wrong filter fails before the model loads
     (vector,) = context.embed(seen, [text])
-    if not vector.any():  # stored, it would have no vector, and so none of these
+    if not vector.any():  # a stored text without a vector has no results either
         return Check(None, None, [], None, [], [])
     cleaned = seen.preparation.lines(text[: 8 * CHARACTERS_READ])
 
@@ -77,9 +77,9 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
 def warm_up(context: Context) -> None:
     with context.reading() as (transaction, collection):
         if collection.dimensions:
-            anywhere = np.ones(collection.dimensions, np.float32)
+            any_vector = np.ones(collection.dimensions, np.float32)
             ResidentVectors.of(context, collection).candidates(
-                transaction, collection, anywhere, load=True
+                transaction, collection, any_vector, load=True
             )
     if collection.model != SUPPLIED and not collection.model.startswith("openai:"):
         check(context, "A first text", 1, None, Filter())
@@ -88,7 +88,11 @@ def warm_up(context: Context) -> None:
 def _topic(
     context: Context, transaction: Transaction, collection: Collection, vector: Array, text: str
 ) -> tuple[int | None, str | None]:
-    """A text that is stored already has its topic, which a person may have chosen."""
+    """Returns the id and label of the text's topic.
+
+    A text that is already stored keeps its topic, which a person may have chosen. Any other text is
+    placed by the topics' centres.
+    """
     version = stored_results.row_version(transaction, collection, placement.KIND)
     centres = context.keep(
         collection,
@@ -112,7 +116,11 @@ def _topic(
 
 
 def _state_of_labels(transaction: Transaction, collection: Collection) -> str | None:
-    """None without labels. A stored classifier is removed as soon as it is out of date."""
+    """Returns a cache key for the classifier, or None if no document has a label.
+
+    A stored classifier's version can be the key, because it is removed as soon as it is out of
+    date.
+    """
     has_label = exists().where(
         collection.owns(tables.documents), tables.documents.c.label.is_not(None)
     )
@@ -137,16 +145,17 @@ def _likely(
         return []
     weights = cached_weights(context, transaction, collection)
     rare = weights.rare_terms(text)[:_RARE_TERMS]
-    found = [*near, *finder.with_terms(transaction, vector, rare, _BY_WORDS)]
-    # The oldest copy of a text stands for the others, which would hide that it stands out.
-    rows = list({row["vector_id"]: row for row in reversed(found)}.values())
+    candidates = [*near, *finder.with_terms(transaction, vector, rare, _BY_WORDS)]
+    # Keep only the oldest copy of each text. Its copies would raise the background score that it
+    # is measured against.
+    rows = list({row["vector_id"]: row for row in reversed(candidates)}.values())
     ids = np.array([row["vector_id"] for row in rows])
-    places, scores = originals_of_last(
+    positions, scores = originals_of_last(
         weights,
         np.vstack([vectors.read(transaction, collection, ids), vector]),
         [*vectors.texts_of(transaction, collection, ids, CHARACTERS_READ), text],
     )
     return [
-        LikelyOriginal(rows[at]["id"], float(score), rows[at]["similarity"])
-        for at, score in zip(places, scores, strict=True)
+        LikelyOriginal(rows[position]["id"], float(score), rows[position]["similarity"])
+        for position, score in zip(positions, scores, strict=True)
     ]
