@@ -29,12 +29,12 @@ from store.readers.options import listed
 
 WITHOUT_TOPIC = 0  # as a filter's topic
 Condition = ColumnElement[bool]
-_VALUES_NAMED = 12
+_MAX_HINT_VALUES = 12
 
 
 def _where(transaction: Transaction, collection: Collection, tests: Names) -> Condition:
-    found = fields.comparisons(transaction, collection, listed(tests))
-    return and_(*(comparison.condition for comparison in found))
+    comparisons = fields.comparisons(transaction, collection, listed(tests))
+    return and_(*(comparison.condition for comparison in comparisons))
 
 
 def _topic(transaction: Transaction, collection: Collection, topic_id: int) -> Condition:
@@ -79,7 +79,7 @@ CONDITIONS: dict[str, Callable[[Transaction, Collection, Any], Condition]] = {
 
 
 def is_set(value: object) -> bool:
-    """Whether a filter's value chooses anything. A topic of 0 does."""
+    """Whether a filter's value turns the filter on. A topic of 0 does."""
     return value is not False and value not in (None, "", (), [])
 
 
@@ -92,35 +92,43 @@ class Filter:
     duplicates_of: str | None = None
 
     def __post_init__(self) -> None:
-        chosen = {name: own for name, own in checked(Filters, self.given).items() if is_set(own)}
+        chosen = {
+            name: value for name, value in checked(Filters, self.given).items() if is_set(value)
+        }
         object.__setattr__(self, "given", chosen)
 
     def __bool__(self) -> bool:
         return bool(self.given) or self.ids is not None or self.duplicates_of is not None
 
     def without(self, *names: str) -> "Filter":
-        kept = {name: value for name, value in self.given.items() if name not in names}
-        return replace(self, given=cast(Filters, kept))
+        remaining = {name: value for name, value in self.given.items() if name not in names}
+        return replace(self, given=cast(Filters, remaining))
 
     @property
     def across_topics(self) -> "Filter":
-        """For shares, which would all be 1 within one topic. `topic_ids` then chooses the rows to show."""
+        """This filter without its topic and theme.
+
+        Shares are computed with it, since within one topic they would all be 1. `topic_ids` then
+        chooses the rows to show.
+        """
         return self.without("topic", "theme")
 
     def topic_ids(self, transaction: Transaction, collection: Collection) -> set[int] | None:
-        """The topics that it keeps, or None for all."""
+        """Returns the ids of the topics that pass the filter, or None if all do."""
         topic, theme = self.given.get("topic"), self.given.get("theme")
         if topic:
             require_topic(transaction, collection, topic)
         if theme is None:
             return None if topic is None else {topic}
         return {
-            own for own in _topics_of_theme(transaction, collection, theme) if topic in (None, own)
+            topic_id
+            for topic_id in _topics_of_theme(transaction, collection, theme)
+            if topic in (None, topic_id)
         }
 
     @property
     def order(self) -> list[ColumnElement[int]]:
-        """For sorting documents as `ids` lists them."""
+        """The sort keys that put documents in the order of `ids`."""
         if not self.ids:
             return []
         return [func.array_position(literal(list(self.ids), ARRAY(Text)), documents.c.id)]
@@ -134,7 +142,10 @@ class Filter:
         """A condition on `tables.documents`, which includes being in the collection."""
         passes = and_(
             true(),
-            *(CONDITIONS[name](transaction, collection, own) for name, own in self.given.items()),
+            *(
+                CONDITIONS[name](transaction, collection, value)
+                for name, value in self.given.items()
+            ),
         )
         if self.duplicates_of is not None:
             keeper = transaction.value(
@@ -160,11 +171,11 @@ class Filter:
                 select(exists().where(collection.owns(documents), test.condition))
             ):
                 values = fields.commonest_values(
-                    transaction, collection, test.field, _VALUES_NAMED + 1
+                    transaction, collection, test.field, _MAX_HINT_VALUES + 1
                 )
-                named = [value[:40] for value in values[:_VALUES_NAMED]] + ["…"] * len(
-                    values[_VALUES_NAMED:]
-                )
+                named = [value[:40] for value in values[:_MAX_HINT_VALUES]]
+                if len(values) > _MAX_HINT_VALUES:
+                    named.append("…")
                 hints.append(
                     f"No document has {test.field.name}{test.sign}{' or '.join(test.values)}. "
                     + (f"Its values are: {', '.join(named)}." if named else "It is always empty.")
@@ -190,19 +201,19 @@ def _has_tag(collection: Collection, *conditions: Condition) -> Condition:
 
 
 def _topics_of_theme(transaction: Transaction, collection: Collection, theme_id: int) -> list[int]:
-    found = transaction.column(
+    topic_ids = transaction.column(
         select(topics.c.topic_id).where(
             collection.owns(topics),
             topics.c.theme_id == literal(theme_id, BigInteger),
             topics.c.is_live & ~topics.c.is_hidden,
         )
     )
-    if not found:
+    if not topic_ids:
         raise NotFound(
             f"There is no theme {theme_id} in '{collection.name}' now.",
             "`store topics` lists them.",
         )
-    return found
+    return topic_ids
 
 
 def require_topic(transaction: Transaction, collection: Collection, topic_id: int) -> None:
@@ -215,16 +226,16 @@ def require_topic(transaction: Transaction, collection: Collection, topic_id: in
 
 
 def require_tag(transaction: Transaction, collection: Collection, name: str) -> int:
-    """Its id."""
-    found = transaction.value(
+    """Returns the tag's id, or raises NotFound."""
+    tag_id = transaction.value(
         select(tags.c.tag_id).where(collection.owns(tags), tags.c.name == name)
     )
-    if found is None:
+    if tag_id is None:
         raise NotFound(
             f"There is no tag '{name}' in '{collection.name}'.",
             "`store tags` lists them, and `store tag NAME --like TEXT` makes one.",
         )
-    return int(found)
+    return int(tag_id)
 
 
 def moment(option: str, value: date | str) -> datetime:
