@@ -19,7 +19,7 @@ from store.readers.options import IngestOptions, listed
 from store.readers.query import read_rows
 from store.readers.table import Record, Reject, Table
 
-_LOCK_WAIT = "200ms"  # then other tables get their turn
+_LOCK_WAIT = "200ms"  # after this, the worker goes on to other tables
 _DIGEST = "store row digest"
 # `store.add` is documented to replace any document with its id.
 ADDED = IngestOptions(text="text", id="id", date="created_at", source=SQL_SOURCE, replace=True)
@@ -42,7 +42,11 @@ class Rows:
 
 @contextmanager
 def reading_table(transaction: Transaction) -> Iterator[None]:
-    """For reading a followed table. It lets go of the table at the end, so no ALTER waits for our commit."""
+    """Sets up a read-only savepoint for reading a followed table.
+
+    It is rolled back at the end, which releases the table's lock, so that no ALTER waits for our
+    commit.
+    """
     try:
         with transaction.driver.transaction(force_rollback=True):
             transaction.execute(
@@ -50,7 +54,7 @@ def reading_table(transaction: Transaction) -> Iterator[None]:
                    set local transaction_read_only = on"""  # both are for the condition of --only
             )
             transaction.set("lock_timeout", _LOCK_WAIT)
-            transaction.set("row_security", "off")  # hidden rows must not pass for deleted
+            transaction.set("row_security", "off")  # or hidden rows would look deleted
             yield
     except errors.ProgrammingError as error:  # these name columns and rights, but quote no value
         raise UnreadableTable(
@@ -105,7 +109,10 @@ def digest(linked: LinkedTable) -> sql.Composed:
 
 
 def document_id(linked: LinkedTable | None, queued_id: str) -> str:
-    """A key is queued as the table has it. Its document's id has no spaces around it, as after an ingest."""
+    """Returns the document id for a queued id.
+
+    A key is queued as the table has it, so surrounding spaces are stripped here, as an ingest does.
+    """
     prefix = linked.link.prefix if linked and queued_id.startswith(linked.link.prefix) else ""
     return prefix + (queued_id.removeprefix(prefix).strip() or queued_id.removeprefix(prefix))
 
@@ -120,13 +127,13 @@ def _keys(linked: LinkedTable, entries: Sequence[Entry]) -> set[str]:
 def ids_in_table(
     transaction: Transaction, linked: LinkedTable, entries: Sequence[Entry]
 ) -> set[str]:
-    """The ids of those of the entries' documents that have a row."""
+    """Returns the ids of the entries' documents that have a row in the table."""
     assert linked.table
     wanted = linked.table.has_key(linked.id_column, _keys(linked, entries))
     try:
         with reading_table(transaction):
-            found = transaction.driver.execute(select_from(linked, [key(linked)], wanted))
-            return {document_id(linked, linked.link.prefix + row_key) for (row_key,) in found}
+            cursor = transaction.driver.execute(select_from(linked, [key(linked)], wanted))
+            return {document_id(linked, linked.link.prefix + row_key) for (row_key,) in cursor}
     except UnreadableTable:
         if not linked.link.options.only:
             raise
@@ -148,16 +155,16 @@ def from_table(
         (sql.SQL("{} as {}").format(value, sql.Identifier(name)) for name, value in values.items()),
         linked.table.has_key(linked.id_column, keys),
     )
-    found = []
+    table_rows = []
     with reading_table(transaction), read_rows(transaction.driver, query) as table:
         for record in table.records:
             if isinstance(record, Reject):
                 raise StoreError(record.reason)
             if record.values[str(link.options.id)] in keys:
-                found.append(record.values)
+                table_rows.append(record.values)
     order = {entry.id.removeprefix(link.prefix): index for index, entry in enumerate(entries)}
-    found.sort(key=lambda row: order.get(row[str(link.options.id)], -1))
-    return _spooled(link.source, link.options, found, spool)
+    table_rows.sort(key=lambda row: order.get(row[str(link.options.id)], -1))
+    return _spooled(link.source, link.options, table_rows, spool)
 
 
 def from_sql(queue: Queue, entries: Sequence[Entry], spool: Spool) -> Rows:
@@ -166,19 +173,19 @@ def from_sql(queue: Queue, entries: Sequence[Entry], spool: Spool) -> Rows:
     return _spooled(SQL_SOURCE, ADDED, payloads, spool)
 
 
-def _spooled(source: str, options: IngestOptions, found: list[Row], spool: Spool) -> Rows:
-    keys, prefix = [row[str(options.id)] for row in found], options.id_prefix or ""
+def _spooled(source: str, options: IngestOptions, source_rows: list[Row], spool: Spool) -> Rows:
+    keys, prefix = [row[str(options.id)] for row in source_rows], options.id_prefix or ""
     rows, records = Rows(), []
     exact_counts, counts = Counter(keys), Counter(row_key.strip() for row_key in keys)
-    for line, (row_key, row) in enumerate(zip(keys, found, strict=True)):
+    for line, (row_key, row) in enumerate(zip(keys, source_rows, strict=True)):
         # Of "a" and "a ", the first is stored, and the second is set aside under its own spelling.
-        has_rival = row_key != row_key.strip() and counts[row_key.strip()] > 1
-        rows.ids[line] = id_ = prefix + (row_key if has_rival else row_key.strip() or row_key)
+        collides = row_key != row_key.strip() and counts[row_key.strip()] > 1
+        rows.ids[line] = id_ = prefix + (row_key if collides else row_key.strip() or row_key)
         if _DIGEST in row:
             rows.digests[id_] = row.pop(_DIGEST)
         if not row_key.strip():
             rows.unusable[id_] = "its id is blank, so its changes could not be followed"
-        elif has_rival or exact_counts[row_key] > 1:
+        elif collides or exact_counts[row_key] > 1:
             rows.unusable[id_] = "several rows have its id"
         elif objects := [name for name in listed(options.text) if _is_object(row, name)]:
             rows.unusable[id_] = (
@@ -191,7 +198,7 @@ def _spooled(source: str, options: IngestOptions, found: list[Row], spool: Spool
 
 
 def _is_object(row: Row, name: str) -> bool:
-    """The fields of an object are read as columns of their own."""
+    """Whether the column held a JSON object, whose fields are read as columns named "name.field"."""
     return name not in row and any(column.startswith(f"{name}.") for column in row)
 
 
