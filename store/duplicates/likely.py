@@ -18,7 +18,7 @@ from store.duplicates.results import DuplicateSettings
 from store.duplicates.weights import sample_weights
 from store.support.arrays import Array, spans
 
-_GROWTH = 1.25  # after this much, words' weights have drifted, and every document is ranked again
+_GROWTH = 1.25  # after growth by this factor, term weights have drifted, so all are ranked again
 _PAIRS = staging_table("likely_pairs", *list(tables.likely.c)[1:])
 _ROW, _DECISION = tables.likely.c, tables.decisions.c
 
@@ -30,13 +30,13 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Found:
+class Ranking:
     # The documents that were ranked, by `seq`; None for all.
     ranked: Array | None
     pairs: list[tuple[int, int, float]]
 
 
-class LikelyDuplicates(Analysis[Settings, Found]):
+class LikelyDuplicates(Analysis[Settings, Ranking]):
     kind = "likely"
     command = "find-dupes --likely"
     settings_type = Settings
@@ -44,14 +44,14 @@ class LikelyDuplicates(Analysis[Settings, Found]):
     def depends_on(self, settings: Settings) -> Set[str]:
         return docs.aspects(settings.within) | {changes.DECIDED}
 
-    def compute(self, job: Job[Settings]) -> Outcome[Found]:
+    def compute(self, job: Job[Settings]) -> Outcome[Ranking]:
         snapshot, collection = job.snapshot, job.collection
         documents = docs.read_documents(
             snapshot, collection, DuplicateSettings(**vars(job.settings))
         )
         documents = documents[np.argsort(documents["key"], kind="stable")]
         if len(documents) < 2:
-            return Outcome(Found(None, []), {"ranked_among": 0})
+            return Outcome(Ranking(None, []), {"ranked_among": 0})
         seqs, (starts, ends) = documents["seq"], _ranges(documents, job.settings)
         among = job.last.facts["ranked_among"] if job.last and job.continues else 0
         is_whole = len(documents) > _GROWTH * among or job.changed.has(changes.MODEL)
@@ -70,17 +70,19 @@ class LikelyDuplicates(Analysis[Settings, Found]):
                 ranker.matches(rows),
                 [(max(pair), min(pair)) for pair in pairs if min(pair) >= 0],
             )
-        found = list(zip(seqs[newer].tolist(), seqs[older].tolist(), scores.tolist(), strict=True))
+        scored_pairs = list(
+            zip(seqs[newer].tolist(), seqs[older].tolist(), scores.tolist(), strict=True)
+        )
         return Outcome(
-            Found(None if is_whole else seqs[rows], found),
+            Ranking(None if is_whole else seqs[rows], scored_pairs),
             {"ranked_among": len(seqs) if is_whole else among},
         )
 
-    def stage(self, transaction: Transaction, collection: Collection, result: Found) -> None:
+    def stage(self, transaction: Transaction, collection: Collection, result: Ranking) -> None:
         transaction.stage(_PAIRS, result.pairs)
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: Found, run_id: int
+        self, transaction: Transaction, collection: Collection, result: Ranking, run_id: int
     ) -> None:
         if result.ranked is None:
             collections.clear(transaction, collection, tables.likely)
@@ -127,17 +129,20 @@ def forget_different(transaction: Transaction, collection: Collection) -> None:
 
 
 def _ranges(documents: Array, settings: Settings) -> tuple[Array, Array]:
-    """For documents in order of key and age: the first that each may pair with, and the one after the last."""
+    """Returns the start and the exclusive end of the rows that each document may pair with.
+
+    `documents` must be sorted by key and then by age.
+    """
     starts, ends = (
         np.searchsorted(documents["key"], documents["key"], side) for side in ("left", "right")
     )
     if settings.within_days is not None:
         window = int(settings.within_days * docs.MICROSECONDS_PER_DAY)
         for start in np.unique(starts).tolist():
-            own = slice(start, int(ends[start]))
-            times = documents["time"][own]
-            starts[own] = start + np.searchsorted(times, times - window)
-            ends[own] = start + np.searchsorted(times, times + window, "right")
+            group = slice(start, int(ends[start]))
+            times = documents["time"][group]
+            starts[group] = start + np.searchsorted(times, times - window)
+            ends[group] = start + np.searchsorted(times, times + window, "right")
     return starts, ends
 
 
@@ -153,16 +158,20 @@ def _ranker(job: Job[Settings], documents: Array, starts: Array, ends: Array) ->
 
 
 def _out_of_date(job: Job[Settings], ranker: Ranker, seqs: Array, starts: Array) -> Array:
-    """The rows that changed, lost an original, or are close to a changed one that may now be theirs."""
+    """Returns the rows to rank again.
+
+    These changed, lost an original, or are close to an older changed row that may now be their
+    original.
+    """
     changed = np.flatnonzero(
         np.isin(seqs, job.changed.of(*docs.aspects(job.settings.within), changes.DECIDED))
     )
     stored, counts = job.snapshot.integers(
         select(_ROW.seq, func.count()).where(job.collection.owns(tables.likely)).group_by(_ROW.seq)
     )
-    have = np.zeros(len(seqs), np.int64)
-    _, rows, found = np.intersect1d(seqs, stored, return_indices=True)
-    have[rows] = counts[found]
-    lacking = np.flatnonzero(have < np.minimum(ORIGINALS, np.arange(len(seqs)) - starts))
+    original_counts = np.zeros(len(seqs), np.int64)
+    _, rows, stored_rows = np.intersect1d(seqs, stored, return_indices=True)
+    original_counts[rows] = counts[stored_rows]
+    lacking = np.flatnonzero(original_counts < np.minimum(ORIGINALS, np.arange(len(seqs)) - starts))
     near = ranker.matches(changed).anywhere
     return np.unique(np.concatenate([changed, lacking, near[near > changed[:, None]]]))

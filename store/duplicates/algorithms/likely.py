@@ -20,13 +20,13 @@ from store.text.tfidf import document_frequencies, smoothed_idf, tfidf
 ORIGINALS = 5  # for each document
 CHARACTERS_READ = 2000  # of each text
 _TITLE_CHARACTERS = 200
-# Meaning and words count 1 each. It is round, since few marked pairs exist to choose on.
+# Meaning and words count 1 each. This is a round number, since few marked pairs exist to tune it.
 _TITLE_WEIGHT = 0.5
-_BACKGROUND = 5  # a pair is measured against the next best scores, this many
-_COLUMNS = 2**20  # terms are hashed into so many
-_KEPT = 10  # older candidates of a document, since some may have been marked as different
+_BACKGROUND = 5  # how many of the next best scores a pair is measured against
+_COLUMNS = 2**20  # terms are hashed into this many columns
+_OLDER_CANDIDATES = 10  # more than ORIGINALS, since some may have been marked as different
 _EXACT_UP_TO = 8000  # partners; among more, candidates come from cells and rare words
-_EXACT_PAIRS = 200_000_000  # so few are compared in seconds, whatever their ranges
+_EXACT_PAIRS = 200_000_000  # this many are compared exactly in seconds, whatever their ranges
 _PROBES = 8  # cells that a document is looked for in
 _RARE = 50  # documents; a word in more of them proposes no candidate
 _RARE_SHARE = 0.01  # of the documents; in `check`, a commoner term proposes no candidate
@@ -65,14 +65,20 @@ class Weights:
         """The text's rare terms, the rarest first."""
         terms = search_terms(text)
         counts = self.frequencies[_columns(terms)]
-        most = 2 + _RARE_SHARE * self.documents
-        return [terms[at] for at in np.argsort(counts, kind="stable") if counts[at] <= most]
+        max_frequency = 2 + _RARE_SHARE * self.documents
+        return [
+            terms[index]
+            for index in np.argsort(counts, kind="stable")
+            if counts[index] <= max_frequency
+        ]
 
     def centre(self, vectors: Array) -> Array:
         return unit(vectors - self.mean)
 
     def words(self, texts: Sequence[str]) -> Any:
-        """For each prepared text, its weighted terms beside those of its first line."""
+        """Returns a sparse row for each prepared text: the TF-IDF of the text, then of its first
+        line.
+        """
         titles = (text.partition("\n")[0][:_TITLE_CHARACTERS] for text in texts)
         whole, title = (tfidf(_term_matrix(part), self.idf) for part in (texts, titles))
         return scipy.sparse.hstack([whole, np.float32(_TITLE_WEIGHT**0.5) * title], "csr")
@@ -80,7 +86,7 @@ class Weights:
 
 @dataclass(frozen=True)
 class Matches:
-    """For some rows, best first: the older partners with their scores, and the same among all partners."""
+    """The best partners of some rows and their scores, best first: among older rows, and among all."""
 
     older: Array
     older_scores: Array
@@ -98,43 +104,49 @@ class Ranker:
         self._words = scipy.sparse.vstack(words, "csr")
 
     def matches(self, rows: Array) -> Matches:
-        """`rows` ascend."""
-        found = Matches(
+        """Returns the best partners of `rows`, which must be in ascending order."""
+        result = Matches(
             *(
                 np.full((len(rows), width), fill)
-                for width in (_KEPT, _BACKGROUND + 1)
+                for width in (_OLDER_CANDIDATES, _BACKGROUND + 1)
                 for fill in (0, _NONE)
             )
         )
         partners = self._ends[rows] - self._starts[rows]
         is_exact = (partners <= _EXACT_UP_TO) | (partners.sum() <= _EXACT_PAIRS)
-        for places, search in (
-            (np.flatnonzero(is_exact), self._exactly),
-            (np.flatnonzero(~is_exact), self._roughly),
+        for positions, search in (
+            (np.flatnonzero(is_exact), self._exact_scores),
+            (np.flatnonzero(~is_exact), self._approximate_scores),
         ):
-            for span, columns, scores in search(rows[places]) if len(places) else ():
-                own = rows[places[span]][:, None]
+            for span, columns, scores in search(rows[positions]) if len(positions) else ():
+                query_rows = rows[positions[span]][:, None]
                 scores[
-                    (columns == own) | (columns < self._starts[own]) | (columns >= self._ends[own])
+                    (columns == query_rows)
+                    | (columns < self._starts[query_rows])
+                    | (columns >= self._ends[query_rows])
                 ] = _NONE
                 for ids, values, ranked in (
-                    (found.older, found.older_scores, np.where(columns < own, scores, _NONE)),
-                    (found.anywhere, found.scores, scores),
+                    (
+                        result.older,
+                        result.older_scores,
+                        np.where(columns < query_rows, scores, _NONE),
+                    ),
+                    (result.anywhere, result.scores, scores),
                 ):
                     best = top_columns(ranked, min(ids.shape[1], ranked.shape[1]))
-                    ids[places[span], : best.shape[1]] = np.take_along_axis(
+                    ids[positions[span], : best.shape[1]] = np.take_along_axis(
                         np.broadcast_to(columns, ranked.shape), best, 1
                     )
-                    values[places[span], : best.shape[1]] = np.take_along_axis(ranked, best, 1)
-        return found
+                    values[positions[span], : best.shape[1]] = np.take_along_axis(ranked, best, 1)
+        return result
 
-    def _exactly(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
+    def _exact_scores(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
         def block(_: None, span: slice) -> tuple[slice, Array, Array]:
-            own = rows[span]
-            among = slice(int(self._starts[own].min()), int(self._ends[own].max()))
+            query_rows = rows[span]
+            among = slice(int(self._starts[query_rows].min()), int(self._ends[query_rows].max()))
             scores = (
-                self._points[own] @ self._points[among].T
-                + (self._words[among] @ self._words[own].T).toarray().T
+                self._points[query_rows] @ self._points[among].T
+                + (self._words[among] @ self._words[query_rows].T).toarray().T
             )
             return span, np.arange(among.start, among.stop)[None], scores
 
@@ -143,7 +155,7 @@ class Ranker:
             block, None, spans(len(rows), int(np.clip(4_000_000 // widest, 8, 256)))
         )
 
-    def _roughly(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
+    def _approximate_scores(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
         by_meaning = self._near_in_cells(rows)
         rare = self._words[
             :, np.flatnonzero(np.isin(document_frequencies(self._words), np.arange(2, _RARE + 1)))
@@ -151,31 +163,31 @@ class Ranker:
         by_term = rare.T.tocsr()
 
         def block(_: None, span: slice) -> tuple[slice, Array, Array]:
-            own = rows[span]
-            shared = (rare[own] @ by_term).tocoo()
-            is_partner = (shared.col < own[shared.row]) & (
-                shared.col >= self._starts[own][shared.row]
+            query_rows = rows[span]
+            shared = (rare[query_rows] @ by_term).tocoo()
+            is_partner = (shared.col < query_rows[shared.row]) & (
+                shared.col >= self._starts[query_rows][shared.row]
             )
-            places, others, values = (
+            positions, others, values = (
                 shared.row[is_partner],
                 shared.col[is_partner],
                 shared.data[is_partner],
             )
-            order = np.lexsort((-values, places))
-            ranks = np.arange(len(order)) - np.searchsorted(places[order], places[order])
-            by_words = np.repeat(own[:, None], _KEPT, axis=1)
-            by_words[places[order][ranks < _KEPT], ranks[ranks < _KEPT]] = others[order][
-                ranks < _KEPT
-            ]
+            order = np.lexsort((-values, positions))
+            ranks = np.arange(len(order)) - np.searchsorted(positions[order], positions[order])
+            by_words = np.repeat(query_rows[:, None], _OLDER_CANDIDATES, axis=1)
+            by_words[
+                positions[order][ranks < _OLDER_CANDIDATES], ranks[ranks < _OLDER_CANDIDATES]
+            ] = others[order][ranks < _OLDER_CANDIDATES]
 
             columns = np.sort(np.column_stack([by_meaning[span], by_words]), axis=1)
             words = (
-                self._words[np.repeat(own, columns.shape[1])]
+                self._words[np.repeat(query_rows, columns.shape[1])]
                 .multiply(self._words[columns.ravel()])
                 .sum(axis=1)
             )
             scores = np.einsum(
-                "ij,ikj->ik", self._points[own], self._points[columns]
+                "ij,ikj->ik", self._points[query_rows], self._points[columns]
             ) + words.reshape(columns.shape)
             scores[:, 1:][columns[:, 1:] == columns[:, :-1]] = _NONE
             return span, columns, scores
@@ -193,60 +205,66 @@ class Ranker:
             ]
         )
         members = positions_by_value(probes[:, 0])
-        widths = 2 * _KEPT, _BACKGROUND
-        found = [
+        widths = 2 * _OLDER_CANDIDATES, _BACKGROUND
+        nearest = [
             (
                 np.repeat(rows[:, None], width, axis=1),
                 np.full((len(rows), width), _NONE, np.float32),
             )
             for width in widths
         ]
-        for cell, asking in positions_by_value(probes[rows].ravel()).items():
-            # Very many copies can share a cell, and its oldest ones stand for the rest.
+        for cell, probe_positions in positions_by_value(probes[rows].ravel()).items():
+            # Very many copies can share a cell, and only its oldest members are compared.
             others = members.get(cell, rows[:0])[:_EXACT_UP_TO]
-            for span in spans(len(asking) * bool(len(others)), 512):
-                places = asking[span] // probes.shape[1]
-                own = rows[places][:, None]
-                cosines = points[own[:, 0]] @ points[others].T
+            if not len(others):
+                continue
+            for span in spans(len(probe_positions), 512):
+                positions = probe_positions[span] // probes.shape[1]
+                query_rows = rows[positions][:, None]
+                cosines = points[query_rows[:, 0]] @ points[others].T
                 sides = (
-                    (others < own) & (others >= self._starts[own]),
-                    (others > own) & (others < self._ends[own]),
+                    (others < query_rows) & (others >= self._starts[query_rows]),
+                    (others > query_rows) & (others < self._ends[query_rows]),
                 )
-                for (ids, values), side in zip(found, sides, strict=True):
-                    merged = np.column_stack([values[places], np.where(side, cosines, _NONE - 1)])
+                for (ids, values), side in zip(nearest, sides, strict=True):
+                    merged = np.column_stack(
+                        [values[positions], np.where(side, cosines, _NONE - 1)]
+                    )
                     best = np.argpartition(merged, -ids.shape[1], axis=1)[:, -ids.shape[1] :]
                     candidates = np.column_stack(
-                        [ids[places], np.broadcast_to(others, cosines.shape)]
+                        [ids[positions], np.broadcast_to(others, cosines.shape)]
                     )
-                    ids[places], values[places] = (
+                    ids[positions], values[positions] = (
                         np.take_along_axis(part, best, 1) for part in (candidates, merged)
                     )
-        return np.column_stack([ids for ids, _ in found])
+        return np.column_stack([ids for ids, _ in nearest])
 
     def originals(
-        self, rows: Array, found: Matches, excluded: Sequence[tuple[int, int]]
+        self, rows: Array, matches: Matches, excluded: Sequence[tuple[int, int]]
     ) -> tuple[Array, Array, Array]:
-        """Rows, their best originals, and scores. `found` are the rows' matches; `excluded` has the newer row first.
+        """Returns three parallel arrays: rows, their best originals, and the scores of those pairs.
 
-        Documents on one form, or on a common subject, resemble many others. So a score is how far the pair
-        stands out from the newer document's next best matches.
+        `matches` belongs to `rows`. Each pair in `excluded` has the newer row first.
+
+        Documents written on one form, or about a common subject, resemble many others. So a score
+        is how far the pair stands out from the newer document's next best matches.
         """
-        best_scores = np.maximum(found.scores, 0)
-        # The pair itself is left out of the mean, or else the last of the best is.
-        left_out = np.maximum(found.older_scores, best_scores[:, -1:])
+        best_scores = np.maximum(matches.scores, 0)
+        # The mean leaves out the pair's score if it is among the best, and otherwise the lowest.
+        left_out = np.maximum(matches.older_scores, best_scores[:, -1:])
         background = (best_scores.sum(axis=1, keepdims=True) - left_out) / _BACKGROUND
-        scores = (found.older_scores - background) / (2 + _TITLE_WEIGHT)
-        own = np.broadcast_to(rows[:, None], found.older.shape)
+        scores = (matches.older_scores - background) / (2 + _TITLE_WEIGHT)
+        newer = np.broadcast_to(rows[:, None], matches.older.shape)
         is_excluded = np.isin(
-            own * len(self._points) + found.older,
+            newer * len(self._points) + matches.older,
             [new * len(self._points) + old for new, old in excluded],
         )
-        scores[(found.older_scores <= _NONE) | is_excluded] = _NONE
+        scores[(matches.older_scores <= _NONE) | is_excluded] = _NONE
         best = top_columns(scores, ORIGINALS)
-        own, older, scores = (
-            np.take_along_axis(part, best, 1) for part in (own, found.older, scores)
+        newer, older, scores = (
+            np.take_along_axis(part, best, 1) for part in (newer, matches.older, scores)
         )
-        return own[scores > _NONE], older[scores > _NONE], scores[scores > _NONE]
+        return newer[scores > _NONE], older[scores > _NONE], scores[scores > _NONE]
 
 
 def originals_of_last(
