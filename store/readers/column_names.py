@@ -8,12 +8,12 @@ from functools import lru_cache
 from store.readers.options import IngestOptions, listed
 from store.text.field_names import name_as_words
 
-_THINGS = (
+_DOCUMENT_NOUNS = (
     "ticket issue document doc review feedback message comment tweet case response post".split()
 )
 _BODIES = """body content message description comment comments review feedback summary question query
     sentence document complaint fulltext 내용 본문 텍스트 리뷰 문의내용 टिप्पणी विवरण पाठ संदेश""".split()
-_BODIES += [thing + part for thing in _THINGS for part in ("text", "body", "description")]
+_BODIES += [noun + part for noun in _DOCUMENT_NOUNS for part in ("text", "body", "description")]
 _TITLES = ["title", "subject", "제목"]
 _TEXTS = {"text", *_BODIES, *_TITLES}
 # Under a title, these are the body, and other free text is a reply to it.
@@ -22,25 +22,25 @@ _TITLE_WORDS = {*_TITLES, "summary", "headline", "शीर्षक", "वि�
 _DATE_WORDS = re.compile(
     r"date|time|stamp|(?<![a-z])(?:ts|dt|at|on|day|when)(?![a-z])|creat|일시|날짜|일자|일$|दिनांक|तारीख"
 )
-_OF_CREATION = re.compile(
+_CREATION_DATE = re.compile(
     r"creat|record|submit|open|post|sent|receiv|publish|report|review|작성|등록|접수"
 )
-_OF_SOMETHING_ELSE = re.compile(
+_UNRELATED_DATE = re.compile(
     r"birth|dob|due|expir|valid|until|deadline|user|account|member|join|생년"
 )
 # In order of preference.
 ID_RANKS = (
     ["id"],
-    *([thing + part] for thing in _THINGS for part in ("id", "key", "number", "no")),
+    *([noun + part] for noun in _DOCUMENT_NOUNS for part in ("id", "key", "number", "no")),
     ["uuid", "guid", "번호"],
 )
-_OTHER_IDS = {"uid"} | {thing + part for thing in _THINGS for part in ("uid", "uuid", "guid")}
+_OTHER_IDS = {"uid"} | {noun + part for noun in _DOCUMENT_NOUNS for part in ("uid", "uuid", "guid")}
 DATE_RANKS = (
     "createdat created createdon createddate datecreated creationdate createdtime".split(),
     "date timestamp datetime 날짜 작성일 등록일 दिनांक तारीख".split(),
     "submittedat submitted openedat opened receivedat datereceived publishedat".split(),
 )
-# Matched against a name's words. "password_hash" is one, but "password_changed_at" is not.
+# Matched against a name's words. "password_hash" is a secret, but "password_changed_at" is not.
 _SECRET = re.compile(
     r"""(?:^|[ ])(?:pass[ ]?(?:word|wd|phrase|code)|pwd|secret|token|credentials?|salt|t?otp|cv[vc]
         |(?:api|access|private|secret|signing|encryption|auth|session|license)[ ]?keys?
@@ -48,7 +48,7 @@ _SECRET = re.compile(
         (?:[ ]?(?:hash|hashed|digest|encrypted|enc|ciphertext|salt|seed|value|confirmation))*$""",
     re.X,
 )
-_LONGEST_NAME = 200  # a longer cell is data
+_MAX_NAME_LENGTH = 200  # a longer cell is data, not a column's name
 
 
 def plain(name: str) -> str:
@@ -57,7 +57,7 @@ def plain(name: str) -> str:
 
 def role_of(name: str, options: IngestOptions) -> str | None:
     """What a column of this name would be taken for: text, id, date, or other if an option names it."""
-    spelling = plain(name) if len(name) < _LONGEST_NAME else ""
+    spelling = plain(name) if len(name) < _MAX_NAME_LENGTH else ""
     text_ranks = [list(map(plain, listed(options.text)))] if options.text else [list(_TEXTS)]
     for role, ranks in (("text", text_ranks), ("id", ID_RANKS), ("date", DATE_RANKS)):
         if any(spelling in rank for rank in ranks):
@@ -79,7 +79,10 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
 def is_title(name: str) -> bool:
     *before, last = name_as_words(name).split(" ")
     return last in _TITLE_WORDS and (
-        not before or before[-1] in _THINGS or "." in name or before[-1] in ("email", "mail")
+        not before
+        or before[-1] in _DOCUMENT_NOUNS
+        or "." in name
+        or before[-1] in ("email", "mail")
     )
 
 
@@ -89,8 +92,10 @@ def is_body(name: str) -> bool:
 
 @lru_cache(4096)
 def is_secret(name: str) -> bool:
-    """Also for a field within one, such as "credentials.user"."""
-    return any(_SECRET.search(name_as_words(part[-_LONGEST_NAME:])) for part in name.split("."))
+    """Whether a column holds passwords or keys, or is nested in one that does, as
+    "credentials.user" is.
+    """
+    return any(_SECRET.search(name_as_words(part[-_MAX_NAME_LENGTH:])) for part in name.split("."))
 
 
 def is_rare_id(name: str) -> bool:
@@ -102,9 +107,7 @@ def hints_at_date(name: str) -> bool:
 
 
 def date_preference(name: str) -> int:
-    """1 for when the document came into being, -1 for the date of something else, and otherwise 0."""
+    """Returns 1 if the name suggests a creation date, -1 if an unrelated date, and otherwise 0."""
     return (
-        -1
-        if _OF_SOMETHING_ELSE.search(plain(name))
-        else int(bool(_OF_CREATION.search(plain(name))))
+        -1 if _UNRELATED_DATE.search(plain(name)) else int(bool(_CREATION_DATE.search(plain(name))))
     )
