@@ -24,7 +24,7 @@ class Hidden:
     known_names: Callable[[str], Iterable[Detail]] = lambda _: ()
 
 
-# Dates, amounts and most order numbers stay under the first two, because a reader needs them.
+# The first two leave dates, amounts and most order numbers visible, because a reader needs them.
 CONTACT_AND_PAYMENT = Hidden(
     frozenset({Kind.EMAIL, Kind.PHONE, Kind.CARD, Kind.BANK_ACCOUNT, Kind.NATIONAL_ID})
 )
@@ -40,23 +40,27 @@ _INTRODUCTION = re.compile(
 
 
 def details(text: str, hidden: Hidden) -> list[Detail]:
-    """In order. Details that overlap become one, of the longest one's kind."""
+    """Returns the personal details in the text, in order.
+
+    Overlapping details are merged into one, which has the kind of the longest.
+    """
     if not hidden.kinds:
         return []
     decoded = Decoded(text)
     merged: list[Detail] = []
     longest = 0
-    for own in sorted(
-        _detect(decoded.text, hidden), key=lambda own: (own.start, -own.end, own.kind.value)
+    for detail in sorted(
+        _detect(decoded.text, hidden),
+        key=lambda detail: (detail.start, -detail.end, detail.kind.value),
     ):
-        if merged and own.start < merged[-1].end:
+        if merged and detail.start < merged[-1].end:
             start, end, kind = merged.pop()
-            if own.end - own.start > longest:
-                kind, longest = own.kind, own.end - own.start
-            merged.append(Detail(start, max(end, own.end), kind))
+            if detail.end - detail.start > longest:
+                kind, longest = detail.kind, detail.end - detail.start
+            merged.append(Detail(start, max(end, detail.end), kind))
         else:
-            merged.append(own)
-            longest = own.end - own.start
+            merged.append(detail)
+            longest = detail.end - detail.start
     return [
         Detail(decoded.as_written(start), decoded.as_written(end), kind)
         for start, end, kind in merged
@@ -67,18 +71,21 @@ def _detect(plain: str, hidden: Hidden) -> list[Detail]:
     # Imported here, since every command loads this package and most of them mask nothing.
     from store.text.masking import forms, introductions, numbers
 
-    found = list(forms.by_form(plain, hidden.kinds))
+    detected = list(forms.by_form(plain, hidden.kinds))
     if Kind.PHONE in hidden.kinds:
-        found += numbers.personal_numbers(plain)
+        detected += numbers.personal_numbers(plain)
     if Kind.NAME in hidden.kinds:
-        found += [*introductions.introduced_names(plain), *hidden.known_names(plain)]
+        detected += [*introductions.introduced_names(plain), *hidden.known_names(plain)]
     if Kind.POSSIBLE_NAME in hidden.kinds:
-        found += introductions.possible_names(plain)
-    return [own for own in found if own.kind in hidden.kinds]
+        detected += introductions.possible_names(plain)
+    return [detail for detail in detected if detail.kind in hidden.kinds]
 
 
 def mask(text: str, hidden: Hidden = CONTACT_AND_PAYMENT, after: str = "") -> str:
-    """Puts the kind of each detail in its place, such as "[phone]". `after` is read as standing before it."""
+    """Replaces each detail with a placeholder for its kind, such as "[phone]".
+
+    `after` is context that the detectors read before the text. It is not returned.
+    """
     whole, pieces, done = after + text, [], len(after)
     for start, end, kind in details(whole, hidden):
         if end > done:
@@ -88,7 +95,7 @@ def mask(text: str, hidden: Hidden = CONTACT_AND_PAYMENT, after: str = "") -> st
 
 
 def mask_all(value: T, hidden: Hidden) -> T:
-    """Every string in a value of dataclasses, lists and dicts."""
+    """Masks every string in nested dataclasses, lists, tuples and dicts."""
     masked: Any = value
     if isinstance(value, str):
         masked = mask(value, hidden)
@@ -98,13 +105,14 @@ def mask_all(value: T, hidden: Hidden) -> T:
         masked = {mask_all(key, hidden): mask_all(item, hidden) for key, item in value.items()}
     elif is_dataclass(value) and not isinstance(value, type):
         masked = replace(
-            value, **{own.name: mask_all(getattr(value, own.name), hidden) for own in fields(value)}
+            value,
+            **{field.name: mask_all(getattr(value, field.name), hidden) for field in fields(value)},
         )
     return cast(T, masked)
 
 
 def mask_field(name: str, value: Any, hidden: Hidden = CONTACT_AND_PAYMENT) -> Any:
-    """A JSON value, which may be a number. The name of its field counts as the words before it."""
+    """Masks a JSON value, which may be a number. The field's name is read as context before it."""
     if isinstance(value, dict):
         return {mask(key, hidden): mask_field(key, item, hidden) for key, item in value.items()}
     if isinstance(value, list):
@@ -116,12 +124,16 @@ def mask_field(name: str, value: Any, hidden: Hidden = CONTACT_AND_PAYMENT) -> A
 
 
 def without_details(text: str) -> str:
-    """Puts a line break in the place of each detail and introduction, so that no phrase runs across it."""
+    """Replaces each detail and self-introduction with a line break, so that no phrase spans it."""
     return PLACEHOLDER.sub("\n", _INTRODUCTION.sub("\n", mask(text, EVERY_KIND)))
 
 
 def without_emails_in_links(text: str) -> str:
-    """Cleaning reduces a link to its words, after which an address in it could not be told from them."""
+    """Removes e-mail addresses and handles from inside links.
+
+    Cleaning reduces a link to its words, after which an address in it could no longer be
+    recognised.
+    """
     if not any(sign in text for sign in "@%&"):
         return text
     pieces, done = [], 0
