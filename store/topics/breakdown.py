@@ -32,40 +32,44 @@ def _counts(
     # Counting before the topics are joined takes half the time.
     counts = select(rows, func.count().label("documents")).group_by(*rows.c).subquery()
     is_shown = collection.owns(topics) & ~topics.c.is_hidden
-    kept = (*topics.c["topic_id", "label"], counts.c.value)
+    group_keys = (*topics.c["topic_id", "label"], counts.c.value)
     return transaction.rows(
-        select(*kept, cast(func.sum(counts.c.documents), Integer).label("documents"))
+        select(*group_keys, cast(func.sum(counts.c.documents), Integer).label("documents"))
         .outerjoin_from(counts, topics, is_shown & (topics.c.topic_id == counts.c.topic_id))
-        .group_by(*kept)
+        .group_by(*group_keys)
     )
 
 
 def counts_by_value(
     transaction: Transaction, collection: Collection, key: str, chosen: Filter
 ) -> list[Row]:
-    """The documents of each `topic_id` and `value`, in all topics. Blank documents are in no share."""
+    """Counts documents by `topic_id` and `value`, ignoring topic filters and blank documents."""
     value = func.nullif(resolve(transaction, collection, key).value, "")
     return _counts(transaction, collection, chosen.across_topics, value)
 
 
 def topics_among(transaction: Transaction, collection: Collection, chosen: Filter) -> list[Topic]:
-    """With the sizes that they have among the chosen documents, in listing order."""
+    """Returns the topics in listing order, with their sizes among the chosen documents."""
     topics = read_topics(transaction, collection)
     if not chosen:
         return topics
     sizes = {
         row["topic_id"]: row["documents"] for row in _counts(transaction, collection, chosen, None)
     }
-    found = [
+    resized = [
         replace(topic, size=sizes[topic.topic_id]) for topic in topics if topic.topic_id in sizes
     ]
-    return in_listing_order(found)
+    return in_listing_order(resized)
 
 
 def breakdown(
     transaction: Transaction, collection: Collection, key: str, chosen: Filter
 ) -> list[Breakdown]:
-    """A filter's topic only chooses the rows, since shares within one topic would all be 1."""
+    """Returns each topic's count, share and lift for each value of `key`.
+
+    A topic filter only chooses which rows are returned, since shares within one topic would all be
+    1.
+    """
     shown = chosen.topic_ids(transaction, collection)
     rows = counts_by_value(transaction, collection, key, chosen)
     of_topic: Counter[int] = Counter()
@@ -74,17 +78,17 @@ def breakdown(
         of_topic[row["topic_id"]] += row["documents"]
         of_value[row["value"]] += row["documents"]
     records = read_records(transaction, collection)
-    found, total = [], of_topic.total()
+    results, total = [], of_topic.total()
     for topic_id, label, value, documents in (row.values() for row in rows):
         if topic_id is not None and (shown is None or topic_id in shown):
             share = documents / of_value[value]
-            found.append(
+            results.append(
                 Breakdown(
                     topic_id, label, value, documents, share, share * total / of_topic[topic_id]
                 )
             )
     return sorted(
-        found,
+        results,
         key=lambda row: (
             records[row.topic_id].section,
             -of_topic[row.topic_id],

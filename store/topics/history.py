@@ -21,7 +21,10 @@ _DOCUMENT = tables.documents.c
 
 
 def record(transaction: Transaction, stored: Stored, revision: Revision, run_id: int) -> int:
-    """Call it before the revision is applied. Returns how many documents it moves."""
+    """Saves what `revision` will change, and returns how many documents it moves.
+
+    Call it before the revision is applied.
+    """
     facts: dict[int, dict[str, Any]] = {}
     wording: dict[int, dict[str, Any]] = {}
     for topic, after in revision.records.items():
@@ -31,15 +34,15 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
             for key, value in asdict(before).items()
             if value != getattr(after, key) or not after.is_live
         }
-        # A name that a person gave is no document's words, so it outlives deletions.
-        own = {
+        # A name that a person gave quotes no document, so it goes in `facts`, which deletions keep.
+        old_wording = {
             key: changed.pop(key)
             for key in _WORDING
             if key in changed and not (key == "label" and before.is_named)
         }
-        facts[topic] = changed | {"had_wording": bool(own)}
-        wording[topic] = own
-    # Until the next run, a name may still have the words of a document that is gone.
+        facts[topic] = changed | {"had_wording": bool(old_wording)}
+        wording[topic] = old_wording
+    # Until the next run, a name may still have the words of a deleted or edited document.
     last_run = stored_results.find(transaction, stored.collection, KIND)
     is_stale = last_run and changes.any_since(
         transaction, stored.collection, last_run.version, {changes.DELETED, changes.TEXT}
@@ -63,7 +66,10 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
 
 
 def reversal(stored: Stored, correction: Row) -> Revision:
-    """Runs and deletions may have come since, so it restores what still exists."""
+    """Returns the revision that undoes a correction.
+
+    Runs and deletions may have happened since, so it restores only what still exists.
+    """
     facts = {int(topic): values for topic, values in correction["earlier"].items()}
     target = correction["parameters"]["topic_id"]
     ended = [
@@ -82,8 +88,10 @@ def reversal(stored: Stored, correction: Row) -> Revision:
         _earlier_topics(stored, correction, target, ended, revived) if correction["seqs"] else None
     )
     present = set(topics.tolist()) if topics is not None else set()
-    # A topic that has ended has no theme, so it comes back into that of the others.
-    theme_id = next(filter(None, (stored.records[own].theme_id for own in (target, *facts))), None)
+    # A topic that has ended has no theme, so on revival it joins the other topics' theme.
+    theme_id = next(
+        filter(None, (stored.records[topic_id].theme_id for topic_id in (target, *facts))), None
+    )
 
     records, events = {}, [Event(topic, "merged", target) for topic in ended]
     for topic, values in facts.items():
@@ -140,8 +148,8 @@ def _earlier_topics(
         )
     )
     rows = np.searchsorted(texts.ids, ids)
-    _, saved, found = np.intersect1d(correction["seqs"], seqs, return_indices=True)
-    earlier, moved = np.array(correction["topic_ids"])[saved], rows[found]
+    _, saved, current = np.intersect1d(correction["seqs"], seqs, return_indices=True)
+    earlier, moved = np.array(correction["topic_ids"])[saved], rows[current]
     # A document that has been edited out of the topic since stays where it is now.
     is_there = topics[moved] == target
     live = [topic for topic, record in stored.records.items() if record.is_live]

@@ -26,7 +26,10 @@ _DOCUMENT = tables.documents.c
 def trending(
     transaction: Transaction, collection: Collection, days: int | None, chosen: Filter
 ) -> Trending:
-    """The last `days` whole days against the `days` before them. The filter's dates move that period."""
+    """Compares each topic's share in the last `days` whole days with the `days` before them.
+
+    The filter's dates, if given, set the recent period instead.
+    """
     shown = chosen.topic_ids(transaction, collection)
     among = chosen.across_topics.without("since", "until").condition(transaction, collection)
     vector_ids, times, passes = transaction.integers(
@@ -104,7 +107,7 @@ def _period(
             numbers.tolist(), np.bincount(day_of, passes[is_dated]), strict=True
         )
     }
-    # An export stops partway through its last day, and today is not over.
+    # The last day is left out by default: an export stops partway through it, or it is today.
     until = moment("--until", chosen.given.get("until") or max(per_day))
     if first := chosen.given.get("since"):
         since = moment("--since", first)
@@ -124,12 +127,13 @@ def _window(per_day: dict[date, int], until: date) -> int:
     span = (until - min(per_day)).days
     fitting = [days for days in _WINDOWS if 2 * days <= span] or [max(1, span // 2)]
 
-    def fewest(days: int) -> int:
+    def smaller_count(days: int) -> int:
         periods: Counter[int] = Counter()
         for day, documents in per_day.items():
             periods[((until - day).days - 1) // days] += documents
         return min(periods[0], periods[1])
 
     return next(
-        (days for days in fitting if fewest(days) >= _WANTED_PER_WINDOW), max(fitting, key=fewest)
+        (days for days in fitting if smaller_count(days) >= _WANTED_PER_WINDOW),
+        max(fitting, key=smaller_count),
     )

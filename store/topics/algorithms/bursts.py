@@ -7,12 +7,11 @@ from store.support.arrays import Array, positions_by_value, unit
 from store.topics.algorithms.partition import link, merge_down
 from store.topics.algorithms.space import NO_TOPIC, directions_of, members_of
 
-_FEWEST = 8  # documents; fewer can be alike by chance
-_MOSTLY_NEW = 0.8  # of a text's nearest documents
-_TIGHT = (
-    0.5  # the members' mean cosine to their centre, which a topic of raw feedback seldom reaches
-)
-KNOWN_SUBJECT = 0.6  # cosine to a topic's centre, from which a burst is only more of that topic
+_MIN_DOCUMENTS = 8  # documents; fewer can be alike by chance
+_MIN_NEW_SHARE = 0.8  # of a text's nearest documents
+# The members' mean cosine to their centre. A topic of raw feedback seldom reaches it.
+_MIN_COHESION = 0.5
+KNOWN_SUBJECT = 0.6  # a burst with at least this cosine to a topic's centre belongs to that topic
 
 
 def find_bursts(
@@ -22,8 +21,8 @@ def find_bursts(
     known = directions_of(points, members_of(np.where(is_new, NO_TOPIC, topics)))
     # Each text and then its neighbours, as far as it takes to have enough documents.
     around = np.column_stack([np.arange(len(points)), neighbours])
-    counted = np.diff(np.minimum(np.cumsum(weights[around], axis=1), _FEWEST), prepend=0)
-    is_seed = is_new & ((counted * is_new[around]).sum(axis=1) >= _MOSTLY_NEW * _FEWEST)
+    counted = np.diff(np.minimum(np.cumsum(weights[around], axis=1), _MIN_DOCUMENTS), prepend=0)
+    is_seed = is_new & ((counted * is_new[around]).sum(axis=1) >= _MIN_NEW_SHARE * _MIN_DOCUMENTS)
     if not known or not is_seed.any():
         return []
     from scipy.sparse.csgraph import connected_components
@@ -35,45 +34,48 @@ def find_bursts(
     )
     seeds = np.flatnonzero(is_seed)
     parts = [
-        seeds[own]
-        for own in positions_by_value(connected_components(linked * linked.T)[1][seeds]).values()
+        seeds[component]
+        for component in positions_by_value(
+            connected_components(linked * linked.T)[1][seeds]
+        ).values()
     ]
-    parts = [own for own in parts if weights[own].sum() >= 3]
+    parts = [part for part in parts if weights[part].sum() >= 3]
     if not parts:
         return []
     centres = np.array(list(known.values()))
     best_known = (points @ centres.T).max(axis=1)
     is_free, bursts = is_new.copy(), []
-    joined = link(unit(np.array([weights[own] @ points[own] for own in parts])), KNOWN_SUBJECT)
+    joined = link(unit(np.array([weights[part] @ points[part] for part in parts])), KNOWN_SUBJECT)
     groups = [
-        np.concatenate([parts[at] for at in own]) for own in positions_by_value(joined).values()
+        np.concatenate([parts[part_id] for part_id in part_ids])
+        for part_ids in positions_by_value(joined).values()
     ]
-    for group in sorted(groups, key=lambda own: -weights[own].sum()):
+    for group in sorted(groups, key=lambda group: -weights[group].sum()):
         direction = unit(weights[group] @ points[group])
         scores = points @ direction
         cohesion = np.average(scores[group], weights=weights[group])
         if (
-            weights[group].sum() < _FEWEST
-            or cohesion < _TIGHT
+            weights[group].sum() < _MIN_DOCUMENTS
+            or cohesion < _MIN_COHESION
             or (centres @ direction).max() >= KNOWN_SUBJECT
         ):
             continue
-        own = np.flatnonzero(is_free & (scores > best_known) & (scores >= cohesion / 2))
-        if weights[own].sum() >= _FEWEST:
-            is_free[own] = False
-            bursts.append(own)
+        members = np.flatnonzero(is_free & (scores > best_known) & (scores >= cohesion / 2))
+        if weights[members].sum() >= _MIN_DOCUMENTS:
+            is_free[members] = False
+            bursts.append(members)
     return bursts
 
 
 def with_bursts(topics: Array, bursts: list[Array], first_free: int) -> Array:
-    """Gives each burst a topic, unless this run has already given most of it one."""
+    """Gives each burst a new topic, unless this run has already made one that mostly consists of it."""
     result = topics.copy()
     for rows in bursts:
         main = np.bincount(topics[rows]).argmax()
-        is_own = main >= first_free and 2 * np.count_nonzero(
+        has_new_topic = main >= first_free and 2 * np.count_nonzero(
             topics[rows] == main
         ) > np.count_nonzero(topics == main)
-        result[rows] = main if is_own else max(first_free, result.max() + 1)
+        result[rows] = main if has_new_topic else max(first_free, result.max() + 1)
     return result
 
 
@@ -83,7 +85,7 @@ def with_room_for(
     """As `with_bursts`, but the closest topics merge, so that their number stays the same."""
     is_open = ~np.isin(topics, [NO_TOPIC, *pinned])
     count = len(np.unique(topics[is_open]))
-    # At most half give way in one run, so that most of what people know is still there.
+    # At most half of the topics are merged away in one run, so that most familiar ones remain.
     result = with_bursts(topics, bursts[: count // 2], first_free)
     born = len(np.unique(result[result >= first_free]))
     is_open &= result < first_free

@@ -27,9 +27,10 @@ def match(
     pinned: Collection[int] = (),
     votes: Array | int = 1,
 ) -> Array:
-    """`clusters` renumbered: with an old id where each is the other's main part, else a new one.
+    """Returns `clusters` renumbered as topic ids.
 
-    `votes` says how much each row counts when a topic's id follows one of its parts.
+    A cluster takes an old topic's id if each is the largest part of the other. Otherwise it gets a
+    new id. `votes` weights the rows in deciding which cluster is a topic's largest part.
     """
     went_to, came_from = _most_common(previous, clusters, votes), _most_common(clusters, previous)
     sizes = np.bincount(clusters)
@@ -45,7 +46,7 @@ def match(
 
 
 def number_new(topics: Array, weights: Array, first_free: int) -> Array:
-    """New topics get consecutive ids, the largest first."""
+    """Renumbers the new topics with consecutive ids, the largest first."""
     sizes = np.bincount(topics, weights)
     new = first_free + np.flatnonzero(sizes[first_free:])
     ids = np.arange(len(sizes))
@@ -56,13 +57,13 @@ def number_new(topics: Array, weights: Array, first_free: int) -> Array:
 def events(previous: Array, topics: Array, were_live: Collection[int]) -> list[Event]:
     went_to, came_from = _most_common(previous, topics), _most_common(topics, previous)
     live = set(topics.tolist()) - {NO_TOPIC}
-    found = []
+    result = []
     for topic in sorted(live.difference(were_live)):
         parent, shared = came_from.get(topic, (None, 0))
         is_split = 3 * shared > np.count_nonzero(topics == topic)
-        found.append(Event(topic, "split", parent) if is_split else Event(topic, "born"))
+        result.append(Event(topic, "split", parent) if is_split else Event(topic, "born"))
     for topic in sorted(set(were_live) - live):
-        heir, shared = went_to.get(topic, (None, 0))
+        successor, shared = went_to.get(topic, (None, 0))
         is_merged = 2 * shared > np.count_nonzero(previous == topic)
-        found.append(Event(topic, "merged", heir) if is_merged else Event(topic, "retired"))
-    return found
+        result.append(Event(topic, "merged", successor) if is_merged else Event(topic, "retired"))
+    return result

@@ -11,7 +11,7 @@ from store.text.words import LONE_WORD, WORD, lemma, stem, tokens
 Term = tuple[str, ...]  # the dictionary forms of a word or phrase
 
 KEYWORDS = 10  # about one line on a terminal
-_LONGEST_PHRASE = 3  # words; longer phrases seldom recur
+_MAX_PHRASE_WORDS = 3  # words; longer phrases seldom recur
 _READABLE = re.compile(r"(?=.*[^\W\d_])(?!(?:.*\d){4})(?!(?:.*\.){2}).{1,24}")
 # Without its particle, "top up" would make a topic called "top".
 _PHRASAL = re.compile(
@@ -22,7 +22,7 @@ _COMPOUNDS = set(
     check-out opt-out pick-up lock-out""".split()
 )
 
-# A phrase runs across these: "activate my card" gives "activate card".
+# These words are skipped without ending a phrase: "activate my card" gives "activate card".
 _BRIDGED = frozenset("a an the my our your this is was are were has have been".split())
 
 
@@ -34,29 +34,29 @@ class Vocabulary:
         self.terms = [self._terms(text) for text in texts]
 
     def _terms(self, text: str) -> set[Term]:
-        found: dict[Term, str] = {}
+        spellings: dict[Term, str] = {}
         for run in _runs(text):
             forms = [lemma(word) for word in run]
             for start in range(len(run)):
-                for end in range(start + 1, min(start + _LONGEST_PHRASE, len(run)) + 1):
+                for end in range(start + 1, min(start + _MAX_PHRASE_WORDS, len(run)) + 1):
                     if forms[end - 1] in forms[start : end - 1]:
                         break
                     # Korean and Chinese write many compounds without a space.
                     joined = "".join(run[start:end])
                     is_compound = not joined.isascii() and joined in text
-                    found.setdefault(
+                    spellings.setdefault(
                         tuple(forms[start:end]), joined if is_compound else " ".join(run[start:end])
                     )
-        for term, spelling in found.items():
+        for term, spelling in spellings.items():
             self._spellings[term].append(spelling)
-        return set(found)
+        return set(spellings)
 
     def spell(self, term: Term) -> str:
         counts = Counter(self._spellings[term])
         return min(counts, key=lambda spelling: (-counts[spelling], spelling))
 
     def rank(self, groups: Mapping[int, Sequence[int]]) -> dict[int, list[Term]]:
-        """Each group's best terms first, no two with a word in common."""
+        """Returns each group's keywords, the best first. No two in a group have a word in common."""
         counts = {
             key: Counter(term for row in rows for term in self.terms[row])
             for key, rows in groups.items()
