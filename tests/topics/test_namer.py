@@ -8,8 +8,8 @@ import pytest
 from helpers import TICKETS, column, http_server, tables_holding, topic_of
 
 from store import UsageError
-from store.topics import naming
 from store.topics.namers.endpoint import read_answer
+from store.topics.naming import session
 
 NAMER = "openai:small"
 
@@ -174,7 +174,7 @@ def test_a_content_filter_stops_only_its_topic(tickets, chat):
     with chat(reply) as asked:
         result = tickets.cluster(namer=NAMER)
     unnamed = [topic.label for topic in result.topics if not topic.label.startswith("Written")]
-    assert len(unnamed) == result.names_left == 1 and "crash" in unnamed[0]
+    assert len(unnamed) == 1 and "crash" in unnamed[0] and result.names_left == 0
 
 
 def test_a_refusal_gives_the_servers_reason_and_no_part_of_the_key(tickets, chat, cli, monkeypatch):
@@ -206,7 +206,7 @@ def test_it_is_asked_which_topics_are_the_same(store, chat):
 
 def test_a_run_leaves_what_it_has_no_time_for_to_the_next(tickets, chat, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(naming, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: now[0]))
 
     def slowly(n):
         now[0] += 20

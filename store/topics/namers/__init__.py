@@ -64,9 +64,10 @@ def remember(context: Context, namer: str) -> None:
         if namer != NONE:
             return
         topics, themes = tables.topics, tables.themes
-        is_written = collection.owns(topics) & topics.c.is_written & ~topics.c.is_general
+        was_named = collection.owns(topics) & (topics.c.namer.is_not(None) | topics.c.is_written)
+        was_named &= ~topics.c.is_named & ~topics.c.is_general
         was_asked = collection.owns(themes) & themes.c.namer.is_not(None) & ~themes.c.is_named
-        if transaction.execute(
-            topics.update().where(is_written).values(named_size=None)
-        ) + transaction.execute(themes.update().where(was_asked).values(label="", namer=None)):
+        reset = transaction.execute(topics.update().where(was_named).values(named_size=None))
+        reset += transaction.execute(themes.update().where(was_asked).values(label="", namer=None))
+        if reset:
             changes.record(transaction, collection, Changes({changes.UNNAMED: []}))
