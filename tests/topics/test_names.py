@@ -128,6 +128,8 @@ def test_personal_details_are_masked(text, masked):
         "The link https://shop.example/u?email=zelda.quirk%40mailbox.example is broken",
         "Ring 010‑4111‑9988 with cvv 998 or zelda.quirk&#64;mailbox.example",
         "Hi Zelda, https://shop.example/u?to=zelda.quirk%2540mailbox.example&p=010%2D4111%2D9988 hangs",
+        "Regards, Zelda Quirk zq@mailbox.example",
+        "Cheers, Zelda Quirk | +1 555 010 9988",
         "Ask zelda.quirk (at) mailbox (dot) example for IBAN GB82 WEST 1234 5698 7654 32",
     ],
 )

@@ -14,13 +14,17 @@ from store.text.masking.name_words import (
 
 _WORD = rf"(?!(?:and|i|from|with|my|है|हूँ|हूं)(?!\w)|{PLACEHOLDER.pattern})[^\s\d.,;:!?।|]{{1,30}}"
 _WORDS = rf"({_WORD}(?: {_WORD})?)"
+# How an address, a number or a link starts after the name in a signature.
+_CONTACT_DETAIL = (
+    rf"[ ,|/<(-]{{1,4}}(?:[\w.+-]{{1,64}}@|\+?\(?\d|https?\b|www\b|{PLACEHOLDER.pattern})"
+)
 # Whatever the group of one of these patterns matches may be a name.
 _POSSIBLE = [
     re.compile(pattern, re.I | re.M)
     for pattern in (
         rf"(?:\b(?:my name is|mrs?\.?|ms\.|dr\.|dear)|मेरा नाम|श्री|श्रीमती) {_WORDS}",
         rf"\b(?:(?:regards|sincerely|cheers|best wishes),?\s{{1,4}}|(?:thanks|thank you|best),\n)"
-        rf"{_WORDS}(?=[.!]|[ \t]*$)",
+        rf"{_WORDS}(?=[.!]|[ \t]*$|{_CONTACT_DETAIL})",
         r"(?:저는|제 이름은) ([가-힣]{2,4}?)(?=입니다|이라고|라고|이에요|예요|이고)",
     )
 ]
