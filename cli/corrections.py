@@ -22,17 +22,20 @@ def rename_topic(
 ) -> None:
     """Give a topic a name that later runs keep."""
     store.rename_topic(id, name)
+    outline = store.outline()
     show(
-        f"Topic {id} is now called: {one_line(name)}"
-        if name.strip()
-        else f"Later runs may relabel and reshape topic {id} again."
+        f"Topic {id} is now called: {one_line((outline.topics | outline.hidden_topics).get(id, name))}"
     )
+    if not name.strip():
+        show("Later runs may rename and reshape it again.")
 
 
 @command("rename-theme", "Corrections")
 def rename_theme(
     store: Store,
-    id: Annotated[int, typer.Argument(metavar="ID", help="The theme, as `store topics` lists it.")],
+    id: Annotated[
+        int, typer.Argument(metavar="ID", help="The theme, as `store topics ID` shows it.")
+    ],
     name: Annotated[str, typer.Argument(help="'' brings back a built-in name.")],
 ) -> None:
     """Give a theme a name that later runs keep."""

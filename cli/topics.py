@@ -211,7 +211,7 @@ def _print_topic(store: Store, topic_id: int, format: Format) -> None:
     show(f"Topic {topic.topic_id}: {topic.label}", "bold")
     if topic.description:
         show(one_line(topic.description))
-    show(f"{counted(topic.size, 'document')}, in the theme: {topic.theme}")
+    show(f"{counted(topic.size, 'document')}, in theme {topic.theme_id}: {topic.theme}")
     show(f"Keywords: {', '.join(topic.keywords)}\n")
     print_table(
         ("id", "example"), ((example.document_id, example.text) for example in detail.examples)

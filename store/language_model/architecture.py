@@ -30,6 +30,8 @@ class Architecture:
 def read_architecture(name: str, folder: Path) -> Architecture:
     """Needs only config.json, so it can refuse a model before its weights are fetched."""
     config = read_json(folder / "config.json")
+    if not config:
+        raise StoreError(f"'{name}' is no model: it has no config.json.")
     rope = config.get("rope_parameters") or config
     if (
         config.get("model_type") not in _MODEL_TYPES

@@ -77,7 +77,7 @@ class Topics(Analysis[Settings, storage.Found | Kept]):
         )
         if not fewest <= wanted <= most:
             raise StoreError(
-                "Beside the topics that were renamed, merged or hidden, which stay as they are, "
+                "Beside the topics that you have corrected, which stay as they are, "
                 f"--topics can be from {fewest} to {most:,}."
             )
 

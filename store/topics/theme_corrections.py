@@ -37,7 +37,9 @@ def rename(context: Context, theme_id: int, name: str) -> None:
             if id_ in live
         }
         if theme_id not in themes:
-            raise NotFound(f"There is no theme {theme_id}.", "`store topics` lists them.")
+            raise NotFound(
+                f"There is no theme {theme_id}.", "`store topics ID` shows a topic's theme."
+            )
         before = themes.pop(theme_id)
         if name.casefold() in {theme.label.casefold() for theme in themes.values()}:
             raise StoreError("Another theme is already called that.", "Choose another name.")

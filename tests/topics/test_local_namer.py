@@ -1,12 +1,13 @@
 """The built-in language model, for real. No test pins its words."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 from helpers import TICKETS, column, texts_by_id, topic_of
 
-from store import Progress
+from store import Progress, StoreError
 from store.encoders import hub
 from store.language_model.chat import ChatModel
 from store.text.language import HINDI, KOREAN, language_of
@@ -128,12 +129,21 @@ def test_a_theme_gets_a_heading_of_its_own(tickets):
     assert ";" not in topics[0].theme and topics[0].theme not in [topic.label for topic in topics]
 
 
-@pytest.mark.parametrize(
-    "config", [None, {"model_type": "mamba"}], ids=["no weights", "other architecture"]
-)
-def test_without_the_model_a_run_succeeds_and_says_so_in_one_line(tickets, cli, tmp_path, config):
-    original = hub.model_folder(hub.DEFAULT_LANGUAGE_MODEL, Progress()) / "config.json"
-    (tmp_path / "config.json").write_text(json.dumps(config) if config else original.read_text())
+def test_without_the_model_a_run_succeeds_and_says_so_in_one_line(tickets, cli, tmp_path):
+    shutil.copy(hub.model_folder(hub.DEFAULT_LANGUAGE_MODEL, Progress()) / "config.json", tmp_path)
     before = tickets.topics()
     said = cli("cluster", "--namer", f"local:{tmp_path}").err
-    assert said.count("\n") == 1 and "Key phrases stand in" in said and tickets.topics() == before
+    assert said.count("\n") == 1 and "Keeping key phrases" in said and tickets.topics() == before
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"), [({}, "no config.json"), ({"model_type": "mamba"}, "not a plain Llama")]
+)
+def test_a_folder_that_cannot_be_run_is_refused_and_not_remembered(
+    tickets, tmp_path, config, cause
+):
+    if config:
+        (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(StoreError, match=cause):
+        tickets.cluster(namer=f"local:{tmp_path}")
+    assert column(tickets, "select namer from store.collections") == [None]

@@ -104,14 +104,14 @@ def test_personal_details_are_not_sent(store, chat):
 def test_a_failure_leaves_the_built_in_names_until_the_next_run(tickets, chat, cli):
     before = labels(tickets)
     with chat(status=401) as asked:
-        assert "Key phrases stand in" in cli("cluster", "--namer", NAMER).err
+        assert "Keeping key phrases" in cli("cluster", "--namer", NAMER).err
     assert len(asked) == 1 and labels(tickets) == before
     with chat():
         tickets.cluster()
     assert all(label.startswith("Written") for label in labels(tickets).values())
 
 
-def test_an_unfit_or_repeated_answer_is_not_used_or_asked_for_again(tickets, chat):
+def test_an_unfit_or_repeated_answer_is_not_used_or_asked_for_again(tickets, chat, cli):
     before = labels(tickets)
     with chat(
         lambda n: (
@@ -122,7 +122,7 @@ def test_an_unfit_or_repeated_answer_is_not_used_or_asked_for_again(tickets, cha
             else "I am sorry, but I cannot help."
         )
     ) as asked:
-        tickets.cluster(namer=NAMER)
+        assert f"no usable name for {len(before) - 3} " in cli("cluster", "--namer", NAMER).err
         tickets.cluster()
     assert len(asked) == len(before)
     assert [label for topic, label in labels(tickets).items() if label != before[topic]] == ["Same"]

@@ -12,6 +12,7 @@ from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.encoders.hub import DEFAULT_LANGUAGE_MODEL
 from store.errors import UsageError
+from store.language_model.architecture import read_architecture
 from store.progress import Progress
 from store.topics.algorithms.namer import Namer
 
@@ -30,6 +31,7 @@ def checked(namer: str, progress: Progress) -> str:
     if kind == "openai":
         load(namer, progress)
     elif (folder := Path(model).expanduser()).is_dir():
+        read_architecture(model, folder)
         return f"{LOCAL}:{folder.resolve()}"
     return namer
 

@@ -49,6 +49,10 @@ def name_topics(
         if only is None:
             result.has_changed |= name_themes(session)
         problem = session.problem
+        if session.namer.is_trusted and session.unanswered:
+            context.progress.message(
+                f"{namer} gave no usable name for {session.unanswered:,} of the topics and themes, which keep theirs."
+            )
     except StoreError as error:
         problem = error
     topics_left, themes_left = _count_waiting(context, namer)
@@ -56,7 +60,7 @@ def name_topics(
     if result.left and (problem or only is None):
         what = counted(topics_left, "topic") if topics_left else counted(themes_left, "theme")
         why = problem.cause if problem else "The next run names more."
-        context.progress.message(f"Key phrases stand in for the names of {what} for now. {why}")
+        context.progress.message(f"Keeping key phrases or earlier names for {what}. {why}")
     return result
 
 

@@ -26,6 +26,8 @@ class Session:
         self.namer = namers.load(name, context.progress)
         # The last failure, if any.
         self.problem: StoreError | None = None
+        # Questions that got no usable answer, and are not asked again.
+        self.unanswered = 0
         self._started = time.monotonic()
         self._refusals = 0
 
@@ -55,4 +57,5 @@ class Session:
                         self.problem = error
                         self._refusals += 1 if error.status in _REFUSALS else _MAX_REFUSALS
                 advance(1)
+        self.unanswered += sum(not names for names in answers.values())
         return answers
