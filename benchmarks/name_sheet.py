@@ -40,7 +40,7 @@ RUBRIC = """You are a demanding head of support. Each block has ten random membe
 
 def sample(data: Path, output: Path) -> None:
     """Of each pile: the ten largest topics, ten others, and up to eight themes that have several topics."""
-    chance, blocks = random.Random(1), []
+    chance, blocks = random.Random(3), []
     for file, (language, count) in PILES.items():
         with Store(collection=f"names_{file.partition('.')[0]}") as store:
             if count:
