@@ -73,6 +73,7 @@ def _distributed(
 ) -> None: ...
 
 
+# For an option type that Typer cannot parse, the type that it is given instead.
 _TYPED: dict[Any, Any] = {Names: list[str] | None, Day | None: str | None}
 
 

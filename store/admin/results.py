@@ -29,7 +29,7 @@ class FollowedTable:
 
 @dataclass(frozen=True)
 class Backlog:
-    """A row of `store.backlog`."""
+    """The changes that a worker has yet to apply to a collection: a row of `store.backlog`."""
 
     pending: int
     failed: int

@@ -47,6 +47,7 @@ class ClassifySettings:
 class Trained:
     model: "Classifier"
     labels: Array
+    # The vectors that the model consults as neighbours: the labelled ones, then any unlabelled ones.
     pool_ids: Array
     # For each labelled example: its class, and the class predicted while it was held out.
     classes: Array
@@ -209,7 +210,8 @@ def train(context: Context, snapshot: Transaction, collection: Collection, metho
     )
     labels, classes = np.unique([example["label"] for example in examples], return_inverse=True)
     pool_ids = np.array([example["vector_id"] for example in examples])
-    # The folds are stratified by label, and a text with two labels stays in one fold.
+    # Cross-validation deals the examples into folds by this rank, which gives each fold a share of every label.
+    # All examples with one text get the rank of the first, and so stay in one fold.
     rank_by_class = np.argsort(np.argsort(classes, kind="stable"))
     _, first, same_text = np.unique(pool_ids, return_index=True, return_inverse=True)
     if method == "linear":

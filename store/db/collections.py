@@ -32,12 +32,12 @@ class Collection:
     version: int = 0
     # The highest vector id in the search index. None if there is no index.
     indexed_up_to: int | None = None
-    # Differs for a restored copy, which has the same id but may have other contents.
+    # Identifies this incarnation of the collection for caches. A restored backup has the same id, but not this.
     instance: str = ""
 
     @property
     def space(self) -> int:
-        """A number for the model, which tells its vectors from those that `reembed` builds for another."""
+        """The model's number in the table of vectors. During `reembed`, that table also has another model's."""
         return int(self.fingerprint[:15], 16)
 
     @property

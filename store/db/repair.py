@@ -68,6 +68,7 @@ def restore_vector_objects(transaction: Transaction) -> bool:
     # The rows of `vectors` stay, without embeddings, because topics are assigned to them.
     for table in {column["table"] for column in columns} - {tables.vectors.name}:
         transaction.execute(f"delete from store.{table}")
+    # No model has the space 0, and no text has such a hash, so these rows are never reused for a text.
     transaction.execute("update vectors set space = 0, input_hash = int8send(vector_id)")
     transaction.execute(tables.collections.update().values(fingerprint=LOST))
     transaction.set("check_function_bodies", "off")

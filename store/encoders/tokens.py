@@ -54,6 +54,7 @@ def save_for_lookup(file: Path, stem: Path) -> None:
         # Two pieces that every lookup needs: the unknown token, and the piece with the lowest score, from
         # which the unknown token's score is derived.
         summary["always"] = np.argsort(order)[[model["unk_id"], scores.argmin()]].tolist()
+        # A tokenizer without a vocabulary, which loads at once and still normalises and splits into words.
         summary["splitter"] = described | {
             "model": model | {"vocab": [["", 0.0]], "unk_id": 0},
             "added_tokens": [],
@@ -86,7 +87,7 @@ class Tokens:
         """Returns each text's token ids, without the special first and last token."""
         if (
             "splitter" in self._summary
-            and "whole" not in vars(self)
+            and "whole" not in vars(self)  # the full tokenizer has not been loaded yet
             and sum(map(len, texts)) <= _MAX_LOOKUP_CHARACTERS
         ):
             return self._look_up(texts)
@@ -103,10 +104,8 @@ class Tokens:
             self._splitter.pre_tokenizer.pre_tokenize_str,
         )
         words_per_text = [[word for word, _ in split(normalise(text))] for text in texts]
-        words, max_piece_length = (
-            {word for text_words in words_per_text for word in text_words},
-            pieces.itemsize // 4,
-        )
+        words = {word for text_words in words_per_text for word in text_words}
+        max_piece_length = pieces.itemsize // 4  # NumPy stores four bytes for each character
         substrings = {
             word[start:end]
             for word in words

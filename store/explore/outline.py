@@ -82,7 +82,8 @@ def fields_of(
             :_MAX_FIELDS
         ]
 
-    # A few writes hardly change a sample of a large collection, so it is cached for a minute.
+    # A few writes hardly change a sample of a large collection, so it is cached for a minute, or until the
+    # collection has grown by a sample's size. The span of `seq` is a quick estimate of that size.
     seq = tables.documents.c.seq
     width = (
         transaction.value(
@@ -98,6 +99,7 @@ def fields_of(
 
 def outline(context: Context) -> Outline:
     with context.reading() as (transaction, collection):
+        # Only a topic that lost its name can be empty, so only those are checked for documents.
         has_documents = storage.unnamed_topics(transaction, collection)
         live = [
             record
@@ -140,6 +142,7 @@ def outline(context: Context) -> Outline:
             last_correction=last["kind"] if last else None,
             last_correction_id=last["run_id"] if last else None,
             follows=followed_tables(transaction, collection),
+            # Roughly when the oldest change in the queue arrived. Reading a long queue whole would be slow.
             waiting_since=transaction.value(
                 "select min(queued_at) from (select queued_at from queue where collection_id = %(c)s limit 1000) few",
                 c=collection.id,

@@ -20,14 +20,17 @@ from store.workflows.run import run
 
 
 class Refresher:
-    """Refreshes one collection's analyses. It sends no query about a version that it has handled."""
+    """Refreshes one collection's analyses. It sends no query until the collection has changed again."""
 
     def __init__(self, context: Context, interval: float) -> None:
         self._context, self._interval = context, interval
         self._grouped_version = self._counted_version = self._refreshed_version = -1
         self._refreshed_at = time.monotonic()
         self._documents = self._refreshed_documents = 0
-        self._has_unnamed_topics = self._has_names_left = False
+        # A topic lost its name when all its documents were deleted, and now has documents again.
+        self._has_refilled_topics = False
+        # The language model ran out of time, or failed, before it had named every topic.
+        self._is_naming_unfinished = False
 
     def _is_loading(self) -> bool:
         """Whether a bulk load is under way.
@@ -54,29 +57,29 @@ class Refresher:
         self._grouped_version = state.version
 
     def refresh_if_due(self, state: LinkState, *, is_forced: bool) -> str | None:
-        """Refreshes at every interval, and sooner if the collection has doubled or an emptied topic is back.
+        """Refreshes at every interval, and sooner if the collection has doubled or a topic needs a name.
 
         Returns a line for the log if there are new topics.
         """
-        if self._refreshed_version == state.version and not self._has_names_left:
+        if self._refreshed_version == state.version and not self._is_naming_unfinished:
             return None
         if self._counted_version != state.version:
             with self._context.reading() as (transaction, collection):
                 self._documents = collections.count(transaction, collection, tables.documents)
-                self._has_unnamed_topics = any(
+                self._has_refilled_topics = any(
                     storage.unnamed_topics(transaction, collection).values()
                 )
             self._counted_version = state.version
         is_early = not is_forced and time.monotonic() - self._refreshed_at < self._interval
         has_doubled = self._documents >= max(1, 2 * self._refreshed_documents)
-        if is_early and (not (has_doubled or self._has_unnamed_topics) or self._is_loading()):
+        if is_early and (not (has_doubled or self._has_refilled_topics) or self._is_loading()):
             return None
         self._refreshed_at, self._refreshed_documents = time.monotonic(), self._documents
-        self._has_unnamed_topics = False
+        self._has_refilled_topics = False
         _learn_boilerplate(self._context)
         result = run(self._context, [], IngestOptions(), None, None)
         self._refreshed_version = state.version
-        self._has_names_left = bool(result.clustering and result.clustering.names_left)
+        self._is_naming_unfinished = bool(result.clustering and result.clustering.names_left)
         if not (result.clustering and result.clustering.ran):
             return None
         return (
