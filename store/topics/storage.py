@@ -265,8 +265,8 @@ def rename_in_theme(
     name = transaction.value(select(tables.themes.c.label).where(is_its_theme))
     if name and topic.label:
         renamed = re.sub(
-            rf"(^|; ){re.escape(topic.label)}(?=$|; |…)",
-            lambda found: found[1] + label,
+            rf"(^|; ){re.escape(topic.label.rstrip('…'))}(?=$|; |…)",
+            lambda found: found[1] + label.rstrip("…"),
             name,
             flags=re.I,
         )

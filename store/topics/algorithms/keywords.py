@@ -12,7 +12,8 @@ Term = tuple[str, ...]  # the dictionary forms of a word or phrase
 
 KEYWORDS = 10  # about one line on a terminal
 _MAX_PHRASE_WORDS = 3  # words; longer phrases seldom recur
-_READABLE = re.compile(r"(?=.*[^\W\d_])(?!(?:.*\d){4})(?!(?:.*\.){2}).{1,24}")
+# A keyword has a letter other than a lone Korean jamo, and is no long number or path.
+_READABLE = re.compile(r"(?=.*[^\W\d_\u1100-\u11ff])(?!(?:.*\d){4})(?!(?:.*\.){2}).{1,24}")
 # Without its particle, "top up" would make a topic called "top".
 _PHRASAL = re.compile(
     r"\b(top|log|sign|set|back|pop|time|check|opt|pick|lock)(?:s|[gp]?ed|[gpt]?ing|d)?[ -](up|in|out)s?\b"
