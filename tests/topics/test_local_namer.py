@@ -44,12 +44,21 @@ def test_a_text_cannot_end_its_turn_or_overflow_the_context(model):
 @pytest.mark.parametrize(
     "name", [hub.DEFAULT_LANGUAGE_MODEL, "HuggingFaceTB/SmolLM2-135M-Instruct"]
 )
-def test_the_graph_agrees_with_transformers(name):
+def test_the_graph_agrees_with_transformers(name, monkeypatch, tmp_path):
+    """Exactly with float weights. Rounding to 8 bits moves a log probability by up to about 1, but keeps the order."""
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     answers = ["Paris", "The capital is Paris.", "Oslo"]
+    rounded = ChatModel(name, Progress()).log_probabilities(QUESTION, answers)
+    monkeypatch.setattr("store.language_model.chat.cache_home", lambda: tmp_path)
+    monkeypatch.setattr(
+        "store.language_model.graph._Decoder.project",
+        lambda graph, value, matrix: graph.node("MatMul", value, graph.constant(matrix.T)),
+    )
     ours = ChatModel(name, Progress()).log_probabilities(QUESTION, answers)
+    shutil.rmtree(tmp_path / "models")  # over a gigabyte
+    assert np.argsort(rounded).tolist() == np.argsort(ours).tolist()
     folder = hub.model_folder(name, Progress())
     tokenizer = AutoTokenizer.from_pretrained(folder)
     reference = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
@@ -62,9 +71,7 @@ def test_the_graph_agrees_with_transformers(name):
                 .logits[0, len(prompt) - 1 : -1]
                 .log_softmax(-1)
             )
-        assert found == pytest.approx(
-            float(predicted[range(len(tokens)), tokens].sum()), rel=0.1, abs=0.4
-        )
+        assert found == pytest.approx(float(predicted[range(len(tokens)), tokens].sum()), abs=0.01)
 
 
 def test_it_is_the_default_and_its_names_fit_their_own_topics(store, monkeypatch):
