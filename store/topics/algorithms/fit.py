@@ -97,7 +97,21 @@ def fit_topics(
     read_tones: Callable[[Array], Tones],
 ) -> Fitted:
     """`weights` are documents per text. `read_tones` is given each text's nearest neighbours."""
-    found = _partition(space, points, texts, weights, settings, past, read_tones)
+    if settings.topics and not past.budget:
+        found = _around_pinned(points, texts, settings, past)
+    elif not settings.topics and weights.sum() <= 3:
+        # Any split of three documents leaves one alone, which is too few for a topic.
+        found = Partition(np.ones(len(points), np.int64))
+    else:
+        has_languages = len(space.language_axes) > 0
+        found = partition(
+            points,
+            texts,
+            settings.method,
+            settings.topics,
+            has_languages=has_languages,
+            read_tones=read_tones,
+        )
     tones = found.tones or (
         read_tones(nearest_neighbours(points)) if len(points) > 1 else Tones.unknown(1)
     )
@@ -168,31 +182,6 @@ def _with_topic_ids(
     else:
         topics = with_bursts(topics, bursts, past.first_free_id)
     return topics, ~(past.is_settled | past.is_taught) | (topics != past.topics)
-
-
-def _partition(
-    space: Space,
-    points: Array,
-    texts: Sequence[str],
-    weights: Array,
-    settings: Settings,
-    past: Past,
-    read_tones: Callable[[Array], Tones],
-) -> Partition:
-    if settings.topics and not past.budget:
-        return _around_pinned(points, texts, settings, past)
-    if not settings.topics and weights.sum() <= 3:
-        # Any split of three documents leaves one alone, which is too few for a topic.
-        return Partition(np.ones(len(points), np.int64))
-    has_languages = len(space.language_axes) > 0
-    return partition(
-        points,
-        texts,
-        settings.method,
-        settings.topics,
-        has_languages=has_languages,
-        read_tones=read_tones,
-    )
 
 
 def possible_counts(topics: Array, records: Mapping[int, TopicRecord]) -> tuple[int, int]:

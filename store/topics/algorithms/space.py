@@ -89,8 +89,9 @@ class Centres:
                 np.zeros(len(points), bool),
             )
         scores = points @ self.directions.T
-        is_example = np.arange(len(self.floors)) >= len(self.floors) - self.examples
-        scores[is_example & (scores < self.floors)] = -1
+        first_example = len(self.floors) - self.examples
+        to_examples = scores[:, first_example:]  # a view, so this writes to `scores`
+        to_examples[to_examples < self.floors[first_example:]] = -1
         best, top = scores.argmax(axis=1), scores.max(axis=1)
         return self.topic_ids[best], top, top >= margin * self.floors[best]
 

@@ -24,12 +24,13 @@ _MIN_HALF = 6  # texts, and at least a quarter of the cluster
 def tone_of(tones: Tones, rows: Array) -> tuple[str, bool]:
     """The tone of these texts, and whether they have no subject."""
     is_praise = tones.is_praise[rows].mean() > 0.5
-    if np.median(tones.emptiness[rows]) < _EMPTY:
-        return PRAISE if is_praise else COMPLAINT if tones.is_complaint[
-            rows
-        ].mean() > 0.7 else NEUTRAL, False
-    nearest, counts = np.unique(tones.general_tone[rows], return_counts=True)
-    return PRAISE if is_praise else str(nearest[counts.argmax()]), True
+    is_general = bool(np.median(tones.emptiness[rows]) >= _EMPTY)
+    if is_praise:
+        return PRAISE, is_general
+    if is_general:
+        nearest, counts = np.unique(tones.general_tone[rows], return_counts=True)
+        return str(nearest[counts.argmax()]), True
+    return COMPLAINT if tones.is_complaint[rows].mean() > 0.7 else NEUTRAL, False
 
 
 def in_general_cluster(clusters: Array, tones: Tones) -> Array:
