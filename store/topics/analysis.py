@@ -189,7 +189,7 @@ def _compute(job: Job[Settings]) -> Outcome[storage.Found | Kept]:
     topics, scores = _extend(
         snapshot, collection, texts, sample, fitted, events, stays, past.pinned
     )
-    sizes = dict(enumerate(np.bincount(topics, texts.weights).astype(int).tolist()))
+    sizes = texts.sizes_of(topics)
     named = sample_of(
         snapshot, collection, ids, prepared, points, fitted.topics, sizes, embedder.into(space)
     )

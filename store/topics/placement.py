@@ -37,6 +37,10 @@ class Texts:
     is_settled: Array
     scores: Array
 
+    def sizes_of(self, topics: Array) -> dict[int, int]:
+        """The documents in each topic, if the texts had these topics."""
+        return dict(enumerate(np.bincount(topics, self.weights).astype(int).tolist()))
+
 
 def read_texts(transaction: Transaction, collection: Collection) -> Texts:
     ids, weights = vectors.in_use(transaction, collection)

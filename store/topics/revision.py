@@ -88,10 +88,7 @@ class Stored:
             for topic, rows in members_of(topics[order]).items()
         ]
         rows = order[np.concatenate([_nothing(), *parts])]
-        ids, sizes = (
-            self.texts.ids[rows],
-            dict(enumerate(np.bincount(topics, self.texts.weights).astype(int).tolist())),
-        )
+        ids, sizes = self.texts.ids[rows], self.texts.sizes_of(topics)
         texts = read_prepared(self.snapshot, self.collection, ids)
         return sample_of(
             self.snapshot,
@@ -129,14 +126,11 @@ def _described(stored: Stored, revision: Revision, centres: Centres) -> tuple[Re
     if not reshaped:
         return revision, centres
     sample, records = stored.sample(topics, reshaped), stored.records | dict(revision.records)
-    # Giving the others a size and a description keeps theirs from being worked out again.
-    others = {
-        topic: replace(records[topic], named_size=1, description="-")
-        for topic in sample.members.keys() - reshaped
+    described = with_wording(sample, records, reshaped)
+    examples = {
+        topic: sample.vector_ids[rows].tolist()
+        for topic, rows in examples_of(sample, reshaped).items()
     }
-    worded, rows_of = with_wording(sample, records | others), examples_of(sample)
-    described = {topic: worded[topic] for topic in reshaped}
-    examples = {topic: sample.vector_ids[rows_of[topic]].tolist() for topic in reshaped}
     in_reshaped = np.where(np.isin(sample.topics, list(reshaped)), sample.topics, NO_TOPIC)
     return (
         replace(revision, records={**revision.records, **described}, examples=examples),

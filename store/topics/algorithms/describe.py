@@ -64,21 +64,24 @@ def describe(
             record = replace(record, named_size=None)
         records[topic] = record
 
-    records = with_wording(sample, records)
+    records = with_wording(sample, records, records.keys())
     topics, theme_records = themes.arrange(
         sample, records, known, known_themes, regroup=renew, texts_were_removed=texts_were_removed
     )
-    return Description(topics, theme_records, examples_of(sample))
+    return Description(topics, theme_records, examples_of(sample, records.keys()))
 
 
-def with_wording(sample: Sample, records: Mapping[int, TopicRecord]) -> dict[int, TopicRecord]:
-    """Renews all keywords, names the topics without a `named_size`, and describes those and any that lack it."""
+def with_wording(
+    sample: Sample, records: Mapping[int, TopicRecord], topics: Set[int]
+) -> dict[int, TopicRecord]:
+    """Returns these topics with new keywords, and with a name and a description where they need one."""
     worded = {
         topic: replace(records[topic], keywords=keywords)
         for topic, keywords in sample.keywords().items()
+        if topic in topics
     }
     unnamed = [record for record in worded.values() if not record.named_size]
-    labels = _first_names(sample, [record for record in unnamed if not record.is_named], worded)
+    labels = _first_names(sample, [record for record in unnamed if not record.is_named], records)
     for record in unnamed:
         topic = record.topic_id
         worded[topic] = replace(
@@ -117,15 +120,16 @@ def _first_names(
             choices[record.topic_id].insert(
                 0, general_topic_name(record.tone, sample.main_language)
             )
-    taken = [record.label for topic, record in records.items() if topic not in choices]
+    taken = [records[topic].label for topic in sample.members if topic not in choices]
     names = assign_names(choices, taken)
     return {topic: names.get(topic, f"Topic {topic}") for topic in choices}
 
 
-def examples_of(sample: Sample) -> dict[int, list[int]]:
+def examples_of(sample: Sample, topics: Set[int]) -> dict[int, list[int]]:
     return {
         topic: rows[_central_but_varied(sample.points[rows])].tolist()
         for topic, rows in sample.members.items()
+        if topic in topics
     }
 
 

@@ -118,8 +118,9 @@ def _with_joins(stored: Stored, revision: Revision, heirs: Mapping[int, int]) ->
         topics[texts.topics == topic] = heir
         if topic != heir:
             records[topic] = replace(stored.records[topic], is_live=False)
+    sizes = texts.sizes_of(topics)
     for heir in set(heirs.values()):
-        size = int(texts.weights[topics == heir].sum())
+        size = sizes.get(heir, 0)
         records[heir] = replace(
             records.get(heir, stored.records[heir]), is_joined=True, named_size=size
         )
