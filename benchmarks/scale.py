@@ -109,7 +109,7 @@ def million(bench: Bench) -> None:
         _settle(store)
         _check_keepers(store, made)
         _index_recall(store, made)
-        _warm_search(store)
+        _filtered_search(store)
     faiss = bench.peer("faiss_sampled", made, [])["seconds"]
     say(
         "FAISS flat, scaled",
@@ -149,11 +149,9 @@ def _index_recall(store: Store, made: Array) -> None:
     )
 
 
-def _warm_search(store: Store) -> None:
+def _filtered_search(store: Store) -> None:
     """Each query has another document, and where it can another value to filter by."""
-    started, plain = time.perf_counter(), 0.0
-    store.warm_up()
-    say("warm_up", f"{time.perf_counter() - started:.1f} s")
+    plain = 0.0
     ways: dict[str, Callable[[int], dict[str, Any]]] = {
         "plain": lambda n: {},
         "threshold 0.9": lambda n: {"threshold": 0.9},
@@ -172,16 +170,6 @@ def _warm_search(store: Store) -> None:
             times.append(1000 * (time.perf_counter() - started))
         plain = plain or np.median(times)
         say(
-            f"Warm neighbours, {name}",
+            f"neighbours, {name}",
             f"{np.median(times):.0f} ms, {np.median(times) / plain:.1f}×; the slowest {max(times):.0f} ms",
         )
-    times = []
-    for number in range(1, 21):
-        store.delete(str(number))
-        started = time.perf_counter()
-        store.neighbours(str(49_999 * number), where=f"customer={number}")
-        times.append(1000 * (time.perf_counter() - started))
-    say(
-        "The last, each time after a write",
-        f"{np.median(times):.0f} ms, {np.median(times) / plain:.1f}×",
-    )

@@ -21,16 +21,15 @@ CREATE FUNCTION store.best_matches(collection integer, query public.vector, othe
     SET search_path TO 'store', 'public'
     AS $$
 declare
+    candidates bigint[];
     quick store.match[];
 begin
     if query is null then
         return;
     end if;
-    if coalesce(metadata, '{}') = '{}' then
-        quick := array(select hit from closest(
-            collection, query, other_than, null, -1, k,
-            nearest_vectors(collection, query, least(k, 1000000) + 1)
-        ) hit);
+    candidates := nearest_vectors(collection, query, k, coalesce(metadata, '{}') <> '{}', null);
+    if candidates is not null then
+        quick := array(select hit from closest(collection, query, other_than, metadata, -1, k, candidates) hit);
     end if;
     if cardinality(quick) = k then
         return query select * from unnest(quick);
@@ -120,8 +119,9 @@ CREATE FUNCTION store.duplicates_of(collection text, id text, threshold double p
     SET search_path TO 'store', 'public'
     AS $$
     select hit.*
-    from locate(collection, id) own,
-         closest(own.collection_id, own.embedding, id, metadata, threshold, null, null) hit
+    from locate(collection, id) target,
+         closest(target.collection_id, target.embedding, id, metadata, threshold, null,
+                 nearest_vectors(target.collection_id, target.embedding, null, false, threshold)) hit
 $$;
 
 CREATE FUNCTION store.enqueue(collection text, action text, id text, text text, metadata jsonb, created_at timestamp with time zone) RETURNS void
@@ -251,42 +251,64 @@ begin
     return query select * from best_matches(own, vector, '', k, metadata);
 end $$;
 
-CREATE FUNCTION store.nearest_vectors(collection integer, query public.vector, wanted integer) RETURNS bigint[]
+CREATE FUNCTION store.nearest_vectors(collection integer, query public.vector, k integer, is_filtered boolean, threshold double precision) RETURNS bigint[]
     LANGUAGE plpgsql STABLE
     SET search_path TO 'store', 'public'
     AS $_$
 declare
+    -- For a recall of 0.99 at a million vectors. A cell has about a thousand, so a smaller index is read whole.
+    cells_read constant integer := 170;
+    -- Looking up more vectors than this costs about as much as a scan.
+    most_proposed constant integer := 10000;
+    -- A filter must find its k among these, or the caller scans.
+    wanted bigint := case when is_filtered then 20 * k::bigint else k::bigint end + 1;
     c record;
     index_table regclass;
-    code varbit;
-    length double precision;
-    proposed bigint[] := '{}';
-    covered bigint := 0;
+    is_visible boolean;
+    away vector;
+    coordinates vector;
+    rest real;
+    cells smallint[];
+    proposed bigint[];
     nearest bigint[];
 begin
     select indexed_up_to, ('x' || left(fingerprint, 15))::bit(60)::bigint as space
     into c from collections where collection_id = collection;
     index_table := to_regclass(format('store.search_index_%s_%s', collection, c.indexed_up_to));
-    if wanted <= 200 and has_table_privilege(index_table, 'select')
-       and has_table_privilege('store.search_planes', 'select') then
-        select (select string_agg(((away <#> normal) < 0)::integer::text, '' order by place)
-                from unnest(normals) with ordinality plane (normal, place))::varbit,
-               vector_norm(away)
-        into code, length
-        from (select l2_normalize(query) - centre as away, normals from search_planes
-              where collection_id = collection offset 0) planes;
-        begin
-            -- The share of bits that differ estimates the angle at the centre, and the law of cosines the distance.
+    if query is null or index_table is null or not has_table_privilege(index_table, 'select')
+       or not has_table_privilege('store.search_layouts', 'select')
+       or threshold is null and coalesce(wanted not between 1 and 1001, true) then
+        return null;
+    end if;
+    select l2_normalize(query) - mean into away from search_layouts where collection_id = collection;
+    select array_agg(-(away <#> axis) order by place)::real[]::vector into coordinates
+    from search_layouts, unnest(axes) with ordinality listed (axis, place) where collection_id = collection;
+    rest := sqrt(greatest(0, vector_norm(away) ^ 2 - vector_norm(coordinates) ^ 2));
+    begin
+        -- An index that was built after this snapshot looks empty.
+        execute format('select exists (select from %s)', index_table) into is_visible;
+        if not is_visible then
+            return null;
+        elsif threshold is null then
+            cells := array(select place - 1 from search_layouts, unnest(directions) with ordinality listed (direction, place)
+                           where collection_id = collection order by direction <#> coordinates limit cells_read);
+            -- What the axes leave out of two neighbours agrees only in part, so half of the query's rest is used.
             execute format(
-                'select array(select vector_id from %s
-                              order by length * (length - %s::float8 * cos((code <~> %L::varbit) * %s::float8))
-                              limit %s)',
-                index_table, 2 * length, code, pi() / bit_length(code), 1000 + 20 * wanted
-            ) into proposed;
-            covered := c.indexed_up_to;
-        exception when undefined_table then
-            null;  -- a newer index has just replaced it
-        end;
+                'select array(select vector_id from %s where cell = any($2) order by sketch <-> $1::halfvec limit %s)',
+                index_table, 1000 + 4 * wanted
+            ) into proposed using coordinates::real[] || (rest / 2)::real, cells;
+        else
+            -- Sketches are never further apart than their vectors, so this misses none. The slack covers rounding.
+            execute format(
+                'select array(select vector_id from %s where sketch <-> $1::halfvec <= $2 limit %s)',
+                index_table, most_proposed
+            ) into proposed using coordinates::real[] || rest, sqrt(2 * greatest(0, 1 - threshold) + 1e-4) + 0.004;
+        end if;
+    exception when undefined_table then
+        return null;  -- a newer index has just replaced it
+    end;
+    if cardinality(proposed) = most_proposed then
+        return null;
     end if;
     execute format(
         'select array(select vector_id from (
@@ -296,9 +318,11 @@ begin
                           union all
                           select vector_id, embedding from vectors
                           where collection_id = %1$s and space = %2$s and vector_id > %3$s
-                      ) candidates order by embedding <=> $2 limit %4$s)',
-        collection, c.space, covered, wanted
-    ) into nearest using proposed, query;
+                      ) candidates
+                      where $3 is null or 1 - (embedding <=> $2) >= $3
+                      order by embedding <=> $2 limit $4)',
+        collection, c.space, c.indexed_up_to
+    ) into nearest using proposed, query, threshold, case when threshold is null then wanted end;
     return nearest;
 end $_$;
 
@@ -1033,12 +1057,14 @@ CREATE VIEW store.runs AS
    FROM (store.collections c
      JOIN store.run_rows r USING (collection_id));
 
-CREATE TABLE store.search_planes (
-    collection_id integer NOT NULL,
-    centre public.vector NOT NULL,
-    normals public.vector[] NOT NULL
+CREATE TABLE store.search_layouts (
+    collection_id integer CONSTRAINT search_planes_collection_id_not_null NOT NULL,
+    mean public.vector CONSTRAINT search_planes_centre_not_null NOT NULL,
+    axes public.vector[] CONSTRAINT search_planes_normals_not_null NOT NULL,
+    directions public.vector[] NOT NULL
 );
-ALTER TABLE ONLY store.search_planes ALTER COLUMN normals SET STORAGE EXTERNAL;
+ALTER TABLE ONLY store.search_layouts ALTER COLUMN axes SET STORAGE EXTERNAL;
+ALTER TABLE ONLY store.search_layouts ALTER COLUMN directions SET STORAGE EXTERNAL;
 
 CREATE UNLOGGED TABLE store.sketches (
     collection_id integer NOT NULL,
@@ -1252,7 +1278,7 @@ ALTER TABLE ONLY store.retained_vectors
 ALTER TABLE ONLY store.run_rows
     ADD CONSTRAINT run_rows_pkey PRIMARY KEY (run_id);
 
-ALTER TABLE ONLY store.search_planes
+ALTER TABLE ONLY store.search_layouts
     ADD CONSTRAINT search_planes_pkey PRIMARY KEY (collection_id);
 
 ALTER TABLE ONLY store.sketches

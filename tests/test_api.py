@@ -5,6 +5,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
+import numpy as np
 import pytest
 from helpers import ROOT, column, ticket_rows, topic_of
 
@@ -12,7 +13,6 @@ import store as package
 from store import EmptyError, NotFound, Store, options
 from store.db import filters
 from store.readers.options import IngestOptions
-from store.search.resident import ResidentVectors
 
 
 def test_every_method_is_documented_and_types_its_keywords():
@@ -112,6 +112,7 @@ def test_many_threads_share_a_few_connections(tickets):
 
 def test_a_dropped_collection_leaves_memory(tickets):
     tickets.warm_up()
-    held = weakref.ref(ResidentVectors.of(tickets._context, tickets._context.current()))
+    context = tickets._context
+    held = weakref.ref(context.keep(context.current(), "vectors", None, lambda: np.zeros(3)))
     tickets.drop("default", yes=True)
     assert held() is None

@@ -25,7 +25,7 @@ _SEQUENCE = re.compile(rb"SELECT pg_catalog\.setval\('(store\.\w+)', (\d+), (tru
 _LEFT_OUT = (
     "--exclude-table=store.search_index_*",
     "--exclude-table-data=store.*sketches",
-    "--exclude-table-data=store.search_planes",
+    "--exclude-table-data=store.search_layouts",
     "--exclude-table-data=store.leases",
     "--exclude-table-data=store.retained_*",  # a backup would outlast their retention period
 )

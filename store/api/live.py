@@ -99,7 +99,7 @@ class LiveMethods(Base):
         return check(self._context, text, k, threshold, Filter(filters))
 
     def warm_up(self) -> None:
-        """Loads what `check` and `search` keep in memory, so that their first calls are quick too."""
+        """Loads the model and what else `check` keeps in memory, so that the first calls are quick too."""
         from store.workflows.check import warm_up
 
         warm_up(self._context)

@@ -53,10 +53,6 @@ class Field:
         return documents.c.metadata.op("->")(literal(self.name, Text))
 
     @property
-    def is_list(self) -> ColumnElement[bool]:
-        return func.jsonb_typeof(self.json) == "array"
-
-    @property
     def value(self) -> ColumnElement[Any]:
         """A document's value, as text."""
         if self.is_metadata:
@@ -135,7 +131,9 @@ class Comparison:
         if self.field.is_metadata:
             items = func.jsonb_array_elements_text(self.field.json).column_valued("item")
             has_item = select(items).where(items.in_(self.values)).correlate(documents).exists()
-            has_value |= case((self.field.is_list, has_item), else_=False)
+            has_value |= case(
+                (func.jsonb_typeof(self.field.json) == "array", has_item), else_=False
+            )
         return has_value if self.sign == "=" else ~has_value
 
 

@@ -133,11 +133,6 @@ class Filter:
             return []
         return [func.array_position(literal(list(self.ids), ARRAY(Text)), documents.c.id)]
 
-    def comparisons(
-        self, transaction: Transaction, collection: Collection
-    ) -> list[fields.Comparison]:
-        return fields.comparisons(transaction, collection, listed(self.given.get("where")))
-
     def condition(self, transaction: Transaction, collection: Collection) -> Condition:
         """A condition on `tables.documents`, which includes being in the collection."""
         passes = and_(
@@ -166,7 +161,7 @@ class Filter:
     def hints(self, transaction: Transaction, collection: Collection) -> list[str]:
         """For each `where` that no document passes, a sentence with the values that its key has."""
         hints = []
-        for test in self.comparisons(transaction, collection):
+        for test in fields.comparisons(transaction, collection, listed(self.given.get("where"))):
             if not transaction.value(
                 select(exists().where(collection.owns(documents), test.condition))
             ):

@@ -303,7 +303,9 @@ outliers = _table(
 )
 
 
-search_planes = _table("search_planes", [], *required(centre=VECTOR, normals=ARRAY(VECTOR)))
+search_layouts = _table(
+    "search_layouts", [], *required(mean=VECTOR, axes=ARRAY(VECTOR), directions=ARRAY(VECTOR))
+)
 map_points = _table("map_points", ["seq"], *required(seq=BigInteger, x=REAL, y=REAL))
 
 

@@ -1,8 +1,9 @@
-"""The search index of a large collection: a short binary code of each vector, in a table of its own.
+"""The search index of a large collection: a short sketch of each vector, in a table that is sorted into cells.
 
-The SQL function `nearest_vectors` scans the codes, scores the most promising vectors exactly, and scans those
-that are newer than the index. Codes take seconds to compute, where an HNSW graph took longer than all the
-rest of a job. The table gets no inserts, so it never slows a load, and a rebuild blocks nobody.
+The SQL function `nearest_vectors` serves every search from it. For the nearest neighbours it reads the most
+promising cells, and for a threshold every sketch. It then scores the candidates exactly, with the vectors
+that are newer than the index. Sketches take seconds to compute, where an HNSW graph took longer than all
+the rest of a job. The table gets no inserts, so it never slows a load, and a rebuild blocks nobody.
 """
 
 import os
@@ -20,11 +21,10 @@ from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, array
 from store.errors import UsageError
-from store.search.algorithms.hyperplanes import BITS, Hyperplanes
+from store.search.algorithms import Layout, cell_count, sample_size
 from store.support.arrays import Array, evenly_spaced
 
-INDEX_FROM = 100_000  # distinct vectors; below this an exact scan is quick enough
-_CENTRE_SAMPLE = 2000  # vectors
+INDEX_FROM = 20_000  # distinct vectors; below this an exact scan is quick enough
 # The share of vectors added or deleted before a rebuild. A fixed share keeps the total cost linear.
 _MAX_DRIFT = 0.1
 
@@ -49,41 +49,47 @@ def _counts(transaction: Transaction, collection: Collection) -> tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Codes:
-    planes: Hyperplanes
-    # In ascending order.
+class Sketched:
+    """A collection's vectors, in the order of their cells."""
+
+    layout: Layout
     vector_ids: Array
-    # Each vector's distance from the centre of the planes.
-    lengths: Array
-    # Each row is a `bit` value in PostgreSQL's binary form: the number of bits, then the bits.
-    bits: Array
+    cells: Array
+    # Each row is a `halfvec` in PostgreSQL's binary form: its width, two unused bytes, then its numbers.
+    sketches: Array
 
 
-def _encode(snapshot: Transaction, collection: Collection) -> Codes:
+def _sketch_all(snapshot: Transaction, collection: Collection) -> Sketched:
     row = tables.vectors.c
     (ids,) = snapshot.integers(
         select(row.vector_id).where(collection.owns(tables.vectors), row.space == collection.space)
     )
     ids.sort()
-    planes = Hyperplanes.fit(
-        vectors.read(snapshot, collection, ids[evenly_spaced(len(ids), _CENTRE_SAMPLE)])
-    )
-    lengths, bits = np.empty(len(ids)), np.empty((len(ids), 4 + BITS // 8), np.uint8)
-    bits[:, :4] = list(BITS.to_bytes(4))
-    for rows, encoded in vectors.map_chunks(snapshot, collection, ids, planes.encode):
-        lengths[rows], bits[rows, 4:] = encoded
-    return Codes(planes, ids, lengths, bits)
+    count = cell_count(len(ids))
+    sampled = ids[evenly_spaced(len(ids), sample_size(count))]
+    layout = Layout.fit(vectors.read(snapshot, collection, sampled), count)
+    width = layout.axes.shape[1] + 1
+    cells, sketches = np.empty(len(ids), np.int16), np.zeros((len(ids), 2 + width), ">f2")
+    sketches.view(">u2")[:, 0] = width
+    for rows, encoded in vectors.map_chunks(snapshot, collection, ids, layout.encode):
+        cells[rows], sketches[rows, 2:] = encoded
+    order = np.argsort(cells, kind="stable")
+    return Sketched(layout, ids[order], cells[order], sketches[order])
+
+
+def _as_literals(rows: Array) -> list[str]:
+    return [msgspec.json.encode(row).decode() for row in rows.tolist()]
 
 
 def discard(transaction: Transaction, collection: Collection) -> None:
     """Drops the collection's index, if it has one. The caller must hold the collection's lock."""
     if collection.index_table:
         transaction.execute(f"drop table if exists {collection.index_table}")
-        collections.clear(transaction, collection, tables.search_planes)
+        collections.clear(transaction, collection, tables.search_layouts)
         collections.update(transaction, collection, indexed_up_to=None)
 
 
-class SearchIndex(Analysis[NoSettings, Codes]):
+class SearchIndex(Analysis[NoSettings, Sketched]):
     kind = command = "index"
     settings_type = NoSettings
 
@@ -96,45 +102,44 @@ class SearchIndex(Analysis[NoSettings, Codes]):
     ) -> bool:
         """Returns False if the collection is large enough for an index, and has none or has drifted from it."""
         count, covered = _counts(transaction, collection)
-        has_hamming_distance = transaction.value(
-            "select to_regoperator('<~>(bit, bit)') is not null"
-        )
-        if count < _index_from() or not has_hamming_distance:
+        has_halfvec = transaction.value("select to_regtype('halfvec') is not null")
+        if count < _index_from() or not has_halfvec:
             return True
         if not stored or not collection.indexed_up_to:
             return False
         return bool((count - covered) + (stored.facts["vectors"] - covered) <= _MAX_DRIFT * count)
 
-    def compute(self, job: Job[NoSettings]) -> Outcome[Codes]:
+    def compute(self, job: Job[NoSettings]) -> Outcome[Sketched]:
         with job.context.progress.task("Building the search index"):
-            codes = _encode(job.snapshot, job.collection)
-        return Outcome(codes, {"vectors": len(codes.vector_ids)})
+            sketched = _sketch_all(job.snapshot, job.collection)
+        return Outcome(sketched, {"vectors": len(sketched.vector_ids)})
 
-    def stage(self, transaction: Transaction, collection: Collection, result: Codes) -> None:
+    def stage(self, transaction: Transaction, collection: Collection, result: Sketched) -> None:
         table = f"store.search_build_{collection.id}"
         transaction.execute(
-            f"create table {table} (vector_id bigint, length double precision, code bit({BITS}))"
+            f"create table {table} (vector_id bigint, cell smallint, sketch halfvec)"
         )
-        transaction.copy_arrays(table, result.vector_ids, result.lengths, result.bits)
+        transaction.copy_arrays(table, result.vector_ids, result.cells, result.sketches)
         # Without a key, a table that is published for replication refuses deletes.
         transaction.execute(f"alter table {table} add primary key (vector_id)")
-        transaction.execute(f"analyze {table} (vector_id)")
+        transaction.execute(f"create index on {table} (cell)")
+        transaction.execute(f"analyze {table} (vector_id, cell)")
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: Codes, run_id: int
+        self, transaction: Transaction, collection: Collection, result: Sketched, run_id: int
     ) -> None:
-        built = replace(collection, indexed_up_to=int(result.vector_ids[-1]))
+        built = replace(collection, indexed_up_to=int(result.vector_ids.max()))
         discard(transaction, collection)
         transaction.execute(
             f"alter table search_build_{collection.id} rename to {built.index_table}"
         )
         transaction.execute(
-            "insert into search_planes values (%(c)s, %(centre)b::real[], %(normals)s::text[]::vector[])",
+            """insert into search_layouts
+               values (%(c)s, %(mean)b::real[], %(axes)s::text[]::vector[], %(directions)s::text[]::vector[])""",
             c=collection.id,
-            centre=result.planes.centre.tolist(),
-            normals=[
-                msgspec.json.encode(normal).decode() for normal in result.planes.normals.tolist()
-            ],
+            mean=result.layout.mean.tolist(),
+            axes=_as_literals(result.layout.axes.T),
+            directions=_as_literals(result.layout.directions),
         )
         collections.update(transaction, collection, indexed_up_to=built.indexed_up_to)
 

@@ -8,12 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from pgvector.sqlalchemy import VECTOR
 from sqlalchemy import (
-    ARRAY,
     BigInteger,
     ColumnElement,
     Double,
     and_,
-    any_,
     cast,
     func,
     literal,
@@ -29,8 +27,6 @@ from store.db.fields import resolve
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
-from store.search.narrowing import possible_vectors
-from store.search.resident import Candidates, ResidentVectors
 from store.search.results import Match
 from store.support.arrays import Array
 from store.text.passages import as_written
@@ -42,8 +38,6 @@ _DOCUMENT, _VECTOR, _PASSAGE = tables.documents.c, tables.vectors.c, tables.pass
 _WITH_PASSAGES = tables.documents.join(
     tables.passages, tables.same(tables.documents, tables.passages, "vector_id")
 )
-_MAX_CANDIDATES = 20_000  # looking up more costs as much as a scan
-_WIDENING = 8  # each round scores this many times as many candidates as the last
 _HYBRID_CANDIDATES = 100  # from each ranking; one below that would not reach the fused top
 _MAX_QUERY_TERMS = 64  # each term costs a query
 _COMMON = 2000  # documents; a term in more than these adds no candidates
@@ -77,7 +71,7 @@ def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[M
         )
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
-        rows = Finder(context, transaction, collection, query).search(
+        rows = Finder(transaction, collection, query).search(
             transaction, target, text if hybrid else None
         )
     return _matches(rows, query)
@@ -95,8 +89,8 @@ def neighbours(context: Context, document_id: str, query: Query) -> list[Match]:
                 collection.owns(tables.vectors), _VECTOR.vector_id == document["vector_id"]
             )
         )
-        finder = Finder(context, transaction, collection, query, document["seq"])
-        return _matches(finder.nearest(transaction, target, query.k), query)
+        finder = Finder(transaction, collection, query, document["seq"])
+        return _matches(finder.nearest(transaction, target, query.k, query.threshold), query)
 
 
 def _matches(rows: list[Row], query: Query) -> list[Match]:
@@ -111,7 +105,6 @@ def _matches(rows: list[Row], query: Query) -> list[Match]:
             else row["text"],
         )
         for row in rows
-        if query.threshold is None or row["similarity"] >= query.threshold
     ]
 
 
@@ -120,7 +113,6 @@ class Finder:
 
     def __init__(
         self,
-        context: Context,
         transaction: Transaction,
         collection: Collection,
         query: Query,
@@ -129,8 +121,7 @@ class Finder:
         characters: int | None = None,
     ) -> None:
         """`other_than` is the `seq` of a document to leave out. `characters` limits the length of returned texts."""
-        self._context, self._collection, self._query = context, collection, query
-        self._resident = ResidentVectors.of(context, collection)
+        self._collection, self._query = collection, query
         self._text = (
             _DOCUMENT.text
             if characters is None
@@ -146,55 +137,30 @@ class Finder:
             for n, key in enumerate(query.show)
         ]
 
-    def nearest(self, transaction: Transaction, target: Array, k: int) -> list[Row]:
-        """Returns the `k` nearest documents, using the in-process vectors, the index or a scan."""
-        # With a threshold the question is "is there a duplicate?", and an index could miss it.
-        needs_scan = self._query.exact or self._query.chosen or self._query.threshold
-        use_index = bool(self._collection.index_table and not needs_scan)
-        candidates = self._resident.candidates(
-            transaction, self._collection, target, has_index=use_index
-        )
-        if use_index and not candidates:
-            indexed = func.nearest_vectors(
-                self._collection.id, cast(target, VECTOR), min(k, 10**9) + 1
-            )
-            # As a subquery it is evaluated once, rather than for each row.
-            among = _DOCUMENT.vector_id == any_(
-                cast(select(indexed).scalar_subquery(), ARRAY(BigInteger))
-            )
-            rows = self._scored(transaction, among, target, k)
-            if len(rows) == k:
-                return rows
-        proven = self._best_of(transaction, candidates, target, k) if candidates else None
-        return self._scored(transaction, true(), target, k) if proven is None else proven
-
-    def _best_of(
-        self, transaction: Transaction, candidates: Candidates, target: Array, k: int
-    ) -> list[Row] | None:
-        """Returns the exact top `k`, by scoring more and more candidates until no other could be among them.
-
-        Returns None if a scan would be cheaper.
-        """
-        count, may_narrow = 2 * k + 50, True
-        while count <= _MAX_CANDIDATES:
-            ids, bound_on_rest = candidates.best(count)
-            rows = self._scored(transaction, is_among(_DOCUMENT.vector_id, ids), target, k)
-            kth_similarity = rows[-1]["similarity"] if len(rows) == k else -2
-            if bound_on_rest < max(kth_similarity, self._query.threshold or -2):
-                return rows
-            if may_narrow and _WIDENING * len(rows) < 2 * k:  # the next round might fall short too
-                may_narrow = False
-                possible = possible_vectors(
-                    self._context, transaction, self._collection, self._query.chosen
+    def nearest(
+        self, transaction: Transaction, target: Array, k: int, threshold: float | None = None
+    ) -> list[Row]:
+        """Returns the `k` nearest documents. With a threshold, only those that reach it, and none is missed."""
+        ids = None
+        if self._collection.index_table and not self._query.exact:
+            ids = transaction.value(
+                select(
+                    func.nearest_vectors(
+                        self._collection.id,
+                        cast(target, VECTOR),
+                        min(k, 10**9),
+                        bool(self._query.chosen),
+                        cast(threshold, Double),
+                    )
                 )
-                if possible is not None:
-                    candidates = candidates.among(possible)
-                    continue
-            # At this rate, too few would pass the filter even with the maximum number of candidates.
-            if (len(rows) + 2) * _MAX_CANDIDATES < k * count:
-                break
-            count *= _WIDENING
-        return None
+            )
+        rows = []
+        if ids is not None:
+            among = is_among(_DOCUMENT.vector_id, np.array(ids, np.int64))
+            rows = self._scored(transaction, among, target, k)
+        if ids is None or (threshold is None and len(rows) < k):
+            rows = self._scored(transaction, true(), target, k)
+        return [row for row in rows if threshold is None or row["similarity"] >= threshold]
 
     def with_terms(
         self, transaction: Transaction, target: Array, terms: Sequence[str], k: int
@@ -249,7 +215,8 @@ class Finder:
         ranks = (
             self._text_ranks(transaction, search_terms(words)[:_MAX_QUERY_TERMS]) if words else {}
         )
-        rows = {row["seq"]: row for row in self.nearest(transaction, target, wanted)}
+        nearest = self.nearest(transaction, target, wanted, query.threshold)
+        rows = {row["seq"]: row for row in nearest}
         by_passage = self._nearest_by_passage(transaction, target, wanted)
         by_text = sorted(ranks, key=lambda seq: (-ranks[seq], seq))[:wanted]
         if others := {*by_passage, *by_text} - rows.keys():

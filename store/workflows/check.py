@@ -10,14 +10,13 @@ from store.context import Context
 from store.db import stored_results, tables, vectors
 from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Filter
-from store.db.transaction import Row, Transaction
+from store.db.transaction import Transaction
 from store.duplicates.algorithms.likely import CHARACTERS_READ, originals_of_last
 from store.duplicates.analysis import DUPLICATES
 from store.duplicates.weights import cached_weights
-from store.errors import UsageError, require_threshold
+from store.errors import UsageError
 from store.readers.options import LONGEST_TEXT
 from store.search.queries import Finder, Query
-from store.search.resident import ResidentVectors
 from store.support.arrays import Array
 from store.tags import analysis as tags
 from store.text.preparation import is_blank
@@ -38,8 +37,7 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
     with context.reading() as (transaction, seen):
         if threshold is None:
             threshold = runner.last_settings(transaction, seen, DUPLICATES).threshold
-        query = Query(k, None, (), True, chosen)
-        require_threshold(threshold)
+        query = Query(k, threshold, (), False, chosen)
         chosen.condition(transaction, seen)  # a wrong filter fails before the model loads
     (vector,) = context.embed(seen, [text])
     if not vector.any():  # a stored text without a vector has no results either
@@ -48,23 +46,13 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
 
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
-        finder = Finder(context, transaction, collection, query, characters=0)
-        near = finder.nearest(transaction, vector, _BY_MEANING)
-        if k > len(near) == _BY_MEANING and near[-1]["similarity"] >= threshold:
-            near = finder.nearest(transaction, vector, k)
+        finder = Finder(transaction, collection, query, characters=0)
         duplicates = [
             Duplicate(row["id"], row["similarity"])
-            for row in near[:k]
-            if row["similarity"] >= threshold
+            for row in finder.nearest(transaction, vector, k, threshold)
         ]
         likely = _likely(
-            context,
-            transaction,
-            collection,
-            finder,
-            vector,
-            cleaned[:CHARACTERS_READ],
-            near[:_BY_MEANING],
+            context, transaction, collection, finder, vector, cleaned[:CHARACTERS_READ]
         )
         topic_id, topic = _topic(context, transaction, collection, vector, text)
         names = tags.tags_of(context, transaction, collection, vector, cleaned)
@@ -75,12 +63,7 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
 
 
 def warm_up(context: Context) -> None:
-    with context.reading() as (transaction, collection):
-        if collection.dimensions:
-            any_vector = np.ones(collection.dimensions, np.float32)
-            ResidentVectors.of(context, collection).candidates(
-                transaction, collection, any_vector, load=True
-            )
+    collection = context.current()
     if collection.model != SUPPLIED and not collection.model.startswith("openai:"):
         check(context, "A first text", 1, None, Filter())
 
@@ -139,8 +122,8 @@ def _likely(
     finder: Finder,
     vector: Array,
     text: str,
-    near: list[Row],
 ) -> list[LikelyOriginal]:
+    near = finder.nearest(transaction, vector, _BY_MEANING)
     if not near:
         return []
     weights = cached_weights(context, transaction, collection)

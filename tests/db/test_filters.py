@@ -64,11 +64,10 @@ def test_theme_and_untagged(tickets):
     assert "T-1001" in others and tagged and tagged ^ others == topic_of(tickets).keys()
 
 
-def test_a_warm_search_finds_a_rare_value_in_a_list(store):
+def test_a_search_finds_a_rare_value_in_a_list(store):
     rows = [{"id": at, "v": [1, at / 1000], "labels": "other"} for at in range(1000)]
     rows[900]["labels"], rows[950]["labels"] = ["vip"], "gold"
     store.ingest(rows, vector="v")
-    store.warm_up()
     assert [m.id for m in store.neighbours("0", where=["labels=vip", "labels=gold"])] == [
         "900",
         "950",

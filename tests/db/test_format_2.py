@@ -32,11 +32,14 @@ def test_every_row_of_every_view_is_kept(opened):
     assert "economy class" in opened.search("Book business flights in economy class")[0].passage
 
 
-def test_the_users_own_views_and_the_search_index_survive(folder_url):
+def test_the_users_own_views_survive_and_the_search_index_is_rebuilt(folder_url, monkeypatch):
+    monkeypatch.setenv("STORE_INDEX_FROM", "10")
     with Store(folder_url) as store:
         assert len(rows(store, "select * from public.mine")) == len(VIEWS["topics"])
         assert len(rows(store, "select * from public.my_lag")) == 2
-        assert store.describe().is_indexed
+        before = store.neighbours("T-1001")
+        store.run()
+        assert store.describe().is_indexed and store.neighbours("T-1001") == before
         assert store.neighbours("T-1001") == store.neighbours("T-1001", exact=True)
 
 

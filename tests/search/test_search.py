@@ -1,7 +1,7 @@
 import numpy as np
 import psycopg
 import pytest
-from helpers import as_rows, column, rows, ticket_rows
+from helpers import as_rows, blob, column, rows, ticket_rows
 
 from store import Store, StoreError
 from store.support.arrays import unit
@@ -152,9 +152,49 @@ def test_explain_shows_that_the_index_is_used(store, indexed):
             lambda: connection.execute("select * from store.neighbours('default', '1', 10)")
         )
         assert not uses_index(lambda: watched.neighbours("1", exact=True))
-        assert not uses_index(
+        assert uses_index(lambda: watched.neighbours("1", threshold=0.9))
+        assert uses_index(
             lambda: connection.execute("select * from store.duplicates_of('default', '1', 0.9)")
         )
+
+
+@pytest.mark.parametrize("width", [2, 24, 384])
+def test_a_threshold_misses_nothing_through_the_index(store, monkeypatch, width):
+    monkeypatch.setenv("STORE_INDEX_FROM", "100")
+    random = np.random.default_rng(width)
+
+    def add(prefix, count):
+        made = as_rows(blob(random, np.ones(width), count, 0.5), prefix)
+        store.ingest((row | {"team": n % 30} for n, row in enumerate(made)), vector="v")
+
+    add("", 1500)
+    assert store.describe().is_indexed
+    for step in range(3):
+        # Each threshold is exactly a neighbour's similarity, where rounding would lose it.
+        for neighbour in store.neighbours("0", 200, exact=True)[::40]:
+            for filters in ({}, {"where": "team=7"}):
+                options = {"k": 900, "threshold": min(1, neighbour.similarity), **filters}
+                assert store.neighbours("0", **options) == store.neighbours(
+                    "0", exact=True, **options
+                )
+            in_sql = store.sql(
+                "select id from store.duplicates_of('default', '0', %s)", [neighbour.similarity]
+            )
+            assert (neighbour.id,) in in_sql.rows
+        store.delete(*(match.id for match in store.neighbours("0", 3)))
+        add(f"{step}-", 100)
+
+
+def test_an_old_snapshot_misses_no_duplicate_when_the_index_is_rebuilt(store, indexed):
+    query = "select count(*) from store.duplicates_of('default', '1', 0.2)"
+    with psycopg.connect(store.url()) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        connection.execute("select from store.documents limit 1")
+        before = column(store, query)
+        store.delete(*map(str, range(2, 800)))
+        store.run()
+        assert column(store, "select count(*) from store.runs where kind = 'index'") == [2]
+        assert list(connection.execute(query).fetchone()) == before != [0]
 
 
 def test_the_index_follows_changes(store, indexed):
@@ -175,7 +215,7 @@ def test_the_index_follows_changes(store, indexed):
     tables = "select tablename from pg_tables where tablename ~ '^search_(index|build)'"
     assert len(rows(store, tables)) == 1
     store.drop("default", yes=True)
-    assert rows(store, tables) == rows(store, "select from store.search_planes") == []
+    assert rows(store, tables) == rows(store, "select from store.search_layouts") == []
 
 
 NEEDLE = "The Rooftop Beehives are inspected by the gardener on the first Friday of each month."

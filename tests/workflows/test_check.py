@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
-from helpers import as_rows, blob, column, rows, ticket_rows, topic_of, topic_with, wait_for
+from helpers import as_rows, column, rows, ticket_rows, topic_of, topic_with, wait_for
 
 from store import NotAllowed, Store, StoreError, UsageError
 from store.classify import queries as classify
-from store.search import narrowing, resident
-from store.search.algorithms.quantised import Quantised
-from store.support.arrays import unit
 
 NEW = [
     "My parcel arrived with the lamp smashed to pieces",
@@ -111,76 +108,6 @@ def test_an_empty_collection_and_one_without_a_model(store):
         own.check("Lamp broken")
     with pytest.raises(UsageError):
         store.check("Lamp", threshold=2)
-
-
-@pytest.mark.parametrize("width", [1, 3, 384])
-def test_a_bound_is_never_below_the_cosine(width):
-    random = np.random.default_rng(width)
-    vectors = blob(random, random.normal(size=width) ** 3, 500, 0.7)
-    for query in [*vectors[:5], *unit(random.normal(size=(5, width))).astype(np.float32)]:
-        for own in (vectors, vectors[:1]):
-            slack = Quantised.of(own).upper_bounds(query) - own @ query
-            assert slack.min() >= 0 and slack.max() < 0.05
-
-
-def test_vectors_in_memory_give_the_results_of_a_scan(store, url, monkeypatch):
-    monkeypatch.setattr(resident, "_BLOCK", 400)
-    monkeypatch.setattr(resident, "_MOST_SMALL_BLOCKS", 2)
-    random = np.random.default_rng(0)
-
-    def add(prefix, count):
-        made = as_rows(blob(random, np.ones(24), count, 0.9), prefix)
-        store.ingest((row | {"team": str(n % 300)} for n, row in enumerate(made)), vector="v")
-
-    add("", 1500)
-    store.warm_up()
-    for step in range(5):
-        for options in (
-            {},
-            {"where": "team=7"},
-            {"where": "team!=7", "k": 200},
-            {"threshold": 0.8, "k": 900},
-        ):
-            with Store(url) as cold:
-                assert store.neighbours("0", **options) == cold.neighbours("0", **options)
-        store.delete(*(match.id for match in store.neighbours("0", 3)))
-        add(f"{step}-", 100)
-
-
-def test_narrow_filters_in_a_warm_process_follow_every_change(store, url, monkeypatch):
-    monkeypatch.setattr(narrowing, "_SPARE_ROWS", -1300)
-    random = np.random.default_rng(0)
-    vectors = np.concatenate([blob(random, centre, 250, 0.5) for centre in np.eye(24)[:6]])
-
-    def put(numbers):
-        made = [
-            {"id": str(n), "text": f"text {n}", "v": vectors[n], "team": int(random.integers(100))}
-            | {"created_at": f"2026-01-01T00:{random.integers(60):02}:59.{random.integers(10)}"}
-            for n in numbers
-        ]
-        store.ingest(made, vector="v")
-
-    put(range(1500))
-    store.cluster()
-    far = topic_of(store)["1499"]
-    store.warm_up()
-    minute = {"since": "2026-01-01T00:07:59.6", "until": "2026-01-01T00:08:59.4"}
-    for _ in range(5):
-        for options in (
-            {"where": "team=7"},
-            {"topic": far},
-            minute,
-            {"topic": far, "where": "team=8"},
-        ):
-            with Store(url) as cold:
-                assert store.neighbours("0", **options) == cold.neighbours("0", **options)
-        assert store.neighbours("0", where="team=none") == []
-        store.delete(store.neighbours("0", 1, where="team=7")[0].id)
-        put(random.choice(1500, 100, replace=False))
-    assert {name for _, name in store._context._shared.kept} >= {
-        "column date",
-        "column metadata.team",
-    }
 
 
 def test_a_read_only_store_reads_and_is_refused_every_write(tickets, url):

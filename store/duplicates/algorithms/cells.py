@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from store.duplicates.algorithms.sketch import shorten
-from store.support.arrays import Array, evenly_spaced, positions_by_value, spans
+from store.support.arrays import Array, positions_by_value, spans
+from store.support.sketches import closeness_to, find_centres
 from store.support.workers import Threads
 
 # Distances to a plane are rounded down to 1/STEPS of the radius. A pair needs a sum of at most STEPS.
@@ -31,22 +32,8 @@ class Piece:
     steps: Array
 
 
-def find_centres(sketches: Array, rows: Array, count: int | None = None) -> Array:
-    """Returns the centres of the cells, from a few rounds of k-means on a sample of the rows."""
-    count = count or int(np.clip(len(rows) // _ROWS_PER_CELL, 1, _MAX_CELLS))
-    sample = sketches[rows[evenly_spaced(len(rows), 100 * count)]]
-    centres: Array = sample[evenly_spaced(len(sample), count)]
-    for _ in range(6 if count > 1 else 0):
-        members = positions_by_value(closeness_to(sample, centres).argmax(axis=1))
-        centres = np.array([sample[positions].mean(axis=0) for positions in members.values()])
-    return centres
-
-
-def closeness_to(points: Array, centres: Array) -> Array:
-    """Returns a score for each point and centre, which is highest for the point's nearest centre."""
-    closeness: Array = points @ centres.T
-    closeness -= (centres * centres).sum(axis=1) / 2
-    return closeness
+def cell_centres(sketches: Array, rows: Array) -> Array:
+    return find_centres(sketches, rows, int(np.clip(len(rows) // _ROWS_PER_CELL, 1, _MAX_CELLS)))
 
 
 def divide(sketches: Array, rows: Array, centres: Array, narrow: int, reach: float) -> list[Piece]:

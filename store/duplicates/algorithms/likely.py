@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import scipy  # loads scipy.sparse on first use, which most commands never reach
 
-from store.duplicates.algorithms.cells import closeness_to, find_centres
 from store.support.arrays import Array, positions_by_value, spans, top_columns, unit
+from store.support.sketches import closeness_to, find_centres
 from store.support.workers import Threads
 from store.text.search_terms import search_terms
 from store.text.tfidf import document_frequencies, smoothed_idf, tfidf

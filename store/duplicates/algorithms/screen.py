@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from store.duplicates.algorithms.cells import STEPS, Piece, divide, find_centres
+from store.duplicates.algorithms.cells import STEPS, Piece, cell_centres, divide
 from store.duplicates.algorithms.sketch import radius
 from store.support.arrays import Array, batches, spans
 from store.support.workers import Executor
@@ -66,7 +66,7 @@ def candidates(
     """
     if not len(left) or (right is not None and not len(right)):
         return
-    centres = find_centres(points.sketches, left if right is None else min(left, right, key=len))
+    centres = cell_centres(points.sketches, left if right is None else min(left, right, key=len))
     reach = radius(points.threshold)
     left_pieces = divide(points.sketches, left, centres, points.narrow, reach)
     right_pieces = (

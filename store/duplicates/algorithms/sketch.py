@@ -1,8 +1,4 @@
-"""Short stand-ins for vectors, whose distances never exceed the true ones.
-
-A sketch is a vector's coordinates on the first principal axes, then the length of what is left.
-Two sketches further apart than the threshold allows cannot be a pair, so screening loses none.
-"""
+"""Chooses the axes of the sketches by which pairs are screened, and how many of them each pass uses."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from store.support.arrays import Array, principal_axes
+from store.support.sketches import sketch
 
 # Multiples of eight, which suit vector instructions.
 _WIDTHS = (16, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512)
@@ -42,12 +39,7 @@ class Basis:
         return int(self.axes.shape[1]) + 1
 
     def sketch(self, vectors: Array) -> Array:
-        centred = vectors - self.mean
-        coordinates = centred @ self.axes
-        rest = np.einsum("ij,ij->i", centred, centred) - np.einsum(
-            "ij,ij->i", coordinates, coordinates
-        )
-        return np.column_stack([coordinates, np.sqrt(np.maximum(rest, 0))])
+        return sketch(vectors, self.mean, self.axes)
 
 
 def sample_size(dimensions: int) -> int:

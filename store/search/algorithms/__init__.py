@@ -1,1 +1,0 @@
-"""Short codes of vectors, which propose a search's candidates."""
