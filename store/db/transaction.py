@@ -16,6 +16,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     CursorResult,
+    DateTime,
     Executable,
     MetaData,
     Select,
@@ -41,6 +42,8 @@ Row = dict[str, Any]
 Query = Select[*tuple[Any, ...]]
 Statement = str | Executable
 _cursor_numbers = count()
+_ARRAY_HEADER = 20  # bytes before the elements, in the binary form of an array
+_POSTGRES_EPOCH = np.datetime64("2000-01-01")
 _COPY_HEADER, _COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
@@ -103,14 +106,28 @@ class Transaction:
             yield from cursor.execute(*self._for_driver(statement, parameters))
 
     def integers(self, query: SelectBase) -> list[Array]:
-        """An array for each column of the query, in no particular row order."""
-        parts: list[ColumnElement[Any]] = [
-            func.int8send(cast(part, BigInteger)) for part in query.subquery().c
+        """An array for each column of the query, in no particular row order. No value may be NULL.
+
+        A column from `as_time` gives datetime64.
+        """
+        columns = list(query.subquery().c)
+        is_time = [isinstance(part.type, DateTime) for part in columns]
+        # An array for each column is built in half the time of a record for each row.
+        sent: list[ColumnElement[Any]] = [
+            func.substr(
+                func.array_send(func.array_agg(part if time else cast(part, BigInteger))),
+                _ARRAY_HEADER + 1,
+            )
+            for part, time in zip(columns, is_time, strict=True)
         ]
-        record = reduce(lambda left, right: left.op("||")(right), parts)
-        packed = self.packed(select(func.string_agg(record, literal_column("''"))))
-        rows = np.frombuffer(packed, ">i8").reshape(-1, len(parts))
-        return [part.astype(np.int64) for part in rows.T]
+        packed = self.packed(select(reduce(lambda left, right: left.op("||")(right), sent)))
+        elements = np.frombuffer(packed, [("size", ">i4"), ("value", ">i8")])
+        assert (elements["size"] == 8).all(), "a NULL among the integers"
+        arrays = elements["value"].astype(np.int64).reshape(len(columns), -1)
+        return [
+            _POSTGRES_EPOCH + values.view("timedelta64[us]") if time else values
+            for values, time in zip(arrays, is_time, strict=True)
+        ]
 
     def copy(self, table: Table, rows: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> None:
         """Binary COPY into the named columns, or all. Vectors are given already encoded."""
@@ -160,6 +177,11 @@ class Transaction:
     def set(self, setting: str, value: str) -> None:
         """Changes a setting until the transaction ends, so that nothing leaks through a connection pooler."""
         self.execute("select set_config(%(name)s, %(value)s, true)", name=setting, value=value)
+
+
+def as_time(moment: ColumnElement[Any]) -> ColumnElement[Any]:
+    """A timestamp for `Transaction.integers`. NULL arrives as NaT, which has the same bits as -infinity."""
+    return func.coalesce(moment, literal_column("'-infinity'"), type_=DateTime).label("time")
 
 
 def staging_table(name: str, *columns: Column[Any]) -> Table:

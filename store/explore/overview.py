@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 from dateutil.relativedelta import MO, relativedelta
-from sqlalchemy import Date, cast, func, literal, select
+from sqlalchemy import func, select
 
 from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import WITHOUT_TOPIC, Filter
-from store.db.transaction import Transaction
+from store.db.transaction import Transaction, as_time
 from store.explore.results import Overview, Period
 from store.support.arrays import Array
 from store.topics import placement, storage
@@ -18,7 +18,7 @@ from store.topics.algorithms.tone import PRAISE
 from store.topics.results import Topic, in_listing_order
 
 _MAX_PERIODS = 62  # bars that fit a chart
-_UNDATED = -1
+_EARLIEST = np.datetime64("0004-01-01")  # leaves room to step back to the start of a period
 # Each unit's step, and its length in days.
 _UNITS = {
     "day": (relativedelta(days=1), 1),
@@ -33,14 +33,14 @@ _DOCUMENT = tables.documents.c
 def overview(transaction: Transaction, collection: Collection, chosen: Filter) -> Overview:
     """Counts the chosen documents by topic and period. `compare_topics` fills `comparisons` later."""
     topic_ids = chosen.topic_ids(transaction, collection)
-    ordinal = cast(_DOCUMENT.created_at, Date).op("-")(cast(literal("0001-01-01"), Date))
-    seqs, vector_ids, days = transaction.integers(
+    seqs, vector_ids, times = transaction.integers(
         select(
             _DOCUMENT.seq,
             func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
-            func.coalesce(ordinal, _UNDATED).label("day"),
+            as_time(_DOCUMENT.created_at),
         ).where(chosen.across_topics.condition(transaction, collection))
     )
+    days = times.astype("datetime64[D]")
     topics = placement.topics_of(transaction, collection, vector_ids)
     has_text = vector_ids > 0
     is_chosen = (
@@ -73,7 +73,7 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
         return {topic.topic_id: counts[topic.topic_id].tolist() for topic in shown}
 
     unit, starts = _periods(days[is_chosen])
-    period = np.searchsorted([start.toordinal() - 1 for start in starts], days, "right") - 1
+    period = np.searchsorted(np.array(starts, days.dtype), days, "right") - 1  # NaT sorts last
     in_period = is_chosen & (period >= 0) & (period < len(starts) - 1)
     per_period = np.bincount(period[in_period], minlength=max(0, len(starts) - 1)).tolist()
 
@@ -103,8 +103,8 @@ def _periods(days: Array) -> tuple[str, list[date]]:
     The unit is chosen without the earliest 0.5% of dates, so a stray date does not stretch the
     chart.
     """
-    today = datetime.now(UTC).date().toordinal()
-    dated = days[(days > 1000) & (days <= today)] + 1
+    is_plausible = (days > _EARLIEST) & (days <= np.datetime64(datetime.now(UTC).date()))
+    dated = days[is_plausible].astype(np.int64) + date(1970, 1, 1).toordinal()
     if not len(dated) or dated.min() == dated.max():
         return "day", []
     earliest_usual = int(np.quantile(dated, 0.005, method="lower"))

@@ -9,7 +9,7 @@ from sqlalchemy import Integer, cast, func, select
 from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import Filter, moment
-from store.db.transaction import Transaction, array
+from store.db.transaction import Transaction, array, as_time
 from store.errors import EmptyError, UsageError
 from store.support.arrays import Array
 from store.topics import placement, storage
@@ -18,8 +18,6 @@ from store.topics.results import Trend, Trending
 _WINDOWS = (7, 28, 91, 364)  # days; whole weeks, so that no weekday counts more than another
 _WANTED_PER_WINDOW = 50  # documents, before a longer window is tried
 _MIN_PER_WINDOW = 20  # `store.trend_verdicts` judges no period with fewer documents
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_UNDATED = -(2**62)  # earlier than any period
 _DOCUMENT = tables.documents.c
 
 
@@ -35,20 +33,15 @@ def trending(
     vector_ids, times, passes = transaction.integers(
         select(
             func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
-            func.coalesce(func.date_part("epoch", _DOCUMENT.created_at) * 1e6, _UNDATED).label(
-                "time"
-            ),
+            as_time(_DOCUMENT.created_at),
             cast(func.coalesce(among & _DOCUMENT.vector_id.is_not(None), False), Integer).label(
                 "passes"
             ),
         ).where(collection.owns(tables.documents))
     )
     since, until = _period(times, passes, days, chosen)
-    start, middle, end = (
-        2 * _microseconds(since) - _microseconds(until),
-        _microseconds(since),
-        _microseconds(until),
-    )
+    middle, end = _as_numpy(since), _as_numpy(until)
+    start = middle - (end - middle)
     is_now, is_before = (
         (passes == 1) & (times >= first) & (times < last)
         for first, last in ((middle, end), (start, middle))
@@ -90,23 +83,20 @@ def trending(
     return Trending(since.date(), until.date(), total, previous_total, rising, falling, True)
 
 
-def _microseconds(when: datetime) -> int:
-    return (when - _EPOCH) // timedelta(microseconds=1)
+def _as_numpy(when: datetime) -> np.datetime64:
+    return np.datetime64(when.replace(tzinfo=None)) - np.timedelta64(
+        when.utcoffset() or timedelta()
+    )
 
 
 def _period(
     times: Array, passes: Array, days: int | None, chosen: Filter
 ) -> tuple[datetime, datetime]:
-    is_dated = (times > _UNDATED) & (times <= _microseconds(datetime.now(UTC)))
+    is_dated = times <= _as_numpy(datetime.now(UTC))
     if not is_dated.any():
         raise EmptyError("Trends need dated documents.", "Ingest with --date COLUMN.")
-    numbers, day_of = np.unique(times[is_dated] // 86_400_000_000, return_inverse=True)
-    per_day = {
-        _EPOCH.date() + timedelta(days=number): int(count)
-        for number, count in zip(
-            numbers.tolist(), np.bincount(day_of, passes[is_dated]), strict=True
-        )
-    }
+    dates, day_of = np.unique(times[is_dated].astype("datetime64[D]"), return_inverse=True)
+    per_day = dict(zip(dates.tolist(), np.bincount(day_of, passes[is_dated]).tolist(), strict=True))
     # The last day is left out by default: an export stops partway through it, or it is today.
     until = moment("--until", chosen.given.get("until") or max(per_day))
     if first := chosen.given.get("since"):
