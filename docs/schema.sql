@@ -165,6 +165,22 @@ CREATE FUNCTION store.fisher_p_value(count bigint, previous_count bigint, total 
     from weights
 $$;
 
+CREATE FUNCTION store.fold(text text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+    SET standard_conforming_strings TO 'on'
+    AS $$
+begin
+    text := regexp_replace(
+        text,
+        '[\u0001-\u0003\u00ad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0]',
+        '', 'g');
+    text := translate(normalize(text, nfkc), '٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹߀߁߂߃߄߅߆߇߈߉०१२३…
+    text := replace(replace(translate(text, U&'\0901ऑऩऱऴ\093c', U&'\0902आनरळ'), 'ॅं', 'ं'), 'ॉं', 'ां');
+    text := regexp_replace(text, '[ङञणन]्(?=[क-घच-झट-ढत-धस])|म्(?=[प-भ])', 'ं', 'g');
+    text := regexp_replace(text, '(?<=[अ-हा-ौ])यी', 'ई', 'g');
+    return regexp_replace(text, '(?<=[अ-हा-ौ])ये', 'ए', 'g');
+end $$;
+
 CREATE FUNCTION store.followed_table(link_id integer, schema_name text, table_name text) RETURNS oid
     LANGUAGE plpgsql STABLE
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -392,11 +408,8 @@ end $$;
 
 CREATE FUNCTION store.search_terms(text text) RETURNS text[]
     LANGUAGE sql IMMUTABLE
-    SET standard_conforming_strings TO 'on'
     AS $$
-    select store.search_terms_by_letter(regexp_replace(
-        replace(normalize(text, nfkc), 'İ', U&'i\0307'),
-        '(?<=[A-Za-z\u0386-\u03ff\u1f00-\u1fff])Σ(?![A-Za-z\u0386-\u03ff\u1f00-\u1fff])', 'ς', 'g'))
+    select store.split_terms(store.fold(text))
 $$;
 
 CREATE FUNCTION store.search_terms_by_letter(text text) RETURNS text[]
@@ -424,6 +437,15 @@ CREATE FUNCTION store.search_terms_by_letter(text text) RETURNS text[]
         ) terms (term)
         where length(term) <= 100
         group by term order by min(place), term)
+$$;
+
+CREATE FUNCTION store.split_terms(text text) RETURNS text[]
+    LANGUAGE sql IMMUTABLE
+    SET standard_conforming_strings TO 'on'
+    AS $$
+    select store.search_terms_by_letter(regexp_replace(
+        replace(normalize(text, nfkc), 'İ', U&'i\0307'),
+        '(?<=[A-Za-z\u0386-\u03ff\u1f00-\u1fff])Σ(?![A-Za-z\u0386-\u03ff\u1f00-\u1fff])', 'ς', 'g'))
 $$;
 
 CREATE FUNCTION store.table_shape(relation oid) RETURNS text

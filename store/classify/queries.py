@@ -18,7 +18,7 @@ from store.db.transaction import Transaction
 from store.errors import EmptyError, StoreError, UsageError
 from store.progress import Progress
 from store.support.arrays import Array
-from store.text.preparation import is_blank
+from store.text.folding import is_blank
 
 _CONFUSIONS_SHOWN = 10
 _QUICK_TO_TRAIN = 2000  # texts; up to this many, training runs while the caller waits

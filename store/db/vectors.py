@@ -3,6 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from store.errors import StoreError
 from store.support.arrays import Array, spans, unit
 from store.support.workers import Threads
 from store.text.masking import without_emails_in_links
-from store.text.passages import PASSAGE, is_long, split_passages
+from store.text.passages import PASSAGE, is_long, parts_to_embed
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ class VectorBatch:
         """Reuses vectors from `retention.vectors_of`, so that their texts need not be embedded again."""
         for row in retained:
             text = str(self._inputs[row["input_hash"]])
-            parts = split_passages(text) if row["passages"] else []
+            parts = list(chain(*parts_to_embed(text))) if row["passages"] else []
             # The counts differ if a passage had no vector. Then the text is embedded again.
             if len(parts) == len(row["passages"]):
                 self._ready[row["input_hash"]] = row["embedding"]

@@ -1,8 +1,10 @@
 """`boilerplate`: lists the recurring text that is hidden from the model, and keeps or ignores a piece."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from store.context import Context
 from store.documents.reembed import change_rules, sample_texts, upgrade_rules
@@ -11,68 +13,102 @@ from store.errors import NotFound
 from store.text.boilerplate import (
     LINK_HOST,
     MENTION,
+    RUN,
     STACK_FRAME,
+    Parsed,
+    Piece,
+    as_answer,
     mentions_and_hosts,
     piece_key,
-    segments,
 )
+from store.text.folding import fold
 from store.text.preparation import BOILERPLATE_SAMPLE, Preparation
 from store.text.syntax import HOST
 
 _ID_LENGTH = 8
+ANSWER = "answer"
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Segments that always come together, such as the sentences of one footer."""
+class Block:
+    """Pieces that stand together, such as all those of one footer."""
 
     keys: tuple[str, ...]
     kind: str
     text: str
     # How many of the texts contain it.
-    texts: int
+    texts: int = 0
 
     @property
     def id(self) -> str:
         return min(self.keys)[:_ID_LENGTH]
 
 
-def find_pieces(rules: Preparation, texts: Iterable[str], keys: Set[str]) -> list[Piece]:
-    """Finds these keys in the texts and groups them into pieces, those with the most words in all first."""
-    wordings: dict[str, tuple[str, str]] = {}
-    text_numbers: dict[str, set[int]] = defaultdict(set)
-    for number, plain in enumerate(map(rules.plain, texts if keys else ())):
-        occurrences = [
-            (s.key, STACK_FRAME if s.kind == STACK_FRAME else "text", s.wording(rules.learned))
-            for s in segments(plain)
-            if s.key in keys
-        ]
-        occurrences += [
-            (piece_key(name), LINK_HOST if name.startswith(HOST) else MENTION, name)
-            for name in mentions_and_hosts(plain)
-        ]
-        for key, kind, wording in occurrences:
-            if key in keys:
-                wordings.setdefault(key, (kind, wording.replace(HOST, "")))
-                text_numbers[key].add(number)
-    keys_by_piece = defaultdict(list)
-    for key, (kind, _) in wordings.items():
-        keys_by_piece[kind, key in rules.kept, frozenset(text_numbers[key])].append(key)
-    pieces = [
-        Piece(
-            tuple(piece_keys), kind, " ".join(wordings[key][1] for key in piece_keys), len(numbers)
+def find_blocks(rules: Preparation, texts: Iterable[str], keys: Set[str]) -> list[Block]:
+    """Finds these keys in the texts and groups them into blocks, those with the most words in all first.
+
+    Where copies of a block differ, the commonest one is listed, and the others only for the keys that it lacks.
+    """
+    copies: Counter[Block] = Counter()
+    texts_with: Counter[str] = Counter()
+    for plain in map(rules.plain, texts if keys else ()):
+        found = list(_blocks_in(plain, keys, rules.kept))
+        copies.update(found)
+        texts_with.update({key for block in found for key in block.keys})
+    blocks, listed = [], set[str]()
+    for block in sorted(copies, key=lambda block: (-copies[block] * len(block.keys), block.text)):
+        if new := tuple(key for key in block.keys if key not in listed):
+            listed.update(new)
+            blocks.append(replace(block, keys=new, texts=min(texts_with[key] for key in new)))
+    return sorted(blocks, key=lambda block: (-block.texts * len(block.text.split()), block.id))
+
+
+def _blocks_in(plain: str, keys: Set[str], kept: Set[str]) -> Iterator[Block]:
+    for name in mentions_and_hosts(plain):
+        if piece_key(name) in keys:
+            yield Block(
+                (piece_key(name),), LINK_HOST if HOST in name else MENTION, name.replace(HOST, "")
+            )
+    text = Parsed(plain)
+    answers = {as_answer(piece.key): piece for piece in text.pieces if piece.kind != RUN}
+    pieces = [*text.pieces, *(piece._replace(key=key) for key, piece in answers.items())]
+
+    def kind_and_choice(piece: Piece) -> tuple[str, bool]:
+        kind = (
+            ANSWER if piece.key in answers else STACK_FRAME if piece.kind == STACK_FRAME else "text"
         )
-        for (kind, _, numbers), piece_keys in keys_by_piece.items()
-    ]
-    return sorted(pieces, key=lambda piece: (-piece.texts * len(piece.text.split()), piece.id))
+        return kind, piece.key in kept
+
+    for (kind, _), alike in groupby(
+        sorted(piece for piece in pieces if piece.key in keys), kind_and_choice
+    ):
+        touching: list[list[Piece]] = []
+        end = -1
+        for piece in alike:
+            if piece.start > end:
+                touching.append([])
+            touching[-1].append(piece)
+            end = max(end, piece.end)
+        for group in touching:
+            yield Block(tuple(piece.key for piece in group), kind, _wording(text, group))
+
+
+def _wording(text: Parsed, pieces: Sequence[Piece]) -> str:
+    """A number that varies is shown as "#", since it may be someone's order or phone."""
+    recurring = {index for piece in pieces for index in text.indices(piece)}
+    parts, position = [], text.extents[pieces[0].start][0]
+    for index in range(pieces[0].start, max(piece.end for piece in pieces)):
+        part = text.text[position : (position := text.extents[index][1])]
+        parts.append(part if index in recurring else re.sub(r"\w.*\w|\w", "#", part))
+    return " ".join(fold("".join(parts)).split())
 
 
 def boilerplate(context: Context, keep: Sequence[str], ignore: Sequence[str]) -> list[Boilerplate]:
     if keep or ignore:
         upgrade_rules(context)
     rules = context.current().preparation
-    pieces = find_pieces(rules, sample_texts(context, BOILERPLATE_SAMPLE), rules.learned)
-    by_id = {piece.id: piece for piece in pieces}
+    blocks = find_blocks(rules, sample_texts(context, BOILERPLATE_SAMPLE), rules.learned)
+    by_id = {block.id: block for block in blocks}
     for id_ in (*keep, *ignore):
         if id_ not in by_id:
             raise NotFound(
@@ -86,6 +122,6 @@ def boilerplate(context: Context, keep: Sequence[str], ignore: Sequence[str]) ->
             context, lambda stored: replace(stored, kept=stored.kept - to_ignore | to_keep)
         ).preparation
     return [
-        Boilerplate(piece.id, piece.kind, piece.texts, piece.keys[0] not in rules.kept, piece.text)
-        for piece in pieces
+        Boilerplate(block.id, block.kind, block.texts, block.keys[0] not in rules.kept, block.text)
+        for block in blocks
     ]

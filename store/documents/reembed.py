@@ -17,9 +17,10 @@ from store.documents.results import ReembedResult
 from store.encoders import models
 from store.encoders.options import ModelOptions
 from store.errors import ConfirmationRequired, UsageError
-from store.support.arrays import Array, spans
+from store.support.arrays import Array, batches, spans
 from store.tags.analysis import TAGS
 from store.text.preparation import BOILERPLATE_SAMPLE, RULES_VERSION, Preparation
+from store.text.search_terms import search_terms
 
 _PAGE_SIZE = 1000  # documents per commit, which is all that an interruption can lose
 
@@ -54,10 +55,10 @@ def reembed(
             old.preparation,
             clean=old.preparation.clean if clean is None else clean,
             strip=old.preparation.strip if strip is None else tuple(filter(None, strip)),
-            version=RULES_VERSION,
         )
-        # Known boilerplate is kept, since a new sample may miss it.
-        rules = rules.with_boilerplate_of(sample_texts(context, BOILERPLATE_SAMPLE))
+        if rules.version < RULES_VERSION:
+            _renew_search_terms(context)
+        rules = _current(context, rules)
         # Prefixes belong to a model, so they carry over only while it stays the same.
         carried_over = old.model_options if name == old.model else ModelOptions()
         options = ModelOptions.for_new_model(
@@ -146,12 +147,43 @@ def upgrade_rules(context: Context) -> None:
         "differently are embedded again, once. Stopping loses nothing."
     )
     with runs.logged(context.database, collection, "reembed", {"rules": RULES_VERSION}):
-        change_rules(
-            context,
-            lambda rules: replace(rules, version=RULES_VERSION).with_boilerplate_of(
-                sample_texts(context, BOILERPLATE_SAMPLE)
-            ),
+        _renew_search_terms(context)
+        change_rules(context, lambda rules: _current(context, rules))
+
+
+def _current(context: Context, rules: Preparation) -> Preparation:
+    texts = list(sample_texts(context, BOILERPLATE_SAMPLE))
+    # Known boilerplate is kept where its rules are, since a new sample may miss it.
+    return (
+        rules.upgraded(texts) if rules.version < RULES_VERSION else rules.with_boilerplate_of(texts)
+    )
+
+
+def _renew_search_terms(context: Context) -> None:
+    """Indexes again the texts that are not ASCII, whose terms depend on how text is folded."""
+    row = tables.documents.c
+    with context.snapshot() as (snapshot, collection):
+        documents = snapshot.stream(
+            select(row.seq, row.text_hash, row.text).where(
+                collection.owns(tables.documents),
+                func.octet_length(row.text) > func.length(row.text),
+            )
         )
+        for page in batches(documents, _PAGE_SIZE):
+            with context.database.write() as transaction:
+                collections.lock_unchanged(transaction, collection)
+                transaction.execute(
+                    """update document_rows d set terms = renewed.terms
+                       from unnest(%(seqs)s::bigint[], %(hashes)s::bytea[], %(terms)s::text[])
+                                page (seq, text_hash, terms),
+                            lateral (select array_to_tsvector(string_to_array(page.terms, ' '))) renewed (terms)
+                       where (d.collection_id, d.seq, d.text_hash) = (%(c)s, page.seq, page.text_hash)
+                         and d.terms <> renewed.terms""",
+                    c=collection.id,
+                    seqs=[item["seq"] for item in page],
+                    hashes=[item["text_hash"] for item in page],
+                    terms=[" ".join(search_terms(item["text"])) for item in page],
+                )
 
 
 def sample_texts(context: Context, limit: int | None) -> Iterator[str]:

@@ -47,7 +47,7 @@ class Boilerplate:
     """A piece of text that recurs around different messages."""
 
     id: str
-    # text, frame, mention or host.
+    # text, answer, frame, mention or host.
     kind: str
     # How many different texts have it, in a sample of up to 10,000.
     texts: int

@@ -15,7 +15,7 @@ from store.duplicates.results import DuplicateSettings
 from store.errors import StoreError
 from store.support.arrays import Array, evenly_spaced, spans
 from store.text.difference import words_hash
-from store.text.preparation import is_blank
+from store.text.folding import is_blank
 
 KIND = "duplicates"
 # The time, in microseconds, that is given to a document without a date, so that it sorts last.

@@ -7,8 +7,11 @@ import numpy as np
 
 from store.encoders.models import Encoder
 from store.encoders.whole_text import combine_by_text
-from store.support.arrays import Array
-from store.text.passages import is_long, split_passages
+from store.support.arrays import Array, unit
+from store.text.passages import CONTEXT, parts_to_embed
+
+# Small enough that one question above two quotes is a duplicate, and two answers to one mail are not.
+_CONTEXT_WEIGHT = 0.15
 
 
 class Passage(NamedTuple):
@@ -19,26 +22,34 @@ class Passage(NamedTuple):
 def embed_documents(
     encoder: Encoder, texts: Sequence[str], *, queries: bool = False
 ) -> tuple[Array, list[list[Passage]]]:
-    """Returns a vector for each prepared text, and the passages of each. A short text has no passages."""
-    parts = [split_passages(text) if is_long(text) else [text] for text in texts]
+    """Returns a vector for each prepared text, and the passages of each.
+
+    Only a long text has passages, or one with context, so that a search also finds what a reply quotes.
+    """
+    split = list(map(parts_to_embed, texts))
+    parts = [[*written, *context] for written, context in split]
     embedded = encoder.encode(
         [part for text_parts in parts for part in text_parts], queries=queries
     )
     rows = np.split(embedded, np.cumsum(list(map(len, parts)))[:-1])
-    long_indices = [index for index, text_parts in enumerate(parts) if len(text_parts) > 1]
     vectors = np.array([text_rows[0] for text_rows in rows])
-    passages: list[list[Passage]] = [[] for _ in texts]
-    if long_indices:
-        whole = [texts[index] for index in long_indices]
+    if long_indices := [index for index, (written, _) in enumerate(split) if len(written) > 1]:
+        whole = [texts[index].partition(CONTEXT)[0] for index in long_indices]
         vectors[long_indices] = (
             encoder.encode(whole, queries=queries)
             if encoder.reads_whole_texts
-            else combine_by_text(whole, [rows[index] for index in long_indices])
+            else combine_by_text(
+                whole, [rows[index][: len(split[index][0])] for index in long_indices]
+            )
         )
-    for index in long_indices:
-        passages[index] = [
-            Passage(part, row)
-            for part, row in zip(parts[index], rows[index], strict=True)
-            if row.any()
-        ]
+    for index, (written, context) in enumerate(split):
+        if context:
+            mean = unit(rows[index][len(written) :].mean(axis=0))
+            vectors[index] = unit(vectors[index] + _CONTEXT_WEIGHT * mean)
+    passages = [
+        [Passage(part, row) for part, row in zip(text_parts, text_rows, strict=True) if row.any()]
+        if len(text_parts) > 1
+        else []
+        for text_parts, text_rows in zip(parts, rows, strict=True)
+    ]
     return vectors, passages

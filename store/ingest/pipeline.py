@@ -29,6 +29,7 @@ from store.readers.options import IngestOptions
 from store.readers.sources import Source
 from store.support.arrays import evenly_spaced
 from store.support.workers import one_ahead
+from store.text.passages import CONTEXT
 
 _TEXTS_PREVIEWED = 5
 _TEXTS_TIMED = 200  # a dry run embeds these, which takes under a second
@@ -174,7 +175,10 @@ def _preview(
     positions = plan.positions if len(plan.positions) else np.arange(len(spool))
     rows = spool.rows(map(int, positions[evenly_spaced(len(positions), _TEXTS_TIMED)]))
     texts = [text for row in rows if (text := target.preparation.prepare(row.text))]
-    result.preview = [texts[index] for index in evenly_spaced(len(texts), _TEXTS_PREVIEWED)]
+    result.preview = [
+        texts[index].replace(CONTEXT, " [counts for little:] ")
+        for index in evenly_spaced(len(texts), _TEXTS_PREVIEWED)
+    ]
     result.estimated_seconds = 0.0
     if target.model.startswith("openai:"):
         result.estimated_seconds = None  # a dry run sends no document anywhere

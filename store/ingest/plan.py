@@ -26,7 +26,7 @@ from store.ingest.results import IngestResult
 from store.ingest.spool import Incoming, Spool
 from store.readers.options import IngestOptions
 from store.support.arrays import Array
-from store.text.preparation import is_blank
+from store.text.folding import is_blank
 
 _INCOMING = staging_table(
     "incoming",

@@ -9,7 +9,7 @@ from store.context import Context
 from store.db import collections, tables
 from store.db.collections import SUPPLIED, SUPPLIED_FINGERPRINT, Collection
 from store.documents import reembed
-from store.documents.boilerplate import find_pieces
+from store.documents.boilerplate import find_blocks
 from store.encoders import models
 from store.encoders.options import ModelOptions
 from store.errors import StoreError, UsageError
@@ -119,8 +119,8 @@ def with_new_boilerplate(context: Context, target: Collection, spool: Spool) -> 
                 latest.order_by(tables.documents.c.seq.desc()).limit(_LATEST_TEXTS)
             )
     rules = target.preparation.with_boilerplate_of(texts)
-    if new_pieces := find_pieces(rules, texts, rules.ignored - target.preparation.ignored):
-        example = new_pieces[0].text
+    if new_blocks := find_blocks(rules, texts, rules.ignored - target.preparation.ignored):
+        example = new_blocks[0].text
         if len(example) > 70:
             example = example[:70] + "…"
         context.progress.message(

@@ -10,7 +10,7 @@ from store.db.documents import DocumentRow
 from store.documents.registry import writing
 from store.ingest.results import IngestResult
 from store.ingest.spool import Incoming
-from store.text.preparation import is_blank
+from store.text.folding import is_blank
 from store.text.search_terms import search_terms
 
 _BATCH_ROWS = 4000  # enough to make the cost of a commit small

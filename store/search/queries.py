@@ -29,8 +29,8 @@ from store.db.transaction import Row, Transaction, is_among
 from store.errors import StoreError, UsageError, require_positive, require_threshold
 from store.search.results import Match
 from store.support.arrays import Array
+from store.text.folding import is_blank
 from store.text.passages import as_written
-from store.text.preparation import is_blank
 from store.text.search_terms import search_terms
 from store.text.storable import storable
 

@@ -25,7 +25,7 @@ from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
 from store.tags.analysis import TAGS, embed_descriptions
 from store.tags.results import Question, Tag
-from store.text.preparation import is_blank
+from store.text.folding import is_blank
 from store.text.storable import storable
 
 KIND, DROP = "tag", "drop-tag"

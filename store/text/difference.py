@@ -2,13 +2,14 @@
 
 import difflib
 import hashlib
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
 import regex
 
-from store.text.negation import is_negation
+from store.text.folding import fold
+from store.text.negation import count_negations
+from store.text.replies import split_message
 
 # Whatever can change the meaning: a number's sign and separators, symbols, emoji, emoticons.
 _TOKEN = regex.compile(
@@ -16,6 +17,8 @@ _TOKEN = regex.compile(
     r"|(?:(?<![\w)])[-−])?(?:(?<![\w.])\.)?\p{N}+(?:[.,:/]\p{N}+)*"
     r"|[\p{Han}\p{Hiragana}\p{Katakana}]\p{M}*"
     r"|\p{L}[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}]]*(?:['’]\p{Latin}+)*"
+    # The two ends of ~~struck-out~~ text. Other tildes are decoration, as in "좋아요~~".
+    r"|~~?(?<!\S~~?)(?=[^\s~][^~\n]{0,300}~)|~~?(?<=(?<!\S)~~?[^\s~][^~\n]{0,300}~~?)"
     r"|[:;]-?[()]|!=|(?<=\p{L})#|[%&]|[\p{S}--[`^~|´]]",
     regex.V1,
 )
@@ -25,7 +28,7 @@ _MAX_ALIGNED = 2000  # tokens; aligning is quadratic
 
 
 def _key(token: str) -> str:
-    return unicodedata.normalize("NFC", token).lower().replace("’", "'")
+    return fold(token, keep_forms=True).lower().replace("’", "'")
 
 
 def _tokens(text: str) -> list[str]:
@@ -41,9 +44,12 @@ def difference(keeper: str, member: str) -> str:
     """Returns how a member's text differs from its keeper's: "none", "negation", "numbers" or "wording"."""
     if keeper == member:
         return "none"
-    ours, theirs = _tokens(keeper), _tokens(member)
-    if ours == theirs:
+    if _tokens(keeper) == _tokens(member):
         return "none"
+    keeper, member = split_message(keeper).written, split_message(member).written
+    ours, theirs = _tokens(keeper), _tokens(member)
+    if ours == theirs:  # they quote different history
+        return "wording"
     if _negations(keeper, ours) != _negations(member, theirs):
         return "negation"
     (our_numbers, our_words), (their_numbers, their_words) = _split(ours), _split(theirs)
@@ -53,7 +59,7 @@ def difference(keeper: str, member: str) -> str:
 
 
 def _negations(text: str, tokens: list[str]) -> int:
-    return sum(map(is_negation, tokens)) - len(_NO_FOR_NUMBER.findall(text))
+    return count_negations(tokens) - len(_NO_FOR_NUMBER.findall(text))
 
 
 def _split(tokens: list[str]) -> tuple[list[str], list[str]]:

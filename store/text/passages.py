@@ -6,7 +6,11 @@ from itertools import islice, pairwise
 
 import regex
 
-from store.text.preparation import normalise
+from store.text.folding import fold
+
+CONTEXT = (
+    "\x03"  # in a prepared text, it stands between what the sender wrote and what counts for little
+)
 
 # A unit is about a word: longer runs, such as class names or text without spaces, count as several.
 _UNIT = re.compile(
@@ -25,6 +29,16 @@ def is_long(prepared: str) -> bool:
         len(prepared) > 2 * LONG_TEXT
         and next(islice(_UNIT.finditer(prepared), LONG_TEXT, None), None) is not None
     )
+
+
+def parts_to_embed(prepared: str) -> tuple[list[str], list[str]]:
+    """Returns what the sender wrote and its context, each whole or, if it is long, in passages."""
+    written, _, context = prepared.partition(CONTEXT)
+    return _whole_or_passages(written), _whole_or_passages(context) if context else []
+
+
+def _whole_or_passages(text: str) -> list[str]:
+    return split_passages(text) if is_long(text) else [text]
 
 
 def split_passages(prepared: str, length: int = PASSAGE) -> list[str]:
@@ -53,7 +67,7 @@ def as_written(passage: str, text: str, position: float) -> str:
     `position` is roughly where the passage is in the text, from 0 to 1.
     """
     matches = list(_WORD.finditer(text))
-    words, passage_words = [normalise(word[0]).lower() for word in matches], _WORD.findall(passage)
+    words, passage_words = [fold(word[0]).lower() for word in matches], _WORD.findall(passage)
     offsets = {
         tuple(passage_words[index : index + _ANCHOR_WORDS]): index
         for index in reversed(range(len(passage_words)))

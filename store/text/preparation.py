@@ -1,34 +1,26 @@
 """Turns a document into the text that the model and the labels see."""
 
 import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from store.errors import UsageError
-from store.text.boilerplate import without_boilerplate
+from store.text.boilerplate import pieces_of_sentences, without_boilerplate
+from store.text.folding import LINE_BREAK, fold
+from store.text.passages import CONTEXT
 from store.text.recurrence import find_boilerplate
-from store.text.syntax import without_syntax
+from store.text.replies import Message, split_message
+from store.text.syntax import without_html, without_syntax
 
 # Raise it with any change to what `prepare` returns: the next write then embeds the changed texts again.
-RULES_VERSION = 2
+RULES_VERSION = 3
 BOILERPLATE_SAMPLE = 10_000  # texts to learn from; enough to find what one text in 2,000 has
 
-_INVISIBLE = re.compile("[\x01\x02\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
-_LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
 # Anything but white space, digits and ASCII punctuation.
 _LETTER = re.compile(r"[^\s!-@\[-`{-~]")
 _CONTENT = re.compile(r"[^\s!-/:-@\[-`{-~]")
-
-
-def is_blank(text: str) -> bool:
-    return not _INVISIBLE.sub("", text).strip()
-
-
-def normalise(text: str) -> str:
-    return _LINE_BREAK.sub("\n", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
 
 
 @dataclass(frozen=True)
@@ -52,35 +44,53 @@ class Preparation:
         return self.learned - self.kept
 
     def prepare(self, text: str) -> str:
-        """Returns the model's input, which is empty only for a blank text."""
-        return " ".join(self.lines(text).split())
+        """Returns the model's input, which is empty only for a blank text.
+
+        Quoted history and a form's usual answers count for little, and follow the mark `CONTEXT`.
+        """
+        return CONTEXT.join(" ".join(part.split()) for part in self._cleaned(text) if part)
 
     def lines(self, text: str) -> str:
-        """Returns the model's input with its line breaks still in it, because phrases must not cross them."""
-        plain = self.plain(text)
-        if not self.clean:
-            return plain
-        cleaned = without_boilerplate(plain, self.ignored)
-        return (
-            cleaned
-            if _LETTER.search(cleaned) or not _LETTER.search(plain)
-            else without_boilerplate(plain, frozenset())
-        ).strip()
+        """Returns what the sender wrote, with its line breaks still in it, because phrases must not cross them."""
+        return self._cleaned(text).written
 
     def plain(self, text: str) -> str:
-        """Returns the text in lower case and without markup, but still with its boilerplate."""
-        cleaned = _LINE_BREAK.sub("\n", text)
+        """Returns what the sender wrote in lower case and without markup, but still with its boilerplate."""
+        return self._plain(text).written
+
+    def _cleaned(self, text: str) -> Message:
+        plain = self._plain(text)
+        if not self.clean:
+            return plain
+        written, answers = without_boilerplate(plain.written, self.ignored, self.kept)
+        quoted, _ = without_boilerplate(plain.context, self.ignored, self.kept)
+        if _LETTER.search(written) or not _LETTER.search(plain.written):
+            return Message(written, f"{answers} {quoted}".strip())
+        # The sender wrote nothing but boilerplate, such as a signature above a forward.
+        return Message(quoted or without_boilerplate(plain.written, set(), set())[0], "")
+
+    def _plain(self, text: str) -> Message:
+        stripped = LINE_BREAK.sub("\n", text)
         for pattern in self.strip:
-            cleaned = re.sub(pattern, " ", cleaned, flags=re.M)
-        cleaned = normalise(cleaned)
+            stripped = re.sub(pattern, " ", stripped, flags=re.M)
+        written, quoted = fold(stripped), ""
         if self.clean:
-            cleaned = without_syntax(cleaned)
-        return (cleaned if _CONTENT.search(cleaned) else normalise(text)).lower().strip()
+            written, quoted = map(without_syntax, split_message(fold(without_html(written))))
+        if not _CONTENT.search(written):
+            written, quoted = fold(text), ""
+        return Message(written.lower().strip(), quoted.lower().strip())
 
     def with_boilerplate_of(self, texts: Iterable[str]) -> "Preparation":
         if not self.clean:
             return self
         return replace(self, learned=self.learned | find_boilerplate(map(self.plain, texts)))
+
+    def upgraded(self, texts: Sequence[str]) -> "Preparation":
+        """These rules in the current version, with the boilerplate learned anew and the user's choices kept."""
+        kept = self.kept | (pieces_of_sentences(self.kept, texts) if self.kept else set())
+        return replace(
+            self, version=RULES_VERSION, learned=frozenset(), kept=kept
+        ).with_boilerplate_of(texts)
 
     def to_json(self) -> dict[str, Any]:
         lists = {

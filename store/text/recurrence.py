@@ -1,105 +1,77 @@
 """Learns which pieces of text are boilerplate: those that recur around otherwise different messages.
 
-Recurring is not enough, since a common complaint or a pasted error recurs too. So a piece must look
-like part of a form or footer, and the rest of each text must be a message of its own.
+Recurring is not enough, since a common complaint or a pasted error recurs too. So a piece must be part of a
+long block or look like a line of a form or a signature, and the rest of each text must be a message of its own.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, takewhile
+from typing import NamedTuple
 
 from store.text.boilerplate import (
     LABEL,
     LINE,
+    LONG_BLOCK,
+    NUMBER,
     STACK_FRAME,
-    Segment,
+    Parsed,
+    Piece,
+    as_answer,
     mentions_and_hosts,
     piece_key,
-    segments,
 )
+from store.text.pasting import is_pasted
 from store.text.syntax import HOST
 
-_LONG_BLOCK = 15  # words; a repeated block this long was copied, not written twice by chance
 _MESSAGES_FOR_LONG = 5  # different messages that a long block must occur with
 # Several people may write the same short line, so it needs more messages, and a share of all texts.
 _MESSAGES_FOR_SHORT = 10
 _SHARE_FOR_SHORT = 0.02
 # A mention that does not open the text may be an annotation, so it needs a larger share of the texts.
 _SHARE_FOR_MENTION_ANYWHERE = 0.1
-_SHARE_FOR_FRAME = 0.8  # a piece in this share of the texts tells none of them apart
+# A piece in this share of the texts tells none of them apart. Words belong to one block if their numbers of
+# texts are this alike, so a form's answers and the sentence that follows a frame are not part of it.
+_NEARLY_ALL = 0.8
 _SHARE_ALONE = 0.2  # a piece that is the whole text in this share of its uses is a message
+_SHORTEST_MESSAGE = 4  # words; fewer may be a greeting with a name
+_LONGEST_SLOT = 3  # words, such as a name or a date, that may differ within a block
 _CHARACTERS_READ = 6000  # from each end of a text
+_CHARACTERS_SAMPLED = 5_000_000  # in all
 _LEADING_MENTIONS = re.compile(r"\W{0,3}(?:rt )?(?:@\w+\W{1,3})+")
-# Words by which a writer points at text that is pasted below.
-_POINTER = re.compile(
-    r":\s*$|(?:\b(?:this|these|following|below|message|error|warning|says|said|shows)\b"
-    r"|이런|다음|아래|오류|에러|메시지|यह|नीचे|संदेश|त्रुटि)(?!: +\S)"
-)
-# How a pasted error starts. It is part of the sender's message, however many others paste it too.
-_FAILURE = re.compile(
-    r"^\W*(?:error|fatal)\b|\b(?:\w*exception|could not|couldn't|failed|unable to|denied|declined"
-    r"|timed out|unavailable|invalid)\b|실패|오류가|विफल"
-)
-_FULL_STOPS = tuple(".!?।。！？")
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
+_FULL_STOPS = tuple(".!?।。")
 
 
-@dataclass(frozen=True)
-class _Use:
-    """One text's use of a recurring segment."""
+class _Use(NamedTuple):
+    """One text's use of a recurring piece."""
 
-    # The words of the text that do not recur, and the recurring blocks that it has.
+    # The text's words that are far less common than the piece.
     message: frozenset[str]
-    blocks: frozenset[str]
     is_in_long_block: bool
+    is_pasted: bool
+    # It looks like a line of a form or a signature, rather than a subject or a request.
     is_marginal: bool
-    is_pointed_at: bool
-    # A short sentence may be a request, as "Please cancel my order." is. A heading or a field is not.
-    is_sentence: bool
-    is_heading: bool
+    # It follows something commoner, as each of a form's answers follows its label.
+    is_answer: bool
 
 
 def find_boilerplate(texts: Iterable[str]) -> set[str]:
     """Returns the keys of the pieces to ignore. `texts` must come from `without_syntax`, in lower case."""
-    distinct = sorted({_both_ends(text) for text in texts})
-    segmented = [[segment for segment in segments(text) if segment.words] for text in distinct]
-    counts = Counter(
-        key for text_segments in segmented for key in {segment.key for segment in text_segments}
-    )
+    shuffled = sorted({_both_ends(text) for text in texts}, key=piece_key)
+    sample = shuffled[: sum(size <= _CHARACTERS_SAMPLED for size in accumulate(map(len, shuffled)))]
+    parsed = list(map(Parsed, sample))
+    counts = Counter(key for text in parsed for key in {piece.key for piece in text.pieces})
     uses: dict[str, list[_Use]] = defaultdict(list)
-    for text_segments in segmented:
-        for key, use in dict(_uses(text_segments, counts)).items():
+    for text in parsed:
+        for key, use in dict(_uses(text, counts)).items():
             uses[key].append(use)
-    # The same few words around two different blocks introduce them, and are not the message.
-    blocks_around = defaultdict(set)
-    for use in (use for key_uses in uses.values() for use in key_uses if use.blocks):
-        blocks_around[use.message].add(use.blocks)
-    introductions = {
-        message
-        for message, seen in blocks_around.items()
-        if len(seen) > 1 and not frozenset.intersection(*seen)
-    }
-    boilerplate = {
-        key
+    return _addresses(shuffled) | {
+        as_answer(key) if _is_answer(key_uses) else key
         for key, key_uses in uses.items()
-        if _is_boilerplate(key_uses, len(distinct), introductions)
+        if _is_boilerplate(key_uses, len(sample))
     }
-    numbers = Counter(
-        key
-        for text_segments in segmented
-        for key in {
-            segment.key_of(number)
-            for segment in text_segments
-            if segment.key in boilerplate
-            for number in segment.numbers
-        }
-    )
-    return (
-        boilerplate
-        | {key for key, count in numbers.items() if count >= _MESSAGES_FOR_LONG}
-        | _addresses(distinct)
-    )
 
 
 def _both_ends(text: str) -> str:
@@ -110,147 +82,106 @@ def _both_ends(text: str) -> str:
     )
 
 
-def _words(segment: Segment) -> list[str]:
-    """Returns a segment's words without numbers. In scripts that have no spaces, two characters count as a word."""
-    words = [word for word in segment.words if word.isalpha() or not any(map(str.isdigit, word))]
-    if segment.text.isascii():
-        return words
-    return [
-        part
-        for word in words
-        for part in (re.findall("..?", word) if _UNSPACED.match(word) else [word])
-    ]
+def _uses(text: Parsed, counts: Counter[str]) -> Iterator[tuple[str, _Use]]:
+    """Yields the key of each recurring piece of one text, and how the text uses it."""
+    recurring = [piece for piece in text.pieces if counts[piece.key] >= _MESSAGES_FOR_LONG]
+    # For each word, the most texts that share a piece around it.
+    support = [0] * len(text.words)
+    for piece in sorted(recurring, key=lambda piece: counts[piece.key]):
+        for index in text.indices(piece):
+            support[index] = counts[piece.key]
+    labels = sum(piece.kind == LABEL for piece in recurring)
 
+    @cache
+    def around(count: int) -> tuple[frozenset[str], dict[int, list[int]]]:
+        """The message beside a piece that is in `count` texts, and each word's block at that count."""
+        message = frozenset(
+            word
+            for word, texts in zip(text.words, support, strict=True)
+            if 2 * texts < count and word != "0"
+        )
+        return message, _blocks(support, count)
 
-def _uses(text_segments: Sequence[Segment], counts: Counter[str]) -> Iterator[tuple[str, _Use]]:
-    """Yields the key of each recurring segment of one text, and how the text uses it."""
-    recurs = [counts[segment.key] >= _MESSAGES_FOR_LONG for segment in text_segments]
-    if not any(recurs):
-        return
-    words = list(map(_words, text_segments))
-    message = frozenset(
-        word for index in range(len(text_segments)) if not recurs[index] for word in words[index]
-    )
-    labels = len(
-        {
-            segment.key
-            for index, segment in enumerate(text_segments)
-            if recurs[index] and segment.kind == LABEL
-        }
-    )
-
-    def is_slot(index: int) -> bool:
-        """Whether the segment is a speaker or a greeting, which differs from copy to copy of one script."""
-        return (
-            not recurs[index]
-            and len(words[index]) <= 3
-            and text_segments[index].text.endswith((",", ":"))
+    for piece in recurring:
+        count, indices = counts[piece.key], text.indices(piece)
+        message, blocks = around(count)
+        block = blocks[indices[0]]
+        is_frame, is_long = piece.kind == STACK_FRAME, len(block) >= LONG_BLOCK
+        is_answer = (
+            piece.kind in (LINE, NUMBER)
+            and not is_long
+            and _follows_commoner(support, piece, count)
         )
-
-    def block_length(index: int) -> int:
-        """Counts the words in the run of recurring segments around this one.
-
-        For a whole sentence, the run ends at a neighbour that is more than twice as common.
-        """
-        is_sentence = len(words[index]) >= 4 or index == 0
-        max_count = (
-            2 * counts[text_segments[index].key]
-            if is_sentence and text_segments[index].kind != LABEL
-            else float("inf")
-        )
-        length = len(words[index])
-        for step in (-1, 1):
-            neighbour = index + step
-            while length < _LONG_BLOCK and 0 <= neighbour < len(text_segments):
-                if recurs[neighbour] and counts[text_segments[neighbour].key] <= max_count:
-                    length += len(words[neighbour])
-                elif not is_slot(neighbour):
-                    break
-                neighbour += step
-        return length
-
-    is_long = [
-        recurs[index] and block_length(index) >= _LONG_BLOCK for index in range(len(text_segments))
-    ]
-    # A segment that is in exactly as many texts as a long block is part of the same template, wherever it is.
-    template_counts = {
-        counts[segment.key] for index, segment in enumerate(text_segments) if is_long[index]
-    }
-    for index, segment in enumerate(text_segments):
-        is_long[index] |= (
-            counts[segment.key] >= _MESSAGES_FOR_SHORT and counts[segment.key] in template_counts
-        )
-    blocks = frozenset(segment.key for index, segment in enumerate(text_segments) if is_long[index])
-    last_written = None  # the last segment that the writer wrote, as opposed to a recurring one
-    is_failure = False  # whether this line starts as an error does
-    for index, segment in enumerate(text_segments):
-        if index == 0 or text_segments[index - 1].ends_line or not recurs[index - 1]:
-            is_failure = recurs[index] and bool(_FAILURE.search(segment.text))
-        if not recurs[index]:
-            last_written = None if is_slot(index) and not segment.ends_line else segment
-            continue
-        if (
-            index > 0
-            and text_segments[index - 1] is last_written
-            and not last_written.ends_line
-            and segment.text.endswith(":")
-        ):
-            last_written = segment  # the writer's own line ends with it, as in "… It shows this:"
-        # A field of a form, or a line such as "Sent from my phone" that stands apart from a longer message.
-        is_field = labels > 1 and (
-            segment.kind == LABEL or (len(words[index]) < 4 and index > 0 and recurs[index - 1])
-        )
-        is_aside = (
-            segment.kind in (LINE, LABEL)
-            and segment.ends_line
-            and len(message) > max(len(words[index]), 4)
-        )
-        is_aside &= index > 0 or segment.text.endswith(
-            (",", ":")
-        )  # a first line may be the subject
-        is_frame = segment.kind == STACK_FRAME
-        is_pointed_at = not is_frame and (
-            is_failure or bool(last_written and labels < 2 and _POINTER.search(last_written.text))
-        )
-        is_sentence = not is_field and segment.text.endswith(_FULL_STOPS)
+        is_marginal = is_answer if piece.kind == NUMBER else _is_marginal(text, piece, labels)
         yield (
-            segment.key,
+            piece.key,
             _Use(
                 message,
-                blocks,
-                is_long[index] or is_frame,
-                is_field or is_aside,
-                is_pointed_at,
-                is_sentence,
-                index == 0 and segment.ends_line and not is_sentence,
+                is_frame or is_long,
+                not is_frame and _is_pasted(text, block if is_long else indices),
+                is_marginal and len(message) > len(indices),
+                is_answer,
             ),
         )
 
 
-def _is_boilerplate(uses: list[_Use], texts: int, introductions: set[frozenset[str]]) -> bool:
-    if sum(not use.message for use in uses) >= _SHARE_ALONE * len(uses) and not any(
-        len(use.blocks) > 1 for use in uses
-    ):
+def _follows_commoner(support: Sequence[int], piece: Piece, count: int) -> bool:
+    above = takewhile(bool, reversed(support[max(0, piece.start - LONG_BLOCK) : piece.start]))
+    return any(_NEARLY_ALL * texts > count for texts in above)
+
+
+def _blocks(support: Sequence[int], count: int) -> dict[int, list[int]]:
+    """For each word that is in about `count` texts or more: the words of its block that are in about as many."""
+    blocks: dict[int, list[int]] = {}
+    block: list[int] = []
+    previous = 0
+    for index, texts in enumerate(support):
+        if texts >= _NEARLY_ALL * count:
+            if index - previous > _LONGEST_SLOT + 1:
+                block = []
+            if _NEARLY_ALL * texts <= count:
+                block.append(index)
+            blocks[index], previous = block, index
+    return blocks
+
+
+def _is_pasted(text: Parsed, block: Sequence[int]) -> bool:
+    """A block that opens the text and runs on into the writer's sentence is a frame, whatever it says."""
+    end = text.extents[block[-1]][1]
+    runs_on = not text.text[:end].endswith(_FULL_STOPS) and text.text[end : end + 1] == " "
+    return not (block[0] == 0 and runs_on) and is_pasted(text.text, text.extents[block[0]][0])
+
+
+def _is_marginal(text: Parsed, piece: Piece, labels: int) -> bool:
+    if piece.kind == LABEL:
+        return labels > 1 or text.text.startswith("\n", text.extents[piece.end - 1][1])
+    wording = text.wording(piece.start, piece.end)
+    is_subject = piece.start == 0 and not wording.endswith(",")
+    return piece.kind == LINE and not (is_subject or wording.endswith(_FULL_STOPS))
+
+
+def _is_boilerplate(uses: list[_Use], texts: int) -> bool:
+    is_message = sum(not use.message for use in uses) >= _SHARE_ALONE * len(uses)
+    if is_message or 2 * sum(use.is_pasted for use in uses) > len(uses):
         return False
-    if 2 * sum(use.is_pointed_at for use in uses) > len(uses):
-        return False
-    uses = [use for use in uses if len(use.message) >= 2 and use.message not in introductions]
     if _has_different_messages((use for use in uses if use.is_in_long_block), _MESSAGES_FOR_LONG):
         return True
-    if len(uses) >= _SHARE_FOR_FRAME * texts:
-        marginal = [use for use in uses if use.is_marginal or use.is_heading]
-    else:
-        marginal = [use for use in uses if use.is_marginal and not use.is_sentence]
-    return len(marginal) >= _SHARE_FOR_SHORT * texts and _has_different_messages(
-        marginal, _MESSAGES_FOR_SHORT
-    )
+    marginal = [use for use in uses if use.is_marginal or len(uses) >= _NEARLY_ALL * texts]
+    needed = (
+        _MESSAGES_FOR_LONG if _is_answer(uses) else _MESSAGES_FOR_SHORT
+    )  # an answer is not lost
+    return len(marginal) >= _SHARE_FOR_SHORT * texts and _has_different_messages(marginal, needed)
+
+
+def _is_answer(uses: list[_Use]) -> bool:
+    return 2 * sum(use.is_answer for use in uses) > len(uses)
 
 
 def _has_different_messages(uses: Iterable[_Use], needed: int) -> bool:
     """Whether at least `needed` of the uses have messages that mostly differ in their words."""
     different: list[frozenset[str]] = []
     for use in uses:
-        if all(
+        if len(use.message) >= _SHORTEST_MESSAGE and all(
             2 * len(use.message & other) < max(len(use.message), len(other)) for other in different
         ):
             different.append(use.message)

@@ -4,7 +4,7 @@ import re
 
 import regex
 
-from store.text.preparation import normalise
+from store.text.folding import fold
 
 _UNSPACED = r"\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
@@ -23,7 +23,7 @@ def search_terms(text: str) -> list[str]:
     it, and a Chinese word without segmenting.
     """
     terms: list[str] = []
-    plain = normalise(text).lower()
+    plain = fold(text).lower()
     for unspaced, spaced in (_ASCII_TERM if plain.isascii() else _TERM).findall(plain):
         if unspaced:
             terms.extend(unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1)))

@@ -1,13 +1,15 @@
 """Words that say nothing about a subject.
 
 The usual English and Hindi lists drop words such as "bill", "interest" and "घर", which are
-subjects in a help desk, so those two are the project's own.
+subjects in a help desk, so those two, and Hindi in Latin letters, are the project's own.
 """
 
 from collections.abc import Sequence
 from functools import cache
 
 import stopwordsiso
+
+from store.text.folding import fold
 
 _ENGLISH = """
 a about above actually after again against ago all almost along already also although always am an
@@ -39,6 +41,23 @@ _HINDI = """
 वाला वाली वाले वे वो सकता सकती सकते सब सबसे सभी साथ से हम हमने हमारा हमारी हमारे हमें हर हालाँकि हालांकि ही हुआ हुई हुए हूँ हूं है
 ओर अक्सर लगभग प्रति हैं हो हों होगा होगी होता होती होते होना होने
 """
+# Hindi in Latin letters, in its usual spellings. These are no words of English, and count in any text.
+_HINGLISH = """
+aa aap aapka aapke aapki aapko aapne aata aate aati aaya aaye aayi ab abhi agar aisa aise apka apke apki apko apna
+apne apni aur baad baar bahot bahut bhai bhi bhot bilkul bohat bohot bohut chahiye dekho diya diye fir gaya gaye
+gayi gya gyi hai hain hamara hamare hame hamesha hamko hoga hogi hona hone hoon hota hote hoti hua hui huye isme
+iska iske iski isko isliye jab jaise jaldi jata jate jati jaye jayega jyada kab kabhi kafi kaha kahi kaisa kaise
+kaun karein karen karenge karke karna karne karo karta karte karti karu karun kijiye kisi kitna kitne kiya koi kr
+kre krke krna krne kro krta krte kuch kuchh kya kyo kyon kyu kyun kyunki lekin liya liye mein mera mere meri muje
+mujhe nahee nahi nahii nahin nehi nhi phir pls plz raha rahe rahi rha rhe rhi sabhi sabse sakta sakte sakti sath
+sir sirf tha thi toh tum unka unko uska uske usme wala wale wali woh yaar yah yaha yeh zyada
+"""
+# These are also English words, names or abbreviations, so they count only in a text that reads as Hindi.
+_ONLY_IN_HINGLISH = """
+ap bar bas de di dena do ek ha hae ham hay he hi ho hu hum ja ji jo ka kar kare ke ki ko le lo log ma
+mai main maine mat me mene na nai ne ni par pe pr sab se si ta tab tak tere thee us vo wo ya ye
+"""
+HINGLISH = "hi-Latn"
 _KOREAN = "하다 되다 있다 없다 같다 이다 아니다 싶다 않다 주다 대하다 위하다 그렇다 어떻다 때 후 경우 정도"
 # Real words, which `store words` counts, but which name no subject.
 VAGUE = frozenset(
@@ -47,6 +66,8 @@ VAGUE = frozenset(
     अलग इस्तेमाल कारण शामिल""".split()
 )
 _ENGLISH_WORDS = frozenset(_ENGLISH.split())
+_HINGLISH_WORDS = frozenset(_HINGLISH.split())
+_SIGNS_OF_HINGLISH = _HINGLISH_WORDS - {"ab", "pls", "plz", "sir"}
 _LATIN_SCRIPT = ("de", "es", "fr", "id", "it", "nl", "pl", "pt", "sv", "tr")
 _OTHER_SCRIPTS = ("ar", "bn", "el", "he", "ja", "ru", "th", "uk", "zh")
 
@@ -54,12 +75,15 @@ _OTHER_SCRIPTS = ("ar", "bn", "el", "he", "ja", "ru", "th", "uk", "zh")
 @cache
 def _universal() -> frozenset[str]:
     listed = (word for word in stopwordsiso.stopwords(_OTHER_SCRIPTS) if not word.isascii())
-    return _ENGLISH_WORDS.union(_HINDI.split(), _KOREAN.split(), listed)
+    return _ENGLISH_WORDS.union(
+        fold(_HINDI).split(), _HINGLISH_WORDS, _KOREAN.split(), map(fold, listed)
+    )
 
 
 @cache
 def _with_language(language: str) -> frozenset[str]:
-    return _universal().union(stopwordsiso.stopwords(language))
+    listed = _ONLY_IN_HINGLISH.split() if language == HINGLISH else stopwordsiso.stopwords(language)
+    return _universal().union(listed)
 
 
 @cache
@@ -71,6 +95,8 @@ def latin_language(words: Sequence[str]) -> str | None:
     """The code of the language that these words read as, unless that is English or unclear."""
     distinct = set(words)
     english = len(distinct & _ENGLISH_WORDS)
+    if len(distinct & _SIGNS_OF_HINGLISH) > english / 4:
+        return HINGLISH
     if 4 * english >= len(distinct):
         return None
     candidates = {word for word in distinct - _universal() if len(word) > 1}

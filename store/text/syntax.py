@@ -7,7 +7,7 @@ import html
 import re
 from urllib.parse import unquote
 
-# Marks that `boilerplate` reads and then removes. They are control characters, which `normalise` drops.
+# Marks that `boilerplate` reads and then removes. They are control characters, which `fold` drops.
 HOST, FRAME = "\x01", "\x02"
 
 _HTML_TAGS = (
@@ -32,6 +32,7 @@ _SIGN_OF_HTML = re.compile(
 )
 _ADDRESS = re.compile(r"""\b(?:href|src|alt)=["']?(?!data:|cid:)([^"'<>]{1,2000})""", re.I)
 _QUOTE_MARKS = re.compile(r"^[ \t]{0,8}(?:>(?![=\d]) ?){1,20}", re.M)
+_TIMESTAMP = re.compile(r"^[\[(][\d./ ,-]{0,12}\d:\d\d[\d:., apm]{0,12}[\])] +(?=\S)", re.I | re.M)
 _STACK_FRAME = re.compile(
     r"\bat ([\w$./<>@-]{1,300}\([\w$. -]{0,120}(?::\d+|Method|Source)\)(?: ~?\[[^\]\n]{0,200}\])?)"
     r"|^[ \t]*at ([^\n]{1,300}(?::\d+:\d+\)?|:line \d+))[ \t]*$"
@@ -57,7 +58,8 @@ _WIKI_MARKUP = re.compile(
 _HEADING = re.compile(r"^(?:h[1-6]\.|#{1,6}) +(.{0,300}?):?[ \t]*$", re.M)
 
 
-def without_syntax(text: str) -> str:
+def without_html(text: str) -> str:
+    """Removes only the tags that HTML has. A parser would also drop "<ann@example.com>" and "List<String>"."""
     if "<" in text and _SIGN_OF_HTML.search(text) and not _is_about_html(text):
         # Outside a page or a mail, a script is something that the writer quotes.
         if _HTML_BREAK.search(text):
@@ -65,7 +67,14 @@ def without_syntax(text: str) -> str:
         text = _HTML_TAG.sub(lambda tag: f" {' '.join(_ADDRESS.findall(tag[0]))} ", text)
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return text
+
+
+def without_syntax(text: str) -> str:
     if "\n" in text:
+        # The first timestamp dates a transcript, while one on each line would outweigh the words.
+        if first := _TIMESTAMP.search(text):
+            text = text[: first.end()] + "\n" + _TIMESTAMP.sub("", text[first.end() :])
         text = _HEADING.sub(r"\1:", _OMITTED_FRAMES.sub("", _QUOTE_MARKS.sub("", text)))
     text = _STACK_FRAME.sub(_frame_words, text)
     if "[" in text:

@@ -1,4 +1,4 @@
-"""The tokenizer behind labels, word counts and `lsa`. It takes lower-cased, normalised text."""
+"""The tokenizer behind labels, word counts and `lsa`. It takes folded, lower-case text."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from icu4py.breakers import WordBreaker
 
+from store.text.folding import fold
 from store.text.stop_words import stop_words_for
 
 _KOREAN_WORD = r"[a-z0-9]{0,40}[가-힣][가-힣a-z0-9]{0,60}"
@@ -106,7 +107,7 @@ def lemma(word: str) -> str:
 @lru_cache(maxsize=20_000)
 def stems(text: str) -> tuple[str, ...]:
     """The text's words without stop words, cut so that "verify" and "verification" are one."""
-    return tuple(stem(lemma(word)) for word in words(text.lower()))
+    return tuple(stem(lemma(word)) for word in words(fold(text).lower()))
 
 
 def stem(word: str) -> str:
@@ -129,4 +130,4 @@ def phrases_not_in(phrases: Iterable[str], texts: Sequence[str]) -> set[str]:
         likeliest_first = sorted(lines, key=lambda line: word[:3] not in line)
         return any(lemma(word) in map(lemma, words_of(line)) for line in likeliest_first)
 
-    return {phrase for phrase in phrases if not all(map(is_written, words(phrase.lower())))}
+    return {phrase for phrase in phrases if not all(map(is_written, words(fold(phrase).lower())))}

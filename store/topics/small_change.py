@@ -13,7 +13,7 @@ from store.db import vectors
 from store.db.collections import Collection
 from store.db.transaction import Transaction
 from store.support.arrays import Array, top_columns, unit
-from store.text.preparation import normalise
+from store.text.folding import fold
 from store.text.words import phrases_not_in
 from store.topics import storage
 from store.topics.algorithms.bursts import KNOWN_SUBJECT, find_bursts
@@ -98,7 +98,7 @@ def _reworded(
     )
     documents = {topic: [next(read) for _ in rows] for topic, rows in members.items()}
     written = {
-        topic: normalise("\n".join(source.as_given for source in sources)).lower()
+        topic: fold("\n".join(source.as_given for source in sources)).lower()
         for topic, sources in documents.items()
     }
     for theme in storage.read_themes(snapshot, collection).values():

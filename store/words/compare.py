@@ -9,7 +9,8 @@ from store.encoders import models
 from store.encoders.documents import embed_documents
 from store.errors import UsageError, require_choice
 from store.support.arrays import Array
-from store.text.preparation import Preparation, normalise
+from store.text.folding import fold
+from store.text.preparation import Preparation
 from store.text.storable import storable
 from store.text.words import lemma, words
 
@@ -26,7 +27,7 @@ def compare(
     require_choice("--metric", metric, METRICS)
     if len(texts) < 2:
         raise UsageError("Give at least two texts to compare.")
-    plain = [" ".join(normalise(storable(text)[0]).lower().split()) for text in texts]
+    plain = [" ".join(fold(storable(text)[0]).lower().split()) for text in texts]
     if metric == "embedding":
         scores = _by_embedding(
             context, [Preparation().prepare(storable(text)[0]) for text in texts], model

@@ -19,7 +19,7 @@ from store.readers.options import LONGEST_TEXT
 from store.search.queries import Finder, Query
 from store.support.arrays import Array
 from store.tags import analysis as tags
-from store.text.preparation import is_blank
+from store.text.folding import is_blank
 from store.text.storable import storable
 from store.topics import placement
 from store.workflows.results import Check, Duplicate, LikelyOriginal

@@ -31,6 +31,7 @@ def test_sql_splits_a_text_as_documents_are_indexed(store):
     texts = [row["text"] for row in ticket_rows()] + [
         "ERR-4021 at a/b_c.d, isn't it... -x- ÉCOLE Привет ｆｕｌｌ zero\u200bwidth",
         "पैसे वापस नहीं मिले। 환불이 안돼요ㅠ 나 注文が届かない abc한글123",
+        "ऑर्डर ७३९१८२४ पहुँचा, ज़रूरी क़ाग़ज़ \u095b सदस्\u200dयता हिन्दी सम्बन्ध अन्य गयी लिये मॉं ৫৫ ❤\ufe0f",
         "'; drop -- \\ & | ! :*",
         "",
     ]

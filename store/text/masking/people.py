@@ -17,7 +17,7 @@ from store.text.masking.name_words import (
     korean_name_at_start,
     names_nobody,
 )
-from store.text.stop_words import latin_language
+from store.text.stop_words import HINGLISH, latin_language
 
 # In these scripts, a name is joined to the next word or particle.
 _UNSPACED = r"\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}"
@@ -161,7 +161,7 @@ class People:
         """Yields words that look like a name and that hardly any other text has. Many are places or misspellings."""
         words = list(_WORD.finditer(text))
         # There is a dictionary only for English, and German capitalises every noun.
-        if latin_language([word[0].lower() for word in words]):
+        if latin_language([word[0].lower() for word in words]) not in (None, HINGLISH):
             return
         for match in words:
             word, start = match[0], match.start()

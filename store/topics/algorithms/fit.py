@@ -7,6 +7,7 @@ import numpy as np
 
 from store.errors import UsageError, require_choice, require_positive
 from store.support.arrays import Array, positions_by_value, unit
+from store.text.folding import fold
 from store.text.words import words
 from store.topics.algorithms import identity
 from store.topics.algorithms.bursts import find_bursts, with_bursts, with_room_for
@@ -214,7 +215,7 @@ def _around_pinned(
 
 def _votes(previous: Array, texts: Sequence[str], records: Mapping[int, TopicRecord]) -> Array:
     """When a topic splits, its id goes with the part that its label describes."""
-    terms = {topic: words(record.label.lower()) for topic, record in records.items()}
+    terms = {topic: words(fold(record.label).lower()) for topic, record in records.items()}
     return np.array(
         [
             1 + 2 * sum(term in text for term in terms.get(topic, ()))

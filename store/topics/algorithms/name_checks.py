@@ -7,6 +7,7 @@ import numpy as np
 
 from store.support.arrays import Array
 from store.text import masking
+from store.text.folding import fold
 from store.text.spelling import Spellings
 from store.text.words import stems
 from store.topics.algorithms.key_phrases import meaning_of
@@ -94,11 +95,11 @@ def ranked_names(
     Where even the best is true of few texts, a list of keywords comes before it.
     """
     # One batch for all topics takes a fraction of the time of a batch for each.
-    names = sorted({one.name.lower() for offered in proposals.values() for one in offered})
+    names = sorted({fold(one.name).lower() for offered in proposals.values() for one in offered})
     points, row_of = embed(names), {name: row for row, name in enumerate(names)}
 
     def embedded(wanted: list[str]) -> Array | None:
-        return None if points is None else points[[row_of[name.lower()] for name in wanted]]
+        return None if points is None else points[[row_of[fold(name).lower()] for name in wanted]]
 
     ranked = {}
     for topic, offered in proposals.items():
@@ -112,7 +113,11 @@ def ranked_names(
             + _PER_CLOSENESS * (found.closeness or 0)
             + _PER_WORD_SHARE * found.word_share
             + (_REPEATS_A_WORD if _repeats_a_word(one.name) else 0)
-            + (_LOYALTY if one.name.casefold() == earlier.get(topic, "").casefold() else 0)
+            + (
+                _LOYALTY
+                if fold(one.name).casefold() == fold(earlier.get(topic, "")).casefold()
+                else 0
+            )
             for one, found in evidence.items()
         }
         best_first = sorted(scores, key=lambda one: -scores[one])

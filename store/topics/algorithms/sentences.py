@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from store.text.folding import fold
 from store.text.masking import EVERY_KIND, mask
 from store.text.words import words
 
@@ -16,11 +17,11 @@ def typical_sentence(label: str, texts: Sequence[str], written: Sequence[str]) -
 
     `texts` are prepared, the most typical first. `written` has each as it was given.
     """
-    label_stems = {word[:5] for word in words(label.lower())}
+    label_stems = {word[:5] for word in words(fold(label).lower())}
     best = (-float("inf"), 0, "")
     for text_index, (text, given) in enumerate(zip(texts, written, strict=True)):
         masked = mask(given, EVERY_KIND)
-        lowered = masked.lower()
+        lowered = fold(masked).lower()
         sentences = [part.strip(" .,:;-–") for part in _BREAK.split(mask(text, EVERY_KIND))]
         for sentence_index, sentence in enumerate(filter(None, sentences[:4])):
             # A sentence that lost a link or markup is not in the text as it was written.
