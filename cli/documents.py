@@ -36,7 +36,7 @@ def ingest(
         print_ingest(result, dry_run="dry_run" in options)
     else:
         print_records(format, type(result), [result])
-    if result.set_aside and "dry_run" not in options:
+    if result.is_incomplete and "dry_run" not in options:
         raise typer.Exit(SOME_ROWS_SET_ASIDE)
 
 
@@ -60,6 +60,11 @@ def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
     embedded = f" Embedded {counted(result.embedded, 'text')}." if result.embedded else ""
     prefix = "Dry run, nothing stored. " if dry_run else ""
     show(f"{prefix}Read {ingest_counts(result)}.{embedded}")
+    for name in result.unreadable_files:
+        show(
+            f"  The file {one_line(name)} could not be read, and none of its rows is counted.",
+            "yellow",
+        )
     for reject in result.first_rejects:
         show(f"  Set aside: {one_line(reject)}", "yellow")
     if result.set_aside and not dry_run:
@@ -71,6 +76,7 @@ def print_ingest(result: IngestResult, *, dry_run: bool) -> None:
             "character",
             "that PostgreSQL cannot hold replaced with U+FFFD.",
         ),
+        (result.repaired_values, "garbled value", "mended. To keep them, give --encoding utf-8."),
         (
             result.unreadable_dates,
             "date",

@@ -50,7 +50,7 @@ def run(
     if result.ingested:
         print_ingest(result.ingested, dry_run="dry_run" in options)
     _print_analyses(store, result)
-    if result.ingested and result.ingested.set_aside and "dry_run" not in options:
+    if result.ingested and result.ingested.is_incomplete and "dry_run" not in options:
         raise typer.Exit(SOME_ROWS_SET_ASIDE)
     return None
 
@@ -59,7 +59,7 @@ def _round_summary(result: RunResult) -> str:
     ingested, groups, clustering = result.ingested, result.duplicates, result.clustering
     parts = (
         [f"Read {ingest_counts(ingested)}."]
-        if ingested and (ingested.changed_anything or ingested.set_aside)
+        if ingested and (ingested.changed_anything or ingested.is_incomplete)
         else []
     )
     parts += [duplicates.summary(groups)] if groups and groups.compared else []

@@ -55,6 +55,14 @@ class RowOptions(TypedDict, total=False):
     keep: Annotated[
         Names, _column("Store it although it looks like a password or key. Repeatable.")
     ]
+    speaker: Annotated[
+        Names,
+        Option(
+            "Whose turns of a conversation are its text; !NAME for all others. Repeatable.",
+            "NAME",
+            "Columns",
+        ),
+    ]
     source: Annotated[
         str | None, Option("Default: the name of the file or table.", "NAME", "Identity")
     ]
@@ -117,6 +125,9 @@ class LoadOptions(RowOptions, EmbeddingOptions, total=False):
     input_format: Annotated[
         str | None,
         Option("csv, jsonl, json, txt, xlsx, xls, ods, parquet or mbox.", "KIND", "Reading"),
+    ]
+    no_header: Annotated[
+        bool, Option("The first row is data. Columns are named 1, 2, …", panel="Reading")
     ]
     sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME", "Reading")]
     encoding: Annotated[str | None, Option("Such as cp949. Default: detected.", "NAME", "Reading")]

@@ -13,7 +13,8 @@ from typing import Any
 from store.db.sources import StoredSource
 from store.errors import StoreError
 from store.readers.column_names import find_column, is_secret, is_title, plain, role_of
-from store.readers.columns import Columns, choose_columns, columns_of_row
+from store.readers.columns import Columns, choose_columns, columns_of_row, require_speakers
+from store.readers.conversations import turns_of
 from store.readers.dates import DateColumn
 from store.readers.options import IngestOptions, listed
 from store.readers.table import Table
@@ -26,16 +27,20 @@ _REMEMBERED = (
     "no_id",
     "exclude",
     "keep",
+    "speaker",
     "only",
     "id_prefix",
     "date_format",
     "sheet",
+    "no_header",
 )
 
 
 @dataclass
 class Origin:
     name: str
+    # What messages call it: for a file of a folder or an archive, that file, whatever its source is called.
+    shown: str
     # The absolute path of a file or folder.
     location: str | None
     # True for a file or a query, which gives all of the source's rows each time. Rows from Python
@@ -69,7 +74,7 @@ class Origin:
     def columns_of(self, values: Mapping[str, Any]) -> Columns:
         if not self.columns.is_by_row:
             return self.columns
-        fields = (*values, *map(type, values.values()))
+        fields = (*values, *(bool(turns_of(value)) or type(value) for value in values.values()))
         columns = self._layout_cache.get(fields) or columns_of_row(
             self.columns, self.options, values, self.never_guessed
         )
@@ -227,11 +232,13 @@ def describe_origin(
     given: IngestOptions,
     stored: StoredSource | None,
     stored_keys: Set[str],
+    file_name: str | None = None,
 ) -> Origin:
     """Chooses a source's columns, from the given options, the remembered ones and guesses.
 
     `stored_keys` are the columns that format 1 kept as metadata, of this source or one like it.
     """
+    shown = file_name or name
     earlier = dict((stored and stored.options) or {})
     options = with_remembered(given, earlier)
     is_whole = bool(location or given.query or given.prune)
@@ -242,30 +249,33 @@ def describe_origin(
     for role, column in missing_columns(table, given, options).items():
         alternative = {"text": "", "id": ", or give --no-id", "date": ", or give --date ''"}[role]
         raise StoreError(
-            f"{name} was last read with '{column}' as the {role}, but has no such column now. "
+            f"{shown} was last read with '{column}' as the {role}, but has no such column now. "
             f"Its columns are: {', '.join(table.columns[:60])}.",
             f"Name another with --{role}{alternative}.",
         )
     columns = choose_columns(
-        name,
+        shown,
         table,
         _with_roles(options, table),
         never_guessed=never_guessed,
         may_lack={*listed(options.exclude), options.label} - {*listed(given.exclude), given.label},
     )
+    if not columns.is_by_row and (given.speaker or given.text or not stored):
+        require_speakers(shown, table, columns, options.speakers)
     earlier_header = stored.header if stored else None
     former = tuple(listed(earlier.get("text")))
     if former == columns.text:
         former = tuple(earlier.get("former_text", ()))
     return Origin(
         name,
+        shown,
         location,
         is_whole=is_whole,
         options=options,
         columns=columns,
         header=table.columns,
         dates=DateColumn(
-            f"The column '{columns.date}' of {name}" if columns.date else f"The date in {name}",
+            f"The column '{columns.date}' of {shown}" if columns.date else f"The date in {shown}",
             options.date_format,
             table.time_zones.get(columns.date or ""),
         ),

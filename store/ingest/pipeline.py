@@ -53,11 +53,15 @@ def ingest(context: Context, sources: Sequence[Source], options: IngestOptions) 
         mention_secrets(context, result)
         if result.set_aside and not len(spool):
             raise StoreError("No row could be read.", f"The first: {result.first_rejects[0]}.")
+        if result.unreadable_files and not len(spool):
+            raise StoreError(f"No file could be read: {', '.join(result.unreadable_files[:10])}.")
         with context.database.write() as transaction:
             plan = make_plan(transaction, target, spool, options, result)
         result.pruned = len(plan.to_prune)
-        if options.prune and (options.sample or result.set_aside):
-            cause = "only a sample was asked for" if options.sample else "rows were set aside"
+        if options.prune and (options.sample or result.is_incomplete):
+            cause = (
+                "only a sample was asked for" if options.sample else "rows or files were set aside"
+            )
             context.progress.message(f"Nothing is pruned, because {cause}.")
         if target.id == targets.UNSAVED and not len(plan.positions):
             return result

@@ -176,7 +176,7 @@ def _to_prune(
     result: IngestResult,
 ) -> Array:
     """The `seq`s of the sources' documents that no row matched. A risky prune needs confirmation."""
-    if not options.prune or options.sample or result.set_aside:
+    if not options.prune or options.sample or result.is_incomplete:
         return np.empty(0, np.int64)
     row = tables.documents.c
     (seqs,) = transaction.integers(

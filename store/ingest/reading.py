@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from store.context import Context
@@ -24,7 +23,7 @@ from store.ingest.spool import Spool
 from store.progress import Advance, Progress
 from store.readers.options import IngestOptions, listed
 from store.readers.sources import Input, Source, inputs_of, open_input
-from store.readers.table import Reject, Table, reject
+from store.readers.table import Reject, Table
 
 
 def read_sources(
@@ -40,7 +39,7 @@ def read_sources(
         inputs_of(sources, given, context.progress) as inputs,
     ):
         # One table that cannot be read must not keep out the rest of its folder.
-        unreadable: list[Reject] = []
+        unreadable: list[str] = []
         has_tables = False
         for source in inputs:
             if source.within:
@@ -53,13 +52,7 @@ def read_sources(
                 except StoreError as error:
                     # The message may quote values, so it is shown and not stored.
                     context.progress.message(str(error))
-                    unreadable.append(
-                        reject(
-                            0,
-                            f"{source.name} cannot be read; ingest it alone to see why",
-                            source.name,
-                        )
-                    )
+                    unreadable.append(source.file_name or source.name)
             else:
                 reader.read(
                     source,
@@ -114,7 +107,7 @@ class _Reader:
         source: Input,
         given: IngestOptions,
         advance: Advance,
-        unreadable: Sequence[Reject] = (),
+        unreadable: Sequence[str] = (),
         *,
         may_be_empty: bool = False,
     ) -> None:
@@ -133,15 +126,16 @@ class _Reader:
             )
         options = with_remembered(given, (stored and stored.options) or {})
         with open_input(source, options, context.progress, context.database.url) as table:
-            table.records = chain(unreadable, table.records)
             if table.note:
                 context.progress.message(f"{source.name}: {table.note}.")
             if not may_be_empty:
-                require_rows(source.name, table, options)
+                require_rows(source.file_name or source.name, table, options)
             keys: Set[str] = frozenset()
             if self._format_1:
                 stored, keys = self._format_1.complete(stored, source, table, given)
-            origin = describe_origin(source.name, source.location, table, given, stored, keys)
+            origin = describe_origin(
+                source.name, source.location, table, given, stored, keys, source.file_name
+            )
             if target.model == SUPPLIED and not origin.columns.vector and source.files != []:
                 raise StoreError(
                     f"'{target.name}' holds your own vectors.",
@@ -153,6 +147,7 @@ class _Reader:
                     f"{', '.join(origin.columns.date_candidates[:8])}."
                 )
             self._spool.add(origin, table, advance)
+            self._spool.set_aside_files(unreadable)
 
     def _stored_source(self, source: Input, given: IngestOptions) -> StoredSource | None:
         """The stored source whose options apply, if any.

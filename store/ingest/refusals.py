@@ -31,14 +31,14 @@ def refuse_conflicting_ids(transaction: Transaction, spool: Spool) -> None:
     first, second = spool.inputs[clash["first_input"]], spool.inputs[clash["input"]]
     if first is not second:
         raise StoreError(
-            f"The id '{clash['id']}' has different contents in {first.name} (line "
-            f"{clash['first_line']}) and {second.name} (line {clash['line']}). Nothing was stored.",
+            f"The id '{clash['id']}' has different contents in {first.shown} (line "
+            f"{clash['first_line']}) and {second.shown} (line {clash['line']}). Nothing was stored.",
             "Ingest them one at a time, with --id-prefix if they are different documents.",
         )
     is_rounded = re.fullmatch(r"\d[.,]\d+E\+\d+", clash["id"])
     raise StoreError(
         f"The id '{clash['id']}' has different contents on lines {clash['first_line']} and "
-        f"{clash['line']} of {first.name}{'; a spreadsheet has rounded it' if is_rounded else ''}. "
+        f"{clash['line']} of {first.shown}{'; a spreadsheet has rounded it' if is_rounded else ''}. "
         f"Nothing was stored.",
         f"Ingest without the column '{first.columns.id or 'id'}' as the id with "
         "--no-id, or choose another with --id.",

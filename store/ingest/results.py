@@ -29,8 +29,16 @@ class IngestResult:
     # Columns that were not stored because their names suggest a password or a key.
     left_out: list[str] = field(default_factory=list)
     first_rejects: list[str] = field(default_factory=list)
+    # Files of a folder or an archive. Their rows are in none of the counts.
+    unreadable_files: list[str] = field(default_factory=list)
+    # Values whose UTF-8 had been encoded twice.
+    repaired_values: int = 0
     preview: list[str] = field(default_factory=list)
     estimated_seconds: float | None = None
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.set_aside or self.unreadable_files)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from store.ingest.results import IngestResult
 from store.progress import Advance
 from store.readers.column_names import is_secret
 from store.readers.columns import unknown_column
+from store.readers.conversations import customer_text, turns_of
 from store.readers.options import DEEPEST_NESTING, LONGEST_ID, LONGEST_TEXT, listed
 from store.readers.table import Record, Reject, Table, is_list_of_objects, reject
 from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
@@ -141,6 +142,7 @@ class Spool:
     def add(self, origin: Origin, table: Table, advance: Advance) -> None:
         number, columns, first = len(self.inputs), origin.columns, len(self)
         self.inputs.append(origin)
+        self._cleaner.repairs_encoding = table.may_be_garbled and not columns.is_export
         if columns.vector and self.width is None:
             self.width = _usual_width(table.peek(_ROWS_TO_FIND_WIDTH), columns.vector)
 
@@ -168,6 +170,7 @@ class Spool:
         origin.dates.decide()
         self.ranges.append(range(first, len(self)))
         self._result.replaced_characters = self._cleaner.replaced
+        self._result.repaired_values = self._cleaner.repaired
 
     def set_aside(self, reasons: Mapping[int, str]) -> None:
         """Rejects rows that were read but must not be stored. `reasons` is keyed by position."""
@@ -180,18 +183,38 @@ class Spool:
             raw = _raw(Record(row.line, cells), origin)
             self._reject(row.input, reject(row.line, reasons[row.position], raw))
 
+    def set_aside_files(self, names: Sequence[str]) -> None:
+        """Records the files of the last input, a folder or an archive, that could not be read at all."""
+        for name in names:
+            self._rejects.add(
+                (
+                    len(self.inputs) - 1,
+                    0,
+                    f"{name} cannot be read; ingest it alone to see why",
+                    name,
+                )
+            )
+        self._result.unreadable_files += names
+
     def _reject(self, number: int, row: Reject) -> None:
         self._rejects.add((number, row.line, storable(row.reason)[0], storable(row.raw)[0]))
         self._result.set_aside += 1
         if len(self._result.first_rejects) < 3:
-            name = self.inputs[number].name
+            name = self.inputs[number].shown
             self._result.first_rejects.append(f"{name}, line {row.line}: {row.reason}")
 
     def _row(self, record: Record) -> tuple[Any, ...]:
         """The tuple that is spooled for a record. Raises ValueError if the record cannot be stored."""
         origin, values = self.inputs[-1], record.values
         columns, cell = origin.columns_of(values), self._cell
-        text = _joined([cell(values, name) for name in columns.text])
+        conversations = {
+            name: turns for name in columns.text if (turns := turns_of(values.get(name)))
+        }
+        spoken = {
+            name: customer_text(turns, origin.options.speakers)
+            for name, turns in conversations.items()
+        }
+        text = _joined([cell(spoken if name in spoken else values, name) for name in columns.text])
         given_id, date = cell(values, columns.id).strip(), cell(values, columns.date).strip()
         label = cell(values, columns.label).strip()
         if len(text) > LONGEST_TEXT:
@@ -213,7 +236,9 @@ class Spool:
             values = _exported_metadata(values)
         else:
             used = (*columns.text, columns.id, columns.date, columns.label, columns.vector)
-            values = {key: value for key, value in values.items() if key not in used}
+            values = {
+                key: value for key, value in values.items() if key not in used or key in spoken
+            }
         metadata = self._cleaner.encode(self._without_secrets(_without(values, columns.excluded)))
         if len(metadata) > LONGEST_TEXT:
             raise ValueError(f"its metadata is over the limit of {LONGEST_TEXT:,} characters")

@@ -214,6 +214,7 @@ def _origin(source: str, options: IngestOptions) -> Origin:
     )
     return Origin(
         source,
+        source,
         None,
         is_whole=False,
         options=options,

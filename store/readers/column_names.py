@@ -18,6 +18,8 @@ _TITLES = ["title", "subject", "제목"]
 _TEXTS = {"text", *_BODIES, *_TITLES}
 # Under a title, these are the body, and other free text is a reply to it.
 MAIN_BODIES = {"body", "description", "content", "내용", "본문", "विवरण"}
+_CONVERSATIONS = """messages conversation conversations turns dialog dialogue chat chatlog chathistory transcript
+    utterances contents conversationparts 대화 बातचीत""".split()
 _TITLE_WORDS = {*_TITLES, "summary", "headline", "शीर्षक", "विषय"}
 _DATE_WORDS = re.compile(
     r"date|time|stamp|(?<![a-z])(?:ts|dt|at|on|day|when)(?![a-z])|creat|일시|날짜|일자|일$|दिनांक|तारीख"
@@ -88,6 +90,10 @@ def is_title(name: str) -> bool:
 
 def is_body(name: str) -> bool:
     return plain(name) in _BODIES or plain(name.rpartition(".")[2]) in (*_BODIES, "text")
+
+
+def is_conversation(name: str) -> bool:
+    return plain(name.rpartition(".")[2]) in _CONVERSATIONS
 
 
 @lru_cache(4096)

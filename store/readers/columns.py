@@ -1,6 +1,7 @@
 """Decides which column is the text, the id and the date."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +12,12 @@ from store.readers.column_names import (
     MAIN_BODIES,
     find_column,
     is_body,
+    is_conversation,
     is_title,
     plain,
+    role_of,
 )
+from store.readers.conversations import customer_text, speaker_list, turns_of
 from store.readers.options import IngestOptions, listed
 from store.readers.table import Record, Table
 
@@ -85,6 +89,8 @@ def choose_columns(
             text, id_, date, label, vector, excluded, False, may_lack, (), is_by_row=True
         )
     records = [record for record in table.peek(_ROWS_SAMPLED) if isinstance(record, Record)]
+    if table.has_header and not text:
+        _require_header(source, guessing.sample_columns(columns, records), options)
     taken = {*text, *excluded, id_, date, label, vector}
     unused = guessing.sample_columns([name for name in columns if name not in taken], records)
     guessable = [column for column in unused if column.name not in never_guessed]
@@ -92,7 +98,9 @@ def choose_columns(
     if options.date is None:
         date = guessing.guess_date([column for column in guessable if column.name != id_])
     guessable = [column for column in guessable if column.name not in (id_, date)]
-    text = text or guessing.guess_text(guessable)
+    with_turns = [column.name for column in guessable if column.has_turns]
+    flat = [column for column in guessable if not column.has_turns]
+    text = text or _with_conversation(guessing.guess_text(flat), with_turns)
     if not text and (not vector or any(column.has_words for column in guessable)):
         raise _no_text(
             source,
@@ -107,6 +115,18 @@ def choose_columns(
     return Columns(
         text, id_, date, label, vector, excluded, is_export, may_lack, tuple(map(str, others))
     )
+
+
+def _require_header(
+    source: str, columns: Sequence[guessing.Column], options: IngestOptions
+) -> None:
+    if not any(role_of(column.name, options) for column in columns) and guessing.is_data_row(
+        columns
+    ):
+        raise StoreError(
+            f"{source} seems to have no header: its first row reads as data ({_listing([c.name for c in columns])}).",
+            "Give --no-header to store that row too. If it is the header, name the text column with --text.",
+        )
 
 
 def columns_of_row(
@@ -137,6 +157,50 @@ def _best_named(names: Sequence[str], ranks: Iterable[Container[str]]) -> list[s
 
 
 def _text_fields(values: Mapping[str, Any]) -> tuple[str, ...]:
+    with_turns = [name for name, value in values.items() if turns_of(value)]
+    flat = _flat_text_fields(
+        {name: value for name, value in values.items() if name not in with_turns}
+    )
+    return _with_conversation(flat, with_turns)
+
+
+def _with_conversation(flat: tuple[str, ...], with_turns: Sequence[str]) -> tuple[str, ...]:
+    """Chooses between the flat columns that would be the text, and the columns that hold turns.
+
+    Beside a conversation, free text is a reply or a summary, unless it is called the text or the body.
+    """
+    named = [name for name in with_turns if is_conversation(name)]
+    candidates = named or ([] if flat else with_turns)
+    if len(candidates) != 1 or any(plain(name) in {"text", *MAIN_BODIES} for name in flat):
+        return flat
+    return (*(name for name in flat if is_title(name) and plain(name) != "summary"), *candidates)
+
+
+def require_speakers(source: str, table: Table, columns: Columns, speakers: Sequence[str]) -> None:
+    """Asks who the customer is, if the first conversations do not show it or `speakers` are in none of them."""
+    records = [record for record in table.peek(_ROWS_SAMPLED) if isinstance(record, Record)]
+    cells = (record.values.get(name) for record in records for name in columns.text)
+    conversations = list(filter(None, map(turns_of, cells)))
+    if speakers and records and not conversations:
+        raise StoreError(
+            f"--speaker is for conversations, and the text of {source} has no list of turns."
+        )
+    everyone = [turn for turns in conversations for turn in turns]
+    names = {name.casefold() for turn in everyone for name in turn.names}
+    with suppress(ValueError):
+        texts = [customer_text(turns, speakers) for turns in conversations]
+        if not texts or (
+            any(texts)
+            and (not speakers or any(s.removeprefix("!").casefold() in names for s in speakers))
+        ):
+            return
+    raise StoreError(
+        f"Who is the customer in {source}? It could be {speaker_list(everyone)}.",
+        "Name them with --speaker NAME, or everyone but an agent with --speaker '!NAME'. Both can be repeated.",
+    )
+
+
+def _flat_text_fields(values: Mapping[str, Any]) -> tuple[str, ...]:
     # A field such as "comments" may hold a count or a list.
     names = [n for n, value in values.items() if isinstance(value, str | None) or n == "text"]
     titles = [name for name in names if is_title(name)]

@@ -62,10 +62,14 @@ def read_delimited(text: IO[str], options: IngestOptions) -> Table:
     rows = iter(_Rows(text, layout))
     reread = next(rows)
     table = grid.table_of_cells(
-        header if isinstance(reread, Reject) else reread[1], line, rows, has_title=header_index > 0
+        header if isinstance(reread, Reject) else reread[1],
+        line,
+        rows,
+        options,
+        has_title=header_index > 0,
     )
-    if len(header) == 1 and role_of(header[0], options) != "text":
-        table.note = f"took line {line} as a header; if it is a document, use --input-format txt"
+    if len(header) == 1 and table.has_header and role_of(header[0], options) != "text":
+        table.note = f"took line {line} as a header; if it is a document, give --no-header"
     return table
 
 

@@ -25,6 +25,8 @@ def header_position(rows: Sequence[Sequence[str]], options: IngestOptions) -> in
     Exports put titles and notes above the header. A cell that reads "Question" may as well be data, so a
     column name alone is never a reason to skip a full row.
     """
+    if options.no_header:
+        return 0
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     has_text = [any(role_of(cell, options) == "text" for cell in row) for row in rows]
     usual_filled = Counter(reversed(filled)).most_common(1)[0][0]
@@ -63,8 +65,18 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 
 def table_of_cells(
-    header: Sequence[str], line: int, rows: Iterable[Cells | Reject], *, has_title: bool
+    header: list[str],
+    line: int,
+    rows: Iterable[Cells | Reject],
+    options: IngestOptions,
+    *,
+    has_title: bool,
 ) -> Table:
+    if options.no_header:
+        rows, header = (
+            chain([(line, header)], rows),
+            [str(number + 1) for number in range(len(header))],
+        )
     rest = iter(rows)
     top = list(islice(rest, 2))
     extra, zones = _extra_header_rows(header, top)
@@ -83,7 +95,7 @@ def table_of_cells(
                     f"has {len(cells)} cells, but the header has {len(names)} (unquoted delimiter?)"
                 )
                 yield reject(line, reason, ",".join(cells))
-            elif cells != header:  # joined exports repeat it
+            elif cells != header or options.no_header:  # joined exports repeat it
                 values = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
                 for name in unnamed:
                     if not values[name]:
@@ -96,6 +108,7 @@ def table_of_cells(
     return Table(
         columns,
         records(),
+        has_header=not options.no_header,
         note="; ".join(notes) or None,
         time_zones=dict(zip(names, zones, strict=False)),
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from store.readers import column_names as names
+from store.readers.conversations import turns_of
 from store.readers.dates import DateColumn
 from store.readers.table import Record
 from store.readers.values import as_text
@@ -26,6 +27,8 @@ class Column:
     # The values that are not blank, and how many rows were looked at.
     values: list[str]
     rows: int
+    # Whether it holds conversations, as lists of turns.
+    has_turns: bool = False
 
     @property
     def filled(self) -> float:
@@ -79,9 +82,35 @@ def sample_columns(columns: Sequence[str], records: Sequence[Record]) -> list[Co
         )
 
     return [
-        Column(name, [value for record in records if (value := cell(record, name))], len(records))
+        Column(
+            name,
+            [value for record in records if (value := cell(record, name))],
+            len(records),
+            any(turns_of(record.values.get(name)) for record in records),
+        )
         for name in columns
     ]
+
+
+def is_data_row(columns: Sequence[Column]) -> bool:
+    """Whether the columns' names read like the values below them, as in a file without a header."""
+    if [column.name for column in columns] == [str(number) for number in range(len(columns))]:
+        return False  # as pandas names them
+
+    def is_like_values(column: Column) -> bool:
+        heading = Column(column.name, [column.name], 1)
+        if heading.has_words:
+            # A survey's question is a sentence too, but ends as a question or a prompt.
+            is_sentence = heading.is_free_text and not column.name.endswith(("?", ":"))
+            return column.name in column.values or (is_sentence and len(columns) == 1)
+        return bool(column.values) and not column.has_words and any(map(str.isdigit, column.name))
+
+    # Names such as Q1 and Q2 are codes, but usual in a survey's header.
+    return any(
+        is_like_values(column)
+        for column in columns
+        if not re.fullmatch(r"[^\W\d]+_?\d\d?", column.name)
+    )
 
 
 def guess_id(columns: Sequence[Column]) -> str | None:
@@ -160,7 +189,11 @@ def _body(columns: Sequence[Column], *, has_title: bool) -> list[Column]:
     for is_preferred in preferences:
         named = list(filter(is_preferred, named)) or named
     if named:
-        return named
+        # Where a fuller column has different sentences in each row, the named one may be an afterthought.
+        rivals = [
+            c for c in free_text if c.is_unique and c.filled > 2 * max(one.filled for one in named)
+        ]
+        return named if has_title or names.plain(named[0].name) == "text" else [*named, *rivals]
     free_text.sort(key=lambda column: -column.words)
     if free_text or has_title:
         return (

@@ -8,11 +8,13 @@ from typing import IO, Any
 
 from store.errors import StoreError
 from store.readers.column_names import role_of
+from store.readers.conversations import turns_of
 from store.readers.decoding import UNDECODABLE
 from store.readers.lines import LONGEST_LINE, numbered_lines
 from store.readers.options import DEEPEST_NESTING, LONGEST_TEXT, IngestOptions
 from store.readers.table import Reject, Table, is_list_of_objects, reject, table_of_objects
 from store.readers.values import Number
+from store.text.speakers import CUSTOMERS
 
 _DECODER = json.JSONDecoder(parse_float=Number, strict=False)
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
@@ -59,7 +61,10 @@ def _table_of_values(values: Iterator[Any], name: str, options: IngestOptions) -
     # An object with an id and a text of its own is one document, whatever lists it has.
     roles = {role_of(key, options) for key, value in outer.items() if isinstance(value, str | int)}
     is_document = "text" in roles and ("id" in roles or bool(options.text))
-    if is_document or not lists:
+    # A messenger's export is one long chat between people, whose messages are the documents.
+    turns = [turn for items in lists.values() for turn in turns_of(items)]
+    is_conversation = any(options.speaker or turn.is_among(CUSTOMERS) for turn in turns)
+    if is_document or is_conversation or not lists:
         return table_of_objects(enumerate(chain(first, values), 1))
     with_text = [
         key

@@ -22,6 +22,7 @@ class IngestOptions:
     vector: str | None = None
     exclude: str | Sequence[str] = ()
     keep: str | Sequence[str] = ()
+    speaker: str | Sequence[str] = ()
     only: str | None = None
     source: str | None = None
     id_prefix: str | None = None
@@ -29,6 +30,7 @@ class IngestOptions:
     prune: bool = False
     yes: bool = False
     input_format: str | None = None
+    no_header: bool = False
     sheet: str | None = None
     encoding: str | None = None
     date_format: str | None = None
@@ -46,6 +48,10 @@ class IngestOptions:
     # not tell.
     usual_format: str | None = None
     usual_encoding: str | None = None
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        return tuple(filter(None, listed(self.speaker)))
 
 
 def listed(value: str | Sequence[str] | None) -> tuple[str, ...]:

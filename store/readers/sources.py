@@ -47,6 +47,7 @@ class Input:
     objects: Iterable[Any] | None = None
     # For a table that was found in a folder or archive: the input with that folder's documents.
     within: "Input | None" = None
+    file_name: str | None = None
 
 
 @contextmanager
@@ -140,7 +141,13 @@ def _inputs_among(
     ]
     folder = Input(name, location, files=document_files)
     tables = [
-        Input(options.source or file.name, file.location, file.path, within=folder)
+        Input(
+            options.source or file.name,
+            file.location,
+            file.path,
+            within=folder,
+            file_name=file.name,
+        )
         for file in filter(is_table, files)
     ]
     if not tables and not document_files:
@@ -168,17 +175,14 @@ def open_input(
     elif source.objects is not None:
         yield frames.read_objects(source.objects)
     elif source.path:
-        shown = (
-            source.name
-            if source.within
-            else "standard input"
-            if str(source.path) == "-"
-            else str(source.path)
+        shown = source.file_name or (
+            "standard input" if str(source.path) == "-" else str(source.path)
         )
         with ExitStack() as files:
             with _reading(shown):
                 table = _open_file(source.path, shown, options, progress, files)
             table.records = _guarded(table.records, shown)
+            table.may_be_garbled = not options.encoding
             yield table
     else:
         from store.readers.query import read_query
@@ -219,13 +223,13 @@ def _open_file(
         shutil.copyfileobj(file, copy)
         file = copy
         file.seek(0)
-    start = file.read(100)
+    start = file.read(500)
     file.seek(0)
     if start.startswith(b"\x1f\x8b"):
         file = cast(IO[bytes], files.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
 
     kind_by_signature = (
-        "ods" if b"opendocument.spreadsheet" in start else _SIGNATURES.get(start[:4])
+        "ods" if b"opendocument.spreadsheet" in start[:100] else _SIGNATURES.get(start[:4])
     )
     kind_by_name = _kind_by_name(path)
     kind = (

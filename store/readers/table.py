@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from store.readers.conversations import turns_of
 from store.readers.options import DEEPEST_NESTING
 
 _MAX_RAW_CHARACTERS = 10_000  # of a rejected row's content
@@ -34,8 +35,12 @@ class Table:
     records: Iterator[Record | Reject]
     # False where later records may have more fields, as in JSON.
     has_fixed_columns: bool = True
+    # True where the names were taken from a row of cells, which may have been data.
+    has_header: bool = False
     # True for objects that a program passed, whose fields may differ from one to the next.
     is_from_program: bool = False
+    # True for a file, whose writer may have encoded its UTF-8 twice.
+    may_be_garbled: bool = False
     # A choice that the reader made, for the user to check.
     note: str | None = None
     # By column: the zone of its dates, where the file states one.
@@ -56,8 +61,12 @@ def table_of_objects(objects: Iterable[tuple[int, Any] | Reject]) -> Table:
     fields = (
         item for record in first if isinstance(record, Record) for item in record.values.items()
     )
-    # A list of objects, such as "comments", is metadata whatever it is called.
-    names = (name for name, value in fields if "." in name or not is_list_of_objects(value))
+    # A list of objects other than a conversation is metadata, whatever it is called.
+    names = (
+        name
+        for name, value in fields
+        if "." in name or not is_list_of_objects(value) or turns_of(value)
+    )
     return Table(list(dict.fromkeys(names)), chain(first, records), has_fixed_columns=False)
 
 
@@ -81,6 +90,8 @@ def _is_rich_text(value: Any) -> bool:
 def _record(line: int, value: Any) -> Record | Reject:
     if isinstance(value, str):
         return Record(line, {"text": value})
+    if isinstance(value, list) and turns_of(value):
+        return Record(line, {"messages": value})
     if not isinstance(value, Mapping):
         return reject(
             line, "not an object or a text", "null" if value is None else type(value).__name__

@@ -18,6 +18,7 @@ from store.text.storable import storable
 
 # A JSON number as it was spelled. A float would turn 1.10 into 1.1, and round long ones.
 Number = msgspec.Raw
+_UTF8_AS_LATIN = re.compile("[\xc2-\xf4][^\0-\x7f]")
 
 
 def as_text(value: Any) -> str:
@@ -41,9 +42,17 @@ class JsonCleaner:
     """Makes values that jsonb accepts, and counts the characters that it had to replace."""
 
     def __init__(self) -> None:
-        self.replaced = 0
+        self.replaced = self.repaired = 0
+        # Whether to undo UTF-8 that was encoded twice, as in Messenger's exports.
+        self.repairs_encoding = False
 
     def text(self, text: str) -> str:
+        if self.repairs_encoding and not text.isascii() and _UTF8_AS_LATIN.search(text):
+            from ftfy import fix_encoding
+
+            # Only a value that is garbled throughout is mended, since a bug report may quote garbled words.
+            mended = fix_encoding(text, decode_inconsistent_utf8=False, fix_c1_controls=False)
+            text, self.repaired = mended, self.repaired + (mended != text)
         text, count = storable(text)
         self.replaced += count
         return text

@@ -12,11 +12,13 @@ from store.errors import StoreError
 from store.progress import Progress
 from store.readers import grid
 from store.readers.column_names import role_of
+from store.readers.guessing import sample_columns
 from store.readers.office import refuse_huge_elements
 from store.readers.options import IngestOptions
-from store.readers.table import Table
+from store.readers.table import Record, Table
 
 _ESCAPED_CHARACTER = re.compile("_x(00[01][0-9A-F])_")
+_ROWS_COMPARED = 1000  # of each sheet
 _PERCENT = re.compile(r"[#,0]+(?:\.(0+))?\s?%")
 # By title: whether the sheet is visible, and its rows, which are read only when asked for.
 Sheets = Mapping[str, tuple[bool, Iterable[list[str]]]]
@@ -29,21 +31,40 @@ def read_workbook(sheets: Sheets, name: str, options: IngestOptions, progress: P
         if (title == options.sheet if options.sheet else is_visible)
         and (table := _table(rows, options))
     }
-    with_text = {
-        title: table
-        for title, table in tables.items()
-        if any(role_of(column, options) == "text" for column in table.columns)
-    }
-    candidates = with_text or tables
+    candidates = _with_documents(tables, options)
     if len(candidates) != 1 and (candidates or options.sheet):
         raise StoreError(
-            f"Choose a sheet of {name} that has rows with --sheet: {', '.join(sheets)}."
+            f"Choose a sheet of {name} that has rows with --sheet: {', '.join(candidates or sheets)}."
         )
     for title, table in candidates.items():
         if len(tables) > 1:
             progress.message(f"{name}: reading only the sheet '{title}' (choose with --sheet).")
         return table
     return Table([], iter(()))
+
+
+def _with_documents(tables: dict[str, Table], options: IngestOptions) -> dict[str, Table]:
+    """The sheets with a column that is named as a text, and any that has more rows of free text than those."""
+    rows = {
+        title: [record for record in table.peek(_ROWS_COMPARED) if isinstance(record, Record)]
+        for title, table in tables.items()
+    }
+    named = [
+        title
+        for title, table in tables.items()
+        if any(role_of(column, options) == "text" for column in table.columns)
+    ]
+    most_rows = max((len(rows[title]) for title in named), default=0)
+    return {
+        title: table
+        for title, table in tables.items()
+        if title in named
+        or (
+            not options.text
+            and len(rows[title]) > most_rows
+            and any(column.is_free_text for column in sample_columns(table.columns, rows[title]))
+        )
+    } or tables
 
 
 def _table(sheet: Iterable[list[str]], options: IngestOptions) -> Table | None:
@@ -58,6 +79,7 @@ def _table(sheet: Iterable[list[str]], options: IngestOptions) -> Table | None:
         header,
         top[header_index][0],
         chain(top[header_index + 1 :], rows),
+        options,
         has_title=header_index > 0,
     )
 

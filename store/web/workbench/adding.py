@@ -146,6 +146,7 @@ def _summary(result: IngestResult) -> list[str]:
     lines = [
         f"{counted(result.read, 'row')}: {', '.join(f'{count:,} {what}' for what, count in counts.items() if count)}."
     ]
+    lines += [f"The file {name} could not be read." for name in result.unreadable_files]
     if result.set_aside:
         lines += [
             f"{counted(result.set_aside, 'row')} could not be read. Correct the file and add it again.",

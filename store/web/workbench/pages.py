@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 from store import Document, Listing, Match, Trending
 from store.errors import EmptyError, NoCollection, StoreError, UsageError
 from store.pages.rendering import colour
+from store.readers.conversations import turns_of
 from store.web.requests import Name, Text
 from store.web.workbench.view import Chosen, View, Viewed
 
@@ -142,6 +143,9 @@ def document(view: Viewed, id: Name) -> Response:
     return view.page(
         "document.html",
         document=stored,
+        conversations={
+            key: turns for key, value in stored.metadata.items() if (turns := turns_of(value))
+        },
         connections=connections,
         copies=[member for member in group if member.id != id][:5],
         originals=read(
