@@ -28,6 +28,7 @@ BENCHMARKS = {
     "whole-job": whole_job.against_a_script,
     "long-texts": ingest.long_texts,
     "duplicates": duplicates.against_peers,
+    "training-set": duplicates.training_set,
     "alerts": duplicates.dense_alerts,
     "topic-quality": topics.quality,
     "topic-peers": topics.quality_of_peers,

@@ -1,12 +1,24 @@
 """`find-dupes` against FAISS, pgvector's HNSW and SemHash, with recall against brute force."""
 
+import json
 import statistics
 import time
 
 import numpy as np
 import psycopg
 
-from benchmarks.bench import DEBIAN, STORE, Bench, documents, empty, forget, median, process, say
+from benchmarks.bench import (
+    DEBIAN,
+    FORMS,
+    STORE,
+    Bench,
+    documents,
+    empty,
+    forget,
+    median,
+    process,
+    say,
+)
 from benchmarks.ingest import copy_into_plain_table
 from store.duplicates.algorithms import sketch
 from store.duplicates.algorithms.screen import Points, candidates
@@ -125,3 +137,36 @@ def dense_alerts(bench: Bench) -> None:
             f"Debian descriptions at {threshold}",
             process(STORE, "find-dupes", "-c", debian, "--threshold", threshold),
         )
+
+
+def training_set(bench: Bench) -> None:
+    """Leaves out the rows of Banking77's training set that leak from its test set."""
+    files = {name: bench.data / f"banking77_{name}.csv" for name in ("test", "train")}
+    with bench.empty_store() as store:
+        loading = sum(
+            process(STORE, "ingest", path, "-c", name).seconds for name, path in files.items()
+        )
+        output = bench.work / "clean.jsonl"
+        cost = process(STORE, "export", "-c", "train", "--against", "test", "-o", output)
+        (_, test_texts, test), (_, texts, train) = (
+            documents(store.for_collection(name)) for name in files
+        )
+    closest = dict(zip(texts, (train @ test.T).max(axis=1), strict=True))
+
+    def outcome(kept: list[str]) -> str:
+        left = sum(closest[text] >= THRESHOLD + ROUNDING for text in kept)
+        return f"{len(texts) - len(kept):,} left out, {left} leaks left"
+
+    kept = [json.loads(line)["text"] for line in output.read_text().splitlines()]
+    say(
+        "store export --against",
+        f"{cost}; {loading + cost.seconds:.1f} s with both ingests; {outcome(kept)}",
+    )
+    for form, options in FORMS["semhash"].items():
+        for embeds in (False, True):
+            given = {"semhash_leaks": options | {"test": len(test), "embeds": embeds}}
+            peer = bench.peer("semhash_leaks", np.vstack([test, train]), test_texts + texts, given)
+            say(
+                f"SemHash, {form}, {'embedding too' if embeds else 'given the vectors'}",
+                f"{peer['seconds']:.2f} s, its process {peer['process']}; {outcome(peer['kept'])}",
+            )

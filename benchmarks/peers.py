@@ -49,6 +49,31 @@ def semhash(vectors: Any, texts: list[str]) -> Result:
     return {"seconds": seconds, "kept": [rows[text] for text in result.selected]}
 
 
+def semhash_leaks(vectors: Any, texts: list[str]) -> Result:
+    """The first `test` texts are the test set. With `embeds`, SemHash also embeds."""
+    from semhash import SemHash
+
+    options = dict(forms["semhash_leaks"])
+    count, rows = options.pop("test"), {text: row for row, text in enumerate(texts)}
+
+    class Known:
+        def encode(self, inputs: list[str], **_: Any) -> Any:
+            return vectors[[rows[text] for text in inputs]]
+
+    def clean() -> Any:
+        model: Any = Known()
+        if options.pop("embeds", False):
+            from sentence_transformers import SentenceTransformer
+
+            model = SentenceTransformer(MODEL)
+            model.encode = partial(model.encode, batch_size=128)
+        index = SemHash.from_records(texts[:count], model=model, **options)
+        return index.deduplicate(texts[count:], threshold=THRESHOLD)
+
+    result, seconds = timed(clean)
+    return {"seconds": seconds, "kept": result.selected}
+
+
 def bertopic(vectors: Any, texts: list[str]) -> Result:
     from bertopic import BERTopic
 

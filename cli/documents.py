@@ -147,8 +147,18 @@ def export(
     ] = None,
     unique: Annotated[bool, option("Leave out word-for-word copies.", "--unique")] = False,
     one_per_group: Annotated[
-        bool, option("Also leave out reworded near-duplicates.", "--one-per-group")
+        bool,
+        option(
+            "Also leave out reworded near-duplicates, unless their label differs.",
+            "--one-per-group",
+        ),
     ] = False,
+    against: Annotated[
+        str | None, option("Leave out what has a near-duplicate there.", metavar="COLLECTION")
+    ] = None,
+    threshold: Annotated[
+        float | None, option("For --against. Default: that of the last find-dupes.")
+    ] = None,
     mask: Annotated[
         bool, option("Hide e-mail addresses and phone, card, bank and id numbers.", "--mask")
     ] = False,
@@ -162,10 +172,16 @@ def export(
         columns=names,
         unique=unique,
         one_per_group=one_per_group,
+        against=against,
+        threshold=threshold,
         mask=mask,
         **chosen,
     )
     note(f"Wrote {counted(result.documents, 'document')}" + (f" to {output}." if output else "."))
+    if against:
+        note(
+            f"Left out {result.leaks:,} with a near-duplicate in '{against}' (threshold {result.leak_threshold:g})."
+        )
     if result.duplicate_settings:
         kinds = ", ".join(
             f"{kind} {result.left_out[kind]:,}"
@@ -179,6 +195,11 @@ def export(
             else ", all word-for-word copies"
         )
         note(f"Left out {result.left_out.total():,} ({result.duplicate_settings}){what}.")
+    if result.label_conflicts:
+        note(
+            f"{'Kept' if one_per_group else 'Among those are'} {result.label_conflicts:,} whose label is not their "
+            "keeper's. `store find-dupes --label-conflicts` lists them."
+        )
 
 
 @command("delete", "Documents")

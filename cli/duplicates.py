@@ -1,7 +1,8 @@
 """`find-dupes`, `mark` and `calibrate`."""
 
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,9 @@ from rich.text import Text
 from store import (
     Duplicates,
     EmptyError,
+    ExamplePair,
     Group,
+    LabelConflict,
     LabelledCalibration,
     LikelyDuplicate,
     Member,
@@ -43,6 +46,12 @@ def find_dupes(
     against: Annotated[
         str | None, option("Stream the pairs with another collection.", metavar="COLLECTION")
     ] = None,
+    texts: Annotated[
+        bool, option("With --pairs or --against: show both texts.", "--texts")
+    ] = False,
+    label_conflicts: Annotated[
+        bool, option("List the members whose label is not their keeper's.", "--label-conflicts")
+    ] = False,
     likely: Annotated[
         bool, option("Rank each document's likely originals, whatever their words.", "--likely")
     ] = False,
@@ -51,6 +60,19 @@ def find_dupes(
 ) -> None:
     """Group near-duplicates, missing none. Deletes nothing."""
     limits: dict[str, Any] = {"within": within, "within_days": within_days}
+    if texts and not (pairs or against):
+        raise UsageError("--texts goes with --pairs or --against.")
+    if label_conflicts:
+        if pairs or against or likely or dry_run:
+            raise UsageError(
+                "--label-conflicts does not go with --pairs, --against, --likely or --dry-run."
+            )
+        store.find_dupes(threshold, limit=0, **limits)
+        return _print_conflicts(store.label_conflicts(), format)
+    if texts:
+        return _print_pair_texts(
+            store.pairs_with_texts(threshold, against=against, **limits), format
+        )
     if likely:
         if pairs or against or threshold != DEFAULT_THRESHOLD:
             raise UsageError("--likely does not go with --threshold, --pairs or --against.")
@@ -103,6 +125,42 @@ def find_dupes(
         "dim",
     )
     return None
+
+
+def _print_pair_texts(pairs: Iterable[ExamplePair], format: Format) -> None:
+    if format is not Format.table:
+        return print_records(format, ExamplePair, pairs)
+    width = console().width - 20
+    for pair in pairs:
+        show(f"{pair.similarity:.3f} {pair.difference}", "bold")
+        for id_, text, other in (
+            (pair.id_a, pair.text_a, pair.text_b),
+            (pair.id_b, pair.text_b, pair.text_a),
+        ):
+            console().print(Text(f"  {one_line(id_)}  ") + highlighted(text, other, width))
+    return None
+
+
+def _print_conflicts(conflicts: list[LabelConflict], format: Format) -> None:
+    if format is not Format.table:
+        return print_records(format, LabelConflict, conflicts)
+    if not conflicts:
+        return note("No duplicate group has two labels.")
+    rows: list[tuple[object, ...]] = []
+    for _, members in islice(groupby(conflicts, lambda row: row.keeper_id), _GROUPS_SHOWN):
+        first, *others = members
+        rows.append((first.keeper_id, "keeper", first.keeper_label, first.keeper_text))
+        rows += [
+            (row.document_id, f"{row.similarity:.3f}", row.label, row.text)
+            for row in (first, *others[:4])
+        ]
+        rows.append(("", "", "", ""))
+    print_table(("id", "similarity", "label", "text"), rows, is_summary=True, max_rows=None)
+    groups = counted(len({row.keeper_id for row in conflicts}), "group")
+    return show(
+        f"Another label than the keeper's: {counted(len(conflicts), 'document')} in {groups}. "
+        "The closest are shown, and --format csv has all."
+    )
 
 
 def _print_likely(pairs: list[LikelyDuplicate], format: Format) -> None:

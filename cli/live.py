@@ -127,18 +127,13 @@ def check(
         show(one_line(f"Tags: {', '.join(result.tags)}"))
     if result.label:
         show(one_line(f"Label: {result.label}"))
-    duplicates = {match.id: match.similarity for match in result.duplicates}
-    show(counted(len(duplicates), "duplicate"))
-    listed = [("duplicate", *match) for match in duplicates.items()]
-    listed += [
-        ("likely", match.id, match.similarity)
-        for match in result.likely
-        if match.id not in duplicates
-    ]
+    show(counted(len(result.duplicates), "duplicate"))
+    listed = {
+        match.id: ("duplicate", match.id, match.similarity, match.text)
+        for match in result.duplicates
+    }
+    for match in result.likely:
+        listed.setdefault(match.id, ("likely", match.id, match.similarity, match.text))
     if listed:
-        print_rows(
-            format,
-            ("kind", "id", "similarity", "text"),
-            ((*row, store.get(row[1]).text) for row in listed),
-        )
+        print_rows(format, ("kind", "id", "similarity", "text"), listed.values())
     return None

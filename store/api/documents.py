@@ -121,6 +121,8 @@ class DocumentMethods(Base):
         columns: Sequence[str] = (),
         unique: bool = False,
         one_per_group: bool = False,
+        against: str | None = None,
+        threshold: float | None = None,
         mask: bool = False,
         ids: Sequence[str] | None = None,
         duplicates_of: str | None = None,
@@ -128,7 +130,8 @@ class DocumentMethods(Base):
     ) -> ExportResult:
         """Writes documents to `path`, or to standard output, in the `format` that its extension names.
 
-        `unique` leaves out word-for-word copies, and `one_per_group` all near-duplicates. `mask` hides
+        `unique` leaves out word-for-word copies, and `one_per_group` all near-duplicates that have their
+        keeper's label. `against` leaves out what has a near-duplicate in that collection. `mask` hides
         e-mail addresses and phone, card, bank and national id numbers. `ids` and `duplicates_of` choose
         documents as in `browse`.
         """
@@ -142,6 +145,8 @@ class DocumentMethods(Base):
             columns=columns,
             unique=unique,
             one_per_group=one_per_group,
+            against=against,
+            threshold=threshold,
             chosen=Filter(filters, ids, duplicates_of),
             mask=mask,
         )

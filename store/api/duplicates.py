@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from store.api.base import Base
 from store.duplicates.results import (
     Band,
     Duplicates,
     DuplicateSettings,
+    ExamplePair,
+    LabelConflict,
     LabelledCalibration,
     LikelyDuplicate,
     Pair,
 )
 from store.errors import require_positive
+from store.options import Filters
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -56,6 +59,29 @@ class DuplicateMethods(Base):
         return stream_pairs(
             self._context, DuplicateSettings(threshold, within, within_days), against
         )
+
+    def pairs_with_texts(
+        self,
+        threshold: float = 0.95,
+        *,
+        within: str | None = None,
+        within_days: float | None = None,
+        against: str | None = None,
+    ) -> Iterator[ExamplePair]:
+        """As `pairs`, with both texts and how they differ."""
+        from store.duplicates.pairs import stream_pairs_with_texts
+
+        return stream_pairs_with_texts(
+            self._context, DuplicateSettings(threshold, within, within_days), against
+        )
+
+    def label_conflicts(self, **filters: Unpack[Filters]) -> list[LabelConflict]:
+        """The members of the stored groups whose label is not their keeper's."""
+        from store.db.filters import Filter
+        from store.duplicates.queries import read_label_conflicts
+
+        with self._context.reading() as (transaction, collection):
+            return read_label_conflicts(transaction, collection, Filter(filters))
 
     def calibrate(self, examples: int = 2) -> list[Band]:
         """For each band of similarity: how many duplicates it would find, and some real pairs."""

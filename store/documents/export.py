@@ -14,14 +14,18 @@ from typing import IO, Any
 import msgspec
 from sqlalchemy import ARRAY, REAL, ColumnElement, Text, cast, false, func, select
 
+from store.analysis import runner
 from store.context import Context
 from store.db import collections, tables
 from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Filter
-from store.db.transaction import Row, Transaction
+from store.db.transaction import Row, Transaction, is_among
 from store.documents.reembed import upgrade_rules
 from store.documents.results import ExportResult
+from store.duplicates.analysis import DUPLICATES
 from store.duplicates.finding import find_duplicates
+from store.duplicates.pairs import leaks
+from store.duplicates.queries import class_label
 from store.errors import StoreError, UsageError, require_choice
 from store.readers.columns import EXPORTED
 from store.support.arrays import batches
@@ -68,6 +72,8 @@ def export(
     columns: Sequence[str],
     unique: bool,
     one_per_group: bool,
+    against: str | None,
+    threshold: float | None,
     chosen: Filter,
     mask: bool,
 ) -> ExportResult:
@@ -78,12 +84,31 @@ def export(
     if binary and not target:
         raise UsageError(f"{binary} needs a file: give one with -o.")
     result = ExportResult()
-    if unique or one_per_group:
+    if threshold is not None and not against:
+        raise UsageError(
+            "--threshold goes with --against.", "Groups have that of the last `store find-dupes`."
+        )
+    if unique or one_per_group or against:
         upgrade_rules(context)
+    if against:
+        upgrade_rules(context.for_collection(against))
+    if unique or one_per_group:
         result.duplicate_settings = find_duplicates(context, None, limit=0).settings
     with context.snapshot() as (transaction, collection):
         selected = _select(transaction, collection, columns, flat=file_format in ("csv", "xlsx"))
-        rows = _rows(transaction, collection, selected, chosen, result, one_per_group)
+        condition = chosen.condition(transaction, collection)
+        if against:
+            last = runner.last_settings(transaction, collection, DUPLICATES)
+            result.leak_threshold = last.threshold if threshold is None else threshold
+            is_leak = is_among(
+                _DOCUMENT.seq,
+                leaks(context, transaction, collection, result.leak_threshold, against),
+            )
+            result.leaks = collections.count(
+                transaction, collection, tables.documents, condition & is_leak
+            )
+            condition &= ~is_leak
+        rows = _rows(transaction, selected, condition, chosen.order, result, one_per_group)
         if mask:
             if "embedding" in columns:
                 raise UsageError(
@@ -95,9 +120,7 @@ def export(
             rows = _masked(rows, selected, headings)
             selected = {headings[name]: key for name, key in selected.items()}
         if file_format == "xlsx" and (
-            collections.count(
-                transaction, collection, tables.documents, chosen.condition(transaction, collection)
-            )
+            collections.count(transaction, collection, tables.documents, condition)
             > MOST_SHEET_ROWS
         ):
             raise StoreError(
@@ -214,9 +237,9 @@ def _select(
 
 def _rows(
     transaction: Transaction,
-    collection: Collection,
     selected: dict[str, str | None],
-    chosen: Filter,
+    condition: ColumnElement[bool],
+    order: Sequence[ColumnElement[int]],
     result: ExportResult,
     one_per_group: bool,
 ) -> Iterator[Row]:
@@ -233,14 +256,19 @@ def _rows(
     # kept. So a filter never causes a group's last member to be dropped.
     is_copy: ColumnElement[bool] = false()
     is_later: ColumnElement[bool] = false()
-    condition = chosen.condition(transaction, collection)
+    has_other_label: ColumnElement[bool] = false()
     joined = tables.documents_with_topics.outerjoin(
         tables.duplicates, tables.same(tables.documents, tables.duplicates, "seq")
     )
     if result.duplicate_settings:
+        label = class_label(tables.documents)
+        first_label = func.first_value(label).over(
+            partition_by=_GROUP.keeper_seq, order_by=_GROUP.position
+        )
         ranks = (
             select(
                 _GROUP.seq,
+                label.is_distinct_from(first_label).label("has_other_label"),
                 *(
                     func.row_number()
                     .over(partition_by=partition, order_by=_GROUP.position)
@@ -257,11 +285,20 @@ def _rows(
         )
         joined = joined.outerjoin(ranks, ranks.c.seq == _DOCUMENT.seq)
         is_copy, is_later = ranks.c.in_wording > 1, ranks.c.in_group > 1
-    query = select(*fields, _GROUP.difference, is_copy.label("is_copy"), is_later.label("is_later"))
+        has_other_label = ranks.c.has_other_label
+    query = select(
+        *fields,
+        _GROUP.difference,
+        is_copy.label("is_copy"),
+        is_later.label("is_later"),
+        has_other_label.label("has_other_label"),
+    )
     for row in transaction.stream(
-        query.select_from(joined).where(condition).order_by(*chosen.order, _DOCUMENT.seq)
+        query.select_from(joined).where(condition).order_by(*order, _DOCUMENT.seq)
     ):
-        if row["is_copy"] or (one_per_group and row["is_later"]):
+        is_repeat = row["is_later"] if one_per_group else row["is_copy"]
+        result.label_conflicts += bool(is_repeat and row["has_other_label"])
+        if is_repeat and not (one_per_group and row["has_other_label"]):
             result.left_out["none" if row["is_copy"] else row["difference"]] += 1
         else:
             result.documents += 1

@@ -30,6 +30,11 @@ class ExportResult:
     # "none" for word-for-word copies of any older member; the others by how they differ from their keeper.
     left_out: Counter[str] = field(default_factory=Counter)
     duplicate_settings: DuplicateSettings | None = None
+    # Duplicates with another label than their keeper. `one_per_group` writes them, and `unique` does not.
+    label_conflicts: int = 0
+    # Documents left out for a near-duplicate in the collection `against`, and from what similarity.
+    leaks: int = 0
+    leak_threshold: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,21 @@
 """Reads the stored groups and likely duplicates, for every interface."""
 
 import numpy as np
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, FromClause, exists, func, select
 
 from store.db import stored_results, tables
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
 from store.duplicates.documents import KIND
-from store.duplicates.results import Duplicates, DuplicateSettings, Group, LikelyDuplicate, Member
+from store.duplicates.results import (
+    Duplicates,
+    DuplicateSettings,
+    Group,
+    LabelConflict,
+    LikelyDuplicate,
+    Member,
+)
 
 _DOCUMENT, _MEMBER = tables.documents.c, tables.duplicates.c
 
@@ -118,6 +125,47 @@ def read_groups(
         copies=transaction.value(copies),
         groups=list(groups.values()),
     )
+
+
+def class_label(documents: FromClause) -> ColumnElement[str]:
+    """A document's label, or else its field `label`, which is where a training set's is without `--label`."""
+    return func.coalesce(
+        documents.c.label, func.nullif(documents.c.metadata.op("->>")("label"), "")
+    )
+
+
+def read_label_conflicts(
+    transaction: Transaction, collection: Collection, chosen: Filter
+) -> list[LabelConflict]:
+    """Returns the members whose label differs from their keeper's, group by group, the closest pair first."""
+    keeper = tables.documents.alias("keeper")
+    rows = transaction.rows(
+        select(
+            *(
+                column
+                for side in (tables.documents, keeper)
+                for column in (side.c.id, class_label(side), side.c.text)
+            ),
+            _MEMBER.similarity,
+        )
+        .join_from(
+            tables.duplicates,
+            tables.documents,
+            tables.same(tables.documents, tables.duplicates, "seq"),
+        )
+        .join(
+            keeper, (keeper.c.collection_id == collection.id) & (keeper.c.seq == _MEMBER.keeper_seq)
+        )
+        .where(
+            chosen.condition(transaction, collection),
+            class_label(tables.documents).is_distinct_from(class_label(keeper)),
+        )
+        .order_by(
+            func.max(_MEMBER.similarity).over(partition_by=_MEMBER.keeper_seq).desc(),
+            *_MEMBER["keeper_seq", "position"],
+        )
+    )
+    return [LabelConflict(*row.values()) for row in rows]
 
 
 def read_likely(

@@ -93,7 +93,7 @@ class LikelyDuplicate:
 
 @dataclass(frozen=True)
 class ExamplePair:
-    """A real pair of documents from a band of similarity."""
+    """A pair of documents with their texts, and how those differ."""
 
     id_a: str
     id_b: str
@@ -101,6 +101,19 @@ class ExamplePair:
     difference: str
     text_a: str
     text_b: str
+
+
+@dataclass(frozen=True)
+class LabelConflict:
+    """A member of a duplicate group whose label is not its keeper's. Often one of the two is wrong."""
+
+    document_id: str
+    label: str | None
+    text: str
+    keeper_id: str
+    keeper_label: str | None
+    keeper_text: str
+    similarity: float
 
 
 @dataclass(frozen=True)

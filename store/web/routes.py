@@ -16,6 +16,7 @@ from store import (
     Document,
     Duplicates,
     IngestResult,
+    LabelConflict,
     LikelyDuplicate,
     Match,
     Outlier,
@@ -273,6 +274,12 @@ def cluster(store: Collection, body: requests.Cluster | None = None) -> Clusteri
 def find_dupes(store: Collection, body: requests.FindDupes | None = None) -> Duplicates:
     """Groups the near-duplicates, and returns the largest groups."""
     return store.find_dupes(**vars(body or requests.FindDupes()))
+
+
+@api.get(_COLLECTION + "/label-conflicts")
+def label_conflicts(store: Collection, chosen: Chosen) -> list[LabelConflict]:
+    """The members of duplicate groups whose label is not their keeper's."""
+    return store.label_conflicts(**vars(chosen))
 
 
 @api.post(_COLLECTION + "/likely-duplicates")

@@ -10,7 +10,7 @@ from store.context import Context
 from store.db import stored_results, tables, vectors
 from store.db.collections import SUPPLIED, Collection
 from store.db.filters import Filter
-from store.db.transaction import Transaction
+from store.db.transaction import Row, Transaction
 from store.duplicates.algorithms.likely import CHARACTERS_READ, originals_of_last
 from store.duplicates.analysis import DUPLICATES
 from store.duplicates.weights import cached_weights
@@ -47,13 +47,18 @@ def check(context: Context, text: str, k: int, threshold: float | None, chosen: 
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
         finder = Finder(transaction, collection, query, characters=0)
-        duplicates = [
-            Duplicate(row["id"], row["similarity"])
-            for row in finder.nearest(transaction, vector, k, threshold)
-        ]
-        likely = _likely(
+        copies = finder.nearest(transaction, vector, k, threshold)
+        originals = _likely(
             context, transaction, collection, finder, vector, cleaned[:CHARACTERS_READ]
         )
+        details = _details(transaction, collection, [row["seq"] for row in (*copies, *originals)])
+        duplicates = [
+            Duplicate(row["id"], row["similarity"], **details[row["seq"]]) for row in copies
+        ]
+        likely = [
+            LikelyOriginal(row["id"], row["score"], row["similarity"], **details[row["seq"]])
+            for row in originals
+        ]
         topic_id, topic = _topic(context, transaction, collection, vector, text)
         names = tags.tags_of(context, transaction, collection, vector, cleaned)
         labels = _state_of_labels(transaction, collection)
@@ -66,6 +71,14 @@ def warm_up(context: Context) -> None:
     collection = context.current()
     if collection.model != SUPPLIED and not collection.model.startswith("openai:"):
         check(context, "A first text", 1, None, Filter())
+
+
+def _details(transaction: Transaction, collection: Collection, seqs: list[int]) -> dict[int, Row]:
+    row = tables.documents.c
+    query = select(*row["seq", "text", "created_at", "metadata"]).where(
+        collection.owns(tables.documents), row.seq.in_(seqs)
+    )
+    return {found.pop("seq"): found for found in transaction.rows(query)}
 
 
 def _topic(
@@ -122,7 +135,7 @@ def _likely(
     finder: Finder,
     vector: Array,
     text: str,
-) -> list[LikelyOriginal]:
+) -> list[Row]:
     near = finder.nearest(transaction, vector, _BY_MEANING)
     if not near:
         return []
@@ -139,6 +152,6 @@ def _likely(
         [*vectors.texts_of(transaction, collection, ids, CHARACTERS_READ), text],
     )
     return [
-        LikelyOriginal(rows[position]["id"], float(score), rows[position]["similarity"])
+        rows[position] | {"score": float(score)}
         for position, score in zip(positions, scores, strict=True)
     ]

@@ -1,6 +1,8 @@
 """What `check` and `run` return."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 from store.duplicates.results import Duplicates
 from store.ingest.results import IngestResult
@@ -14,6 +16,9 @@ class Duplicate:
 
     id: str
     similarity: float
+    text: str
+    created_at: datetime | None
+    metadata: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,9 @@ class LikelyOriginal:
     # How far it stands out from the other candidates; near zero or below if it does not.
     score: float
     similarity: float
+    text: str
+    created_at: datetime | None
+    metadata: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -89,7 +90,9 @@ def test_a_namesake_of_a_format_1_document_replaces_nothing(backup_url, write):
 def test_a_backup_of_format_1_loads_into_an_empty_newer_store(store):
     store.restore(FIXTURE / "backup.dump")
     assert column(store, "select count(*) from store.documents") == [len(VIEWS["documents"])]
-    assert [entry.out_of_date for entry in store.status().collections] == [["cluster"]] * 2
+    assert [entry.out_of_date for entry in store.status().collections] == [
+        ["find-dupes", "cluster"]
+    ] * 2
 
 
 def test_the_next_run_turns_lists_of_keywords_into_phrases(backup_url):
@@ -157,7 +160,8 @@ def test_the_next_write_embeds_only_the_changed_texts_and_can_be_interrupted(
         marked = {
             d.id for d in documents if "@billing" in d.text or d.id in ("leave.md", "travel.md")
         }
-        assert changed == marked and store.documents() == documents
+        respelled = {d.id for d in documents if re.search("[ँ़ऑ]", d.text)}
+        assert changed == marked | respelled and store.documents() == documents
         assert "economy class" in store.search("Book business flights in economy class")[0].passage
         said.clear()
         store.run()

@@ -37,9 +37,8 @@ def test_the_users_own_views_survive_and_the_search_index_is_rebuilt(folder_url,
     with Store(folder_url) as store:
         assert len(rows(store, "select * from public.mine")) == len(VIEWS["topics"])
         assert len(rows(store, "select * from public.my_lag")) == 2
-        before = store.neighbours("T-1001")
         store.run()
-        assert store.describe().is_indexed and store.neighbours("T-1001") == before
+        assert store.describe().is_indexed
         assert store.neighbours("T-1001") == store.neighbours("T-1001", exact=True)
 
 

@@ -26,6 +26,7 @@ from store.encoders.tokens import Tokens
 from store.encoders.transformer import TransformerEncoder, _compiled
 from store.support.arrays import unit
 from store.support.workers import Threads
+from store.text.folding import fold
 
 REFERENCE = json.loads((CASES / "reference_vectors.json").read_text())
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -328,7 +329,7 @@ def test_a_callers_own_encoder(store, url):
 def test_any_model_gives_the_librarys_own_vectors(store, name):
     from sentence_transformers import SentenceTransformer
 
-    texts = [row["text"].lower() for row in ticket_rows()[:30]]
+    texts = [fold(row["text"]).lower() for row in ticket_rows()[:30]]
     opening = long_text(0, 2100)
     long = [f"{opening} {long_text(seed, 2100)}" for seed in (1, 2)]
     store.ingest(

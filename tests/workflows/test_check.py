@@ -93,7 +93,8 @@ def test_the_command(cli, tickets):
     text = tickets.get("T-1094").text
     (row,) = cli("check", "-", "--format", "json", stdin=text).json
     assert list(row) == ["topic_id", "topic", "tags", "label", "duplicates", "likely"]
-    assert row["duplicates"][0] == {"id": "T-1094", "similarity": pytest.approx(1)}
+    first = row["duplicates"][0]
+    assert (first["id"], first["similarity"], first["text"]) == ("T-1094", pytest.approx(1), text)
     assert "T-1095" in cli("check", text).out
     assert "Give some text" in cli("check", " ", status=2).err
 
@@ -124,3 +125,12 @@ def test_a_read_only_store_reads_and_is_refused_every_write(tickets, url):
         ):
             with pytest.raises(NotAllowed, match="read-only"):
                 write()
+
+
+def test_candidates_come_with_their_text_date_and_metadata(tickets):
+    result = tickets.check(tickets.get("T-1001").text)
+    assert result.duplicates and result.likely
+    for candidate in (*result.duplicates, *result.likely):
+        stored = tickets.get(candidate.id)
+        assert (candidate.text, candidate.created_at) == (stored.text, stored.created_at)
+        assert candidate.metadata == stored.metadata != {}
