@@ -21,12 +21,13 @@ from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, array
 from store.errors import UsageError
-from store.search.algorithms import Layout, cell_count, sample_size
-from store.support.arrays import Array, evenly_spaced
+from store.search.algorithms.layout import Layout, cell_count, sample_size
+from store.support.arrays import Array, evenly_spaced, spans
 
 INDEX_FROM = 20_000  # distinct vectors; below this an exact scan is quick enough
 # The share of vectors added or deleted before a rebuild. A fixed share keeps the total cost linear.
 _MAX_DRIFT = 0.1
+_ROWS_PER_COPY = 50_000  # so that sorting the sketches needs no second copy of them
 
 
 def _index_from() -> int:
@@ -50,8 +51,6 @@ def _counts(transaction: Transaction, collection: Collection) -> tuple[int, int]
 
 @dataclass(frozen=True)
 class Sketched:
-    """A collection's vectors, in the order of their cells."""
-
     layout: Layout
     vector_ids: Array
     cells: Array
@@ -73,8 +72,7 @@ def _sketch_all(snapshot: Transaction, collection: Collection) -> Sketched:
     sketches.view(">u2")[:, 0] = width
     for rows, encoded in vectors.map_chunks(snapshot, collection, ids, layout.encode):
         cells[rows], sketches[rows, 2:] = encoded
-    order = np.argsort(cells, kind="stable")
-    return Sketched(layout, ids[order], cells[order], sketches[order])
+    return Sketched(layout, ids, cells, sketches)
 
 
 def _as_literals(rows: Array) -> list[str]:
@@ -119,7 +117,11 @@ class SearchIndex(Analysis[NoSettings, Sketched]):
         transaction.execute(
             f"create table {table} (vector_id bigint, cell smallint, sketch halfvec)"
         )
-        transaction.copy_arrays(table, result.vector_ids, result.cells, result.sketches)
+        by_cell = np.argsort(result.cells, kind="stable")
+        for rows in (by_cell[span] for span in spans(len(by_cell), _ROWS_PER_COPY)):
+            transaction.copy_arrays(
+                table, result.vector_ids[rows], result.cells[rows], result.sketches[rows]
+            )
         # Without a key, a table that is published for replication refuses deletes.
         transaction.execute(f"alter table {table} add primary key (vector_id)")
         transaction.execute(f"create index on {table} (cell)")

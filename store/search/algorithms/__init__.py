@@ -1,0 +1,1 @@
+"""The algorithms of search. They know no database."""
