@@ -6,6 +6,7 @@ import typer
 
 from store import Match, Store
 from store.options import Filters
+from store.support.wording import counted
 
 from . import terminal
 from .command import Output, command, option, text_or_stdin
@@ -32,6 +33,9 @@ def search(
     hybrid: Annotated[
         bool, option("Also rank by exact words, such as an order number.", "--hybrid")
     ] = False,
+    every: Annotated[
+        bool, option("Every document that is about it, which may be none.", "--all")
+    ] = False,
     format: Output = Format.table,
     **chosen: Any,
 ) -> None:
@@ -43,14 +47,21 @@ def search(
         show=show or (),
         exact=exact,
         hybrid=hybrid,
+        all=every,
         **chosen,
     )
     if format is not Format.table:
         _print(format, matches, show or [], ("text", "passage"))
     elif any(match.passage != match.text for match in matches):
         _print_passages(matches)
-    else:
+    elif matches or not every:
         _print(format, matches, show or [])
+    if every and matches:
+        note(
+            f"A guess: {counted(len(matches), 'document')}. A tag that you teach gives a count to quote."
+        )
+    elif every:
+        note("No document seems to be about this. Without --all, the nearest ones are listed.")
 
 
 def _print_passages(matches: list[Match]) -> None:

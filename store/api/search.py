@@ -23,22 +23,22 @@ class SearchMethods(Base):
         show: Names = (),
         exact: bool = False,
         hybrid: bool = False,
+        all: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Match]:
         """The `k` documents closest in meaning to a text, none below `threshold`.
 
         `show` names metadata to return with each, `exact` scans every vector even if there is an index,
-        and `hybrid` also ranks by exact words.
+        and `hybrid` also ranks by exact words. With `all` it returns every document that is about the
+        text, which may be none, in place of `k`.
         """
         from store.db.filters import Filter
-        from store.search.queries import Query, search
+        from store.search.queries import Query, search, search_all
 
-        return search(
-            self._context,
-            text,
-            Query(k, threshold, listed(show), exact, Filter(filters)),
-            hybrid=hybrid,
-        )
+        query = Query(k, threshold, listed(show), exact, Filter(filters))
+        if all:
+            return search_all(self._context, text, query)
+        return search(self._context, text, query, hybrid=hybrid)
 
     def neighbours(
         self,

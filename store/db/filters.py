@@ -1,23 +1,26 @@
 """Chooses documents. Each filter that `options.Filters` declares has its condition here."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 from sqlalchemy import (
     ARRAY,
     BigInteger,
     ColumnElement,
+    Integer,
     Text,
     and_,
     any_,
     exists,
-    func,
     literal,
     select,
     true,
 )
+from sqlalchemy import cast as cast_to
+from sqlalchemy.dialects.postgresql import JSONB
 
 from store.db import fields
 from store.db.collections import Collection
@@ -104,6 +107,11 @@ class Filter:
         remaining = {name: value for name, value in self.given.items() if name not in names}
         return replace(self, given=cast(Filters, remaining))
 
+    def narrowed(self, **more: Unpack[Filters]) -> "Filter":
+        """This filter with further conditions, which replace any of the same name."""
+        added = {name: value for name, value in more.items() if is_set(value)}
+        return replace(self, given=cast(Filters, {**self.given, **added}))
+
     @property
     def across_topics(self) -> "Filter":
         """This filter without its topic and theme.
@@ -131,7 +139,10 @@ class Filter:
         """The sort keys that put documents in the order of `ids`."""
         if not self.ids:
             return []
-        return [func.array_position(literal(list(self.ids), ARRAY(Text)), documents.c.id)]
+        places = cast_to(
+            literal(json.dumps({id_: place for place, id_ in enumerate(self.ids)})), JSONB
+        )
+        return [places.op("->", return_type=Integer)(documents.c.id)]
 
     def condition(self, transaction: Transaction, collection: Collection) -> Condition:
         """A condition on `tables.documents`, which includes being in the collection."""

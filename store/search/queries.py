@@ -59,22 +59,59 @@ class Query:
 
 
 def search(context: Context, text: str, query: Query, *, hybrid: bool) -> list[Match]:
-    text = storable(text)[0]
-    if is_blank(text):
-        raise UsageError("Give some text to search for.")
-    with context.reading() as (transaction, seen):
-        query.chosen.condition(transaction, seen)  # a wrong filter fails before the model loads
-    target = context.embed(seen, [text], queries=True)[0]
-    if not target.any():
-        raise StoreError(
-            f"{seen.model} knows none of these words.", "Try others, or `store reembed`."
-        )
+    text, seen = _checked(context, text, query)
+    target = _known(context.embed(seen, [text], queries=True)[0], seen)
     with context.reading() as (transaction, collection):
         seen.require_same_model(collection)
         rows = Finder(transaction, collection, query).search(
             transaction, target, text if hybrid else None
         )
     return _matches(rows, query)
+
+
+def search_all(context: Context, text: str, query: Query) -> list[Match]:
+    """Returns every document that is about the text, the clearest first. One whose id is the text leads them.
+
+    The whole collection decides what is about it, so a filter only removes rows.
+    """
+    from store.search.algorithms.relevance import fit_subject
+    from store.search.subjects import StoredPile, embed_wordings
+
+    text, seen = _checked(context, text, query)
+    context.encoder_of(seen)
+    embedded = embed_wordings(context, seen, [text])
+    with context.snapshot() as (snapshot, collection):
+        seen.require_same_model(collection)
+        pile = StoredPile(context, snapshot, collection)
+        if not len(pile.ids):
+            return []
+        scores = fit_subject(pile, [text], embedded)[1]
+        found = dict(zip(pile.ids[scores >= 0].tolist(), scores[scores >= 0].tolist(), strict=True))
+        finder, target = Finder(snapshot, collection, query), _known(embedded[0], seen)
+        rows = finder.among(snapshot, target, np.array(list(found), np.int64), text.strip())
+    rows.sort(
+        key=lambda row: (row["id"] != text.strip(), -found.get(row["vector_id"], 0), row["seq"])
+    )
+    return _matches([row for row in rows if row["similarity"] >= (query.threshold or -1)], query)
+
+
+def _checked(context: Context, text: str, query: Query) -> tuple[str, Collection]:
+    text = storable(text)[0]
+    if is_blank(text):
+        raise UsageError("Give some text to search for.")
+    with context.reading() as (transaction, collection):
+        query.chosen.condition(
+            transaction, collection
+        )  # a wrong filter fails before the model loads
+    return text, collection
+
+
+def _known(target: Array, collection: Collection) -> Array:
+    if not target.any():
+        raise StoreError(
+            f"{collection.model} knows none of these words.", "Try others, or `store reembed`."
+        )
+    return target
 
 
 def neighbours(context: Context, document_id: str, query: Query) -> list[Match]:
@@ -159,18 +196,28 @@ class Finder:
             among = is_among(_DOCUMENT.vector_id, np.array(ids, np.int64))
             rows = self._scored(transaction, among, target, k)
         if ids is None or (threshold is None and len(rows) < k):
-            rows = self._scored(transaction, true(), target, k)
+            rows = self._scored(transaction, true(), target, k, are_few=ids is not None)
         return [row for row in rows if threshold is None or row["similarity"] >= threshold]
+
+    def among(
+        self, transaction: Transaction, target: Array, vector_ids: Array, or_id: str
+    ) -> list[Row]:
+        """Returns the documents that have these vectors or this id, each with its best passage."""
+        is_wanted = is_among(_DOCUMENT.vector_id, vector_ids) | (_DOCUMENT.id == or_id)
+        rows = {row["seq"]: row for row in self._scored(transaction, is_wanted, target, None)}
+        self._add_best_passages(transaction, target, rows)
+        return list(rows.values())
 
     def with_terms(
         self, transaction: Transaction, target: Array, terms: Sequence[str], k: int
     ) -> list[Row]:
         """Returns the `k` documents that have the most of these terms. An earlier term counts for a little more."""
+        # The sum keeps the planner from reading the collection's whole key for each term.
         seqs = transaction.column(
             """select seq from unnest(%(terms)s::text[]) with ordinality wanted (term, place), lateral (
                    select seq from (
                        select seq from document_rows
-                       where collection_id = %(c)s and terms @@ quote_literal(term)::tsquery offset 0
+                       where collection_id + 0 = %(c)s and terms @@ quote_literal(term)::tsquery offset 0
                    ) matching limit %(common)s) d
                group by seq order by sum(1.0 / (place + 10)) desc, seq limit %(k)s""",
             c=self._collection.id,
@@ -183,13 +230,29 @@ class Finder:
         )
 
     def _scored(
-        self, transaction: Transaction, among: ColumnElement[bool], target: Array, k: int | None
+        self,
+        transaction: Transaction,
+        among: ColumnElement[bool],
+        target: Array,
+        k: int | None,
+        *,
+        are_few: bool = False,
     ) -> list[Row]:
-        """Returns the `k` most similar documents, or all if `k` is None, that pass the filters and `among`."""
-        similarity = (1 - _VECTOR.embedding.cosine_distance(target)).label("similarity")
+        """Returns the `k` most similar documents, or all if `k` is None, that pass the filters and `among`.
+
+        The planner cannot tell how many pass a test of metadata, and would read every vector. With `are_few`,
+        it looks up only theirs.
+        """
+        similarity = 1 - _VECTOR.embedding.cosine_distance(target)
+        has_vector = tables.same(tables.documents, tables.vectors, "vector_id")
+        if are_few:
+            similarity = select(similarity).where(has_vector).scalar_subquery()
+        similarity = similarity.label("similarity")
         best = (
             select(_DOCUMENT.seq, similarity)
-            .join(tables.vectors, tables.same(tables.documents, tables.vectors, "vector_id"))
+            .select_from(
+                tables.documents if are_few else tables.documents.join(tables.vectors, has_vector)
+            )
             .where(self._condition, among)
             .order_by(similarity.desc(), _DOCUMENT.seq)
             .limit(literal(k, BigInteger))
@@ -222,11 +285,8 @@ class Finder:
         if others := {*by_passage, *by_text} - rows.keys():
             among = is_among(_DOCUMENT.seq, np.array(sorted(others)))
             rows |= {row["seq"]: row for row in self._scored(transaction, among, target, None)}
-        for best in (
-            self._best_passages(transaction, target, np.array(list(rows))) if by_passage else ()
-        ):
-            row = rows[best["seq"]]
-            row |= best | {"similarity": max(row["similarity"], best["similarity"])}
+        if by_passage:
+            self._add_best_passages(transaction, target, rows)
         reached = (row for row in rows.values() if row["similarity"] >= (query.threshold or -1))
         fused = sorted(
             reached,
@@ -249,7 +309,10 @@ class Finder:
             query.order_by(closest, _DOCUMENT.seq).limit(literal(k, BigInteger))
         )
 
-    def _best_passages(self, transaction: Transaction, target: Array, seqs: Array) -> list[Row]:
+    def _add_best_passages(
+        self, transaction: Transaction, target: Array, rows: dict[int, Row]
+    ) -> None:
+        seqs = np.array(list(rows), np.int64)
         distance = _PASSAGE.embedding.cosine_distance(target)
         scored = (
             select(
@@ -267,7 +330,9 @@ class Finder:
             .where(self._collection.owns(tables.documents), is_among(_DOCUMENT.seq, seqs))
             .subquery()
         )
-        return transaction.rows(select(scored).where(scored.c.rank == 1))
+        for best in transaction.rows(select(scored).where(scored.c.rank == 1)):
+            row = rows[best["seq"]]
+            row |= best | {"similarity": max(row["similarity"], best["similarity"])}
 
     def _text_ranks(self, transaction: Transaction, terms: list[str]) -> dict[int, float]:
         """Returns each document's share of the query's terms, by `seq`.

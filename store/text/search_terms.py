@@ -1,6 +1,7 @@
 """Terms for PostgreSQL's full-text index, the same under every server locale."""
 
 import re
+from functools import lru_cache
 
 import regex
 
@@ -35,3 +36,20 @@ def search_terms(text: str) -> list[str]:
     if len(text) > _MAX_BYTES // 20:
         return " ".join(distinct).encode()[:_MAX_BYTES].decode(errors="ignore").split()
     return distinct
+
+
+_ENDINGS = ("", "e", "s", "es", "ed", "ing", "ings", "al", "als", "ation", "ations")
+_INFLECTED = re.compile(rf"([a-z]{{2,}}?([a-z]))\2?(?:{'|'.join(_ENDINGS)})")
+
+
+@lru_cache(maxsize=100_000)
+def stem(term: str) -> str:
+    """Returns an English term without its ending, so that "lags" and "lagging" are one. Others stay whole."""
+    match = _INFLECTED.fullmatch(term)
+    return match[1] if match else term
+
+
+def forms_of(root: str) -> list[str]:
+    """Returns every term that has this stem, since the index holds terms as they were written."""
+    forms = (start + ending for start in (root, root + root[-1]) for ending in _ENDINGS)
+    return [form for form in forms if stem(form) == root] or [root]
