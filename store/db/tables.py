@@ -13,6 +13,7 @@ from sqlalchemy import (
     CheckConstraint,
     Column,
     ColumnElement,
+    Date,
     DateTime,
     Double,
     ForeignKeyConstraint,
@@ -226,6 +227,8 @@ tags = _table(
     Column("tag_id", Integer, Identity()),
     *required(name=Text, descriptions=ARRAY(Text)),
     *optional(state=LargeBinary, low=Double, high=Double, questions=ARRAY(BigInteger)),
+    *optional(described=LargeBinary, topic_id=Integer),
+    *required(is_listed=Boolean),
     UniqueConstraint("collection_id", "name"),
     _belongs_to(collections),
 )
@@ -234,6 +237,20 @@ tag_members = _table(
     ["tag_id", "seq"],
     *required(tag_id=Integer, seq=BigInteger, score=REAL),
     *optional(answer=Boolean, answered_at=Timestamp),
+)
+# A topic and a tag of 0 stand for the whole collection.
+alerts = _table(
+    "alert_rows",
+    ["day", "topic_id", "tag_id"],
+    *required(
+        day=Date,
+        topic_id=Integer,
+        tag_id=Integer,
+        documents=BigInteger,
+        usual=Double,
+        is_current=Boolean,
+    ),
+    *optional(unposted_since=Timestamp),
 )
 # Shortened vectors, saved so that the next search for duplicates need not read every vector.
 sketches = _table(

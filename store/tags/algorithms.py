@@ -1,29 +1,31 @@
 """Learns one category from a description and a few answers, and estimates how many texts are in it.
 
-Ridge regression scores the texts. The texts nearest to the description serve as positive examples, and
-distant texts as negative ones. The answers' leave-one-out scores then set the cut, which is the score from
-which a text has the tag.
+Without answers, a tag is on the texts that are about its description, as a search would find them. With
+answers, ridge regression scores the texts too, and counts for more the more there are. The texts that fit the
+description best serve as further positive examples, and distant texts as negative ones. The answers'
+leave-one-out scores then set the cut, which is the score from which a text has the tag.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from store.support.arrays import Array, unit
+from store.search.algorithms.relevance import Subject, among_rivals, checksums, stems_of
+from store.support.arrays import Array, pack, unit, unpack
 from store.text.ngrams import Ngrams
 
 # These were chosen on other labels of the tweets and Banking77 than the reported ones, and on YNAT.
 _NEAREST = 20  # texts assumed to be positive, in a pool of a thousand or more
-_MIN_SHORT_TEXTS = 20  # the mean of fewer would reflect their subject, not their shortness
+_HALF_TAUGHT = 8  # answers at which the regression counts as much as the description
 _FAR = 800  # texts assumed to be negative
 _FAR_QUANTILE = 0.7  # they are drawn from the texts that score below this quantile
-_WEIGHT_OF_NEAREST, _WEIGHT_OF_FAR = 0.3, 0.05  # relative to an answer or a description
+_WEIGHT_OF_NEAREST, _WEIGHT_OF_FAR = 0.3, 0.05  # relative to an answer
 _BIAS = 0.1  # the square of a constant feature
 # Priors, each with its spread: the cut, on a scale from the median text (0) to the best ones (1), and the
 # slope of the logistic curve around it.
-_CUT, _CUT_SPREAD = 0.5, 0.12
+_CUT, _CUT_SPREAD = 0.45, 0.12
 _SLOPE, _SLOPE_SPREAD = 12.0, 0.4
 _MAX_ANSWERS = 1500  # the regression's time grows with the cube of this
 # Questions are taken in turn from the ranks at these multiples of the expected count, so that they also test
@@ -41,36 +43,16 @@ class Pool:
     points: Array
     ngrams: Ngrams
     rows: Any
-    # The directions that all texts share, and that short texts share. Unless they are removed from a
-    # description, a few words in another language would be nearest to "ok" and "thanks".
-    common_axes: Array
 
     @classmethod
     def fit(cls, vectors: Array, texts: Sequence[str]) -> "Pool":
         mean = vectors.sum(axis=0) / (len(vectors) + 1)
         ngrams, rows = Ngrams.fit(texts)
-        common = [mean]
-        if len(texts) >= _MIN_SHORT_TEXTS * 10:
-            common.append(
-                vectors[
-                    np.argsort(list(map(len, texts)), kind="stable")[
-                        : max(_MIN_SHORT_TEXTS, len(texts) // 20)
-                    ]
-                ].mean(axis=0)
-            )
-        return cls(
-            mean,
-            unit(vectors - mean),
-            ngrams,
-            rows.astype(np.float32),
-            np.linalg.qr(np.array(common).T)[0],
-        )
+        return cls(mean, unit(vectors - mean), ngrams, rows.astype(np.float32))
 
 
 @dataclass(frozen=True)
-class Tagger:
-    """A fitted tag as plain arrays, so that it can be stored. The weighted features plus the bias are log-odds."""
-
+class Regression:
     mean: Array
     features: Array
     idf: Array
@@ -78,12 +60,65 @@ class Tagger:
     ngram_weights: Array
     bias: Array
 
-    def scores(self, vectors: Array, texts: Sequence[str]) -> Array:
-        """Returns each text's score, from 0 to 1. A text has the tag if it scores at least 0.5."""
+    def log_odds(self, vectors: Array, texts: Sequence[str]) -> Array:
         rows = Ngrams(self.features, self.idf).transform(texts)
-        return _logistic(
+        log_odds: Array = (
             unit(vectors - self.mean) @ self.vector_weights + rows @ self.ngram_weights + self.bias
         )
+        return log_odds
+
+
+@dataclass(frozen=True)
+class Tagger:
+    """A fitted tag. A text's log-odds are the regression's, plus a multiple of its score for the subject."""
+
+    regression: Regression | None
+    # The tag's own subject, if it has a description, and then its rivals.
+    subjects: Sequence[Subject]
+    subject_weight: float
+
+    def scores(self, vectors: Array, texts: Sequence[str]) -> Array:
+        """Returns each text's score, from 0 to 1. A text has the tag if it scores at least 0.5."""
+        log_odds = (
+            self.regression.log_odds(vectors, texts) if self.regression else np.zeros(len(texts))
+        )
+        if self.subjects:
+            stems = [set(checksums(stems_of(text))) for text in texts]
+            score, *rivals = (subject.scores(vectors, stems) for subject in self.subjects)
+            log_odds = log_odds + self.subject_weight * among_rivals(score, rivals)
+        return _logistic(log_odds)
+
+    def to_bytes(self) -> bytes:
+        of_subjects = {
+            f"{number}.{name}": array
+            for number, subject in enumerate(self.subjects)
+            for name, array in vars(subject).items()
+        }
+        regression = vars(self.regression) if self.regression else {}
+        return pack(**regression, **of_subjects, subject_weight=self.subject_weight)
+
+    @classmethod
+    def from_bytes(cls, state: bytes) -> "Tagger":
+        arrays = unpack(state)
+
+        def part(kind: Any, prefix: str = "") -> Any:
+            return kind(*(arrays[prefix + field.name] for field in fields(kind)))
+
+        count = sum(name.endswith(".direction") for name in arrays)
+        return cls(
+            part(Regression) if "bias" in arrays else None,
+            [part(Subject, f"{number}.") for number in range(count)],
+            float(arrays.get("subject_weight", 0)),
+        )
+
+
+@dataclass(frozen=True)
+class Described:
+    """What a tag's description says of the texts."""
+
+    subjects: Sequence[Subject]
+    # Each text's score for the first subject, against the others as rivals.
+    scores: Array
 
 
 @dataclass(frozen=True)
@@ -103,28 +138,29 @@ def _logistic(log_odds: Array) -> Array:
     return probabilities
 
 
+def guess(described: Described, answers: Mapping[int, bool]) -> Learned:
+    """The tag by its description alone, for one that no answer has confirmed yet."""
+    scores = _logistic(_SLOPE * described.scores)
+    ranked = np.argsort(-described.scores, kind="stable")
+    ranked = ranked[~np.isin(ranked, list(answers))]
+    questions = _questions(ranked, int(np.count_nonzero(described.scores[ranked] >= 0)))
+    return Learned(Tagger(None, described.subjects, _SLOPE), scores, 0, 1, questions)
+
+
 def learn(
-    pool: Pool,
-    weights: Array,
-    descriptions: Sequence[str],
-    described: Array,
-    answers: Mapping[int, bool],
+    pool: Pool, weights: Array, described: Described | None, answers: Mapping[int, bool]
 ) -> Learned:
-    """Fits a tag to its descriptions and answers.
+    """Fits a tag to its description and answers.
 
     `weights` has the number of documents with each text. `answers` are keyed by row of the pool, the oldest
-    first. `described` has the descriptions' vectors, which are zeros if there is no model.
+    first.
     """
-    from scipy import sparse
-
     asked, is_yes = np.array(list(answers), np.int64), np.array(list(answers.values()), bool)
-    seeds = unit(described - described @ pool.common_axes @ pool.common_axes.T)
-    seed_rows = (
-        pool.ngrams.transform(descriptions).astype(np.float32) if descriptions else pool.rows[:0]
-    )
-    examples = asked[:0] if descriptions else asked[is_yes]
-    initial_scores = pool.points @ (seeds.sum(axis=0) + pool.points[examples].sum(axis=0))
-    initial_scores += pool.rows @ (seed_rows.sum(axis=0) + pool.rows[examples].sum(axis=0))
+    if described:
+        initial_scores = described.scores
+    else:
+        initial_scores = pool.points @ pool.points[asked[is_yes]].sum(axis=0)
+        initial_scores += pool.rows @ pool.rows[asked[is_yes]].sum(axis=0)
 
     is_unanswered = ~np.isin(np.arange(len(initial_scores)), asked)
     top_count = int(np.clip(len(initial_scores) // 30, 1, _NEAREST))
@@ -134,14 +170,11 @@ def learn(
         is_unanswered & (initial_scores < np.quantile(initial_scores, _FAR_QUANTILE))
     )[:_FAR]
     fitted = np.concatenate([asked[-_MAX_ANSWERS:], nearest, far])
-    counts = len(asked[-_MAX_ANSWERS:]), len(nearest), len(far), len(seeds)
-    targets = np.concatenate([is_yes[-_MAX_ANSWERS:], np.repeat([1.0, 0.0, 1.0], counts[1:])])
-    example_weights = np.repeat([1, _WEIGHT_OF_NEAREST, _WEIGHT_OF_FAR, 1], counts)
+    counts = len(asked[-_MAX_ANSWERS:]), len(nearest), len(far)
+    targets = np.concatenate([is_yes[-_MAX_ANSWERS:], np.repeat([1.0, 0.0], counts[1:])])
+    example_weights = np.repeat([1, _WEIGHT_OF_NEAREST, _WEIGHT_OF_FAR], counts)
 
-    points, rows = (
-        np.concatenate([pool.points[fitted], seeds]),
-        sparse.vstack([pool.rows[fitted], seed_rows], "csr"),
-    )
+    points, rows = pool.points[fitted], pool.rows[fitted]
     inverse = np.linalg.inv(
         (points @ points.T + (rows @ rows.T).toarray()) / 2 + _BIAS + np.diag(1 / example_weights)
     )
@@ -152,11 +185,12 @@ def learn(
     bias = _BIAS * dual.sum()
     raw = pool.points @ vector_weights + pool.rows @ ngram_weights + bias
     # Rows that were fitted on get their leave-one-out score.
-    raw[fitted] = (targets - dual / np.diag(inverse))[: len(fitted)]
+    raw[fitted] = targets - dual / np.diag(inverse)
 
     median = np.median(raw)
     scale = max(np.sort(raw)[-top_count:].mean() - median, 1e-3)
-    standardised = (raw - median) / scale
+    share = len(asked) ** 2 / (len(asked) ** 2 + _HALF_TAUGHT**2) if described else 1
+    standardised = share * (raw - median) / scale + (1 - share) * (initial_scores + _CUT)
     low, expected, high = _count(
         standardised[is_unanswered], weights[is_unanswered], standardised[asked], is_yes
     )
@@ -171,9 +205,9 @@ def learn(
     scores[asked] = is_yes
     known = weights[asked] @ is_yes
     size = max(1, weights @ (scores >= 0.5))
-    factor = _SLOPE / scale
-    offset = np.array(factor * (bias - median) - _SLOPE * cut)
-    tagger = Tagger(
+    factor = _SLOPE * share / scale
+    offset = np.array(factor * (bias - median) + _SLOPE * ((1 - share) * _CUT - cut))
+    regression = Regression(
         pool.mean,
         pool.ngrams.features,
         pool.ngrams.idf,
@@ -181,6 +215,7 @@ def learn(
         factor * ngram_weights,
         offset,
     )
+    tagger = Tagger(regression, described.subjects if described else (), _SLOPE * (1 - share))
     return Learned(
         tagger,
         scores,

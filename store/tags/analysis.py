@@ -1,50 +1,29 @@
 """Tags: fits each to its description and answers, and gives it to the documents that it fits."""
 
-from collections.abc import Iterator, Set
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Set
+from typing import TYPE_CHECKING
 
-import numpy as np
-from sqlalchemy import Select, select
+from sqlalchemy import select
 
 from store.analysis.base import Analysis, Job, NoSettings, Outcome
 from store.classify.analysis import CHARACTERS_READ
 from store.context import Context
-from store.db import changes, tables, vectors
+from store.db import changes, tables
 from store.db.changes import Changes
-from store.db.collections import SUPPLIED, Collection
+from store.db.collections import Collection
 from store.db.stored_results import StoredResult
-from store.db.transaction import Row, Transaction, array, is_among
-from store.support.arrays import Array, pack, unpack
+from store.db.transaction import Transaction, array, is_among
+from store.support.arrays import Array
+from store.tags.inputs import embed_descriptions, read_texts
 
 if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
-    from store.tags.algorithms import Pool, Tagger
+    from store.tags.algorithms import Tagger
+    from store.tags.fitting import Fitted
 
-_POOL = 25_000  # texts that a tag is fitted on; the rest are scored with the fitted tag
 _TAG, _MEMBER, _DOCUMENT = tables.tags.c, tables.tag_members.c, tables.documents.c
 
 
-@dataclass(frozen=True)
-class Fitted:
-    tag_id: int
-    state: bytes
-    low: float
-    high: float
-    # Vector ids.
-    questions: Array
-    members: Array
-    scores: Array
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    """The pool that all tags of a collection are fitted on. It is cached, so that the next fit is quick."""
-
-    ids: Array
-    pool: "Pool"
-
-
-class Tags(Analysis[NoSettings, list[Fitted]]):
+class Tags(Analysis[NoSettings, list["Fitted"]]):
     kind = "tags"
     command = "tags"
     settings_type = NoSettings
@@ -54,32 +33,31 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
 
     def prepare(self, context: Context) -> None:
         with context.reading() as (transaction, collection):
-            unfitted = transaction.column(
-                select(_TAG.descriptions).where(collection.owns(tables.tags), _TAG.state.is_(None))
+            unembedded = transaction.column(
+                select(_TAG.descriptions).where(
+                    collection.owns(tables.tags), _TAG.described.is_(None)
+                )
             )
-        for descriptions in unfitted:
+        for descriptions in filter(None, unembedded):
             embed_descriptions(context, collection, descriptions)
 
-    def compute(self, job: Job[NoSettings]) -> Outcome[list[Fitted]]:
-        snapshot, collection = job.snapshot, job.collection
-        wanted = select(tables.tags).where(collection.owns(tables.tags))
+    def compute(self, job: Job[NoSettings]) -> Outcome[list["Fitted"]]:
+        from store.tags.fitting import fit_tags
+
+        wanted = select(_TAG.tag_id).where(job.collection.owns(tables.tags))
         if job.last and not job.changed.has(*changes.CONTENT):
             wanted = wanted.where(is_among(_TAG.tag_id, job.changed.of(changes.TAUGHT)))
-        tags = snapshot.rows(wanted)
-        ids, weights = vectors.in_use(snapshot, collection)
-        if not (tags and len(ids)):
-            return Outcome([], {})
         with job.context.progress.task("Tagging"):
-            prepared = _prepare(job, ids)
-            return Outcome([_fit(job, tag, prepared, ids, weights) for tag in tags], {})
+            return Outcome(fit_tags(job, job.snapshot.column(wanted)), {})
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: list[Fitted], run_id: int
+        self, transaction: Transaction, collection: Collection, result: list["Fitted"], run_id: int
     ) -> None:
         for fitted in result:
             is_tag = collection.owns(tables.tags) & (_TAG.tag_id == fitted.tag_id)
             values = {
                 "state": fitted.state,
+                "described": fitted.described,
                 "low": fitted.low,
                 "high": fitted.high,
                 "questions": fitted.questions.tolist(),
@@ -109,7 +87,9 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
             return
         if changed.has(changes.MODEL):  # the documents keep their tags until those are fitted again
             transaction.execute(
-                tables.tags.update().where(collection.owns(tables.tags)).values(state=None)
+                tables.tags.update()
+                .where(collection.owns(tables.tags))
+                .values(state=None, described=None)
             )
         seqs = changed.of(changes.ADDED, changes.TEXT)
         if not len(seqs):
@@ -132,7 +112,7 @@ class Tags(Analysis[NoSettings, list[Fitted]]):
             .distinct()
         )
         taggers = [_load(tag["state"]) for tag in tags]
-        for chunk_ids, chunk, texts in _read(transaction, collection, ids):
+        for chunk_ids, chunk, texts in read_texts(transaction, collection, ids):
             for tag, tagger in zip(tags, taggers, strict=True):
                 _add_members(
                     transaction,
@@ -150,18 +130,7 @@ TAGS = Tags()
 def _load(state: bytes) -> "Tagger":
     from store.tags.algorithms import Tagger
 
-    return Tagger(**{name: value for name, value in unpack(state).items() if name != "described"})
-
-
-def embed_descriptions(context: Context, collection: Collection, descriptions: list[str]) -> Array:
-    """Returns the descriptions' vectors. They are cached, so that fitting the tag does not run the model."""
-    if not descriptions or collection.model == SUPPLIED:
-        return np.zeros((len(descriptions), collection.dimensions or 0), np.float32)
-    model = collection.fingerprint, collection.model_options, collection.preparation
-    embedded: dict[tuple[str, ...], Array] = context.keep(collection, "descriptions", model, dict)
-    if tuple(descriptions) not in embedded:
-        embedded[tuple(descriptions)] = context.embed(collection, descriptions, queries=True)
-    return embedded[tuple(descriptions)]
+    return Tagger.from_bytes(state)
 
 
 def tags_of(
@@ -188,18 +157,6 @@ def tags_of(
     ]
 
 
-def _read(
-    transaction: Transaction, collection: Collection, ids: Array
-) -> Iterator[tuple[Array, Array, list[str]]]:
-    """Yields these vectors in chunks, as ids, vectors and texts."""
-    for rows, chunk in vectors.read_chunks(transaction, collection, ids):
-        yield (
-            ids[rows],
-            chunk,
-            vectors.texts_of(transaction, collection, ids[rows], CHARACTERS_READ),
-        )
-
-
 def _add_members(
     transaction: Transaction,
     collection: Collection,
@@ -224,68 +181,4 @@ def _add_members(
         ids=array(ids[scores >= 0.5]),
         scores=scores[scores >= 0.5].tolist(),
         among=None if among is None else array(among),
-    )
-
-
-def _prepare(job: Job[NoSettings], ids: Array) -> _Prepared:
-    """Returns the pool: a sample of the texts that includes all with an answer. It is cached while that holds."""
-    from store.tags.algorithms import Pool
-
-    snapshot, collection = job.snapshot, job.collection
-    key = collection.preparation, hash(ids.tobytes())
-    cache: list[_Prepared] = job.context.keep(collection, Tags.kind, key, list)
-    answered = snapshot.column(_answers(job))
-    if not (cache and np.isin(answered, cache[0].ids).all()):
-        order = ids[vectors.hash_order(snapshot, collection, ids)]
-        sample = order[(np.arange(len(order)) < _POOL) | np.isin(order, answered)]
-        texts = vectors.texts_of(snapshot, collection, sample, CHARACTERS_READ)
-        cache[:] = [_Prepared(sample, Pool.fit(vectors.read(snapshot, collection, sample), texts))]
-    return cache[0]
-
-
-def _answers(job: Job[NoSettings]) -> Select[Any]:
-    return (
-        select(_DOCUMENT.vector_id, _MEMBER.answer)
-        .join(tables.tag_members, tables.same(tables.documents, tables.tag_members, "seq"))
-        .where(
-            job.collection.owns(tables.documents),
-            _MEMBER.answer.is_not(None),
-            _DOCUMENT.vector_id.is_not(None),
-        )
-        .order_by(_MEMBER.answered_at, _MEMBER.seq)
-    )
-
-
-def _fit(job: Job[NoSettings], tag: Row, prepared: _Prepared, ids: Array, weights: Array) -> Fitted:
-    from store.tags.algorithms import learn
-
-    snapshot, collection = job.snapshot, job.collection
-    descriptions = list(map(collection.preparation.prepare, tag["descriptions"]))
-    if tag["state"]:
-        described = unpack(tag["state"])["described"]
-    else:
-        described = embed_descriptions(job.context, collection, tag["descriptions"])
-    row_of = dict(zip(prepared.ids.tolist(), range(len(prepared.ids)), strict=True))
-    answers = snapshot.rows(_answers(job).where(_MEMBER.tag_id == tag["tag_id"]))
-    learned = learn(
-        prepared.pool,
-        weights[np.searchsorted(ids, prepared.ids)],
-        descriptions,
-        described,
-        {row_of[answer["vector_id"]]: answer["answer"] for answer in answers},
-    )
-    members, scores = [prepared.ids], [learned.scores]
-    for chunk_ids, chunk, texts in _read(snapshot, collection, np.setdiff1d(ids, prepared.ids)):
-        members.append(chunk_ids)
-        scores.append(learned.tagger.scores(chunk, texts))
-    state = pack(**vars(learned.tagger), described=described)
-    questions = prepared.ids[learned.questions]
-    return Fitted(
-        tag["tag_id"],
-        state,
-        learned.low,
-        learned.high,
-        questions,
-        np.concatenate(members),
-        np.concatenate(scores),
     )

@@ -24,3 +24,8 @@ class Tag:
     descriptions: list[str]
     # As many as were asked for.
     questions: list[Question] = field(default_factory=list)
+
+    @property
+    def true_count(self) -> str:
+        """How far `size` can be trusted, in words."""
+        return "a guess" if self.low is None else f"{self.low:,} to {self.high:,}"

@@ -1,6 +1,7 @@
 """`tag`, `tags` and `drop-tag`: categories that a person describes and teaches."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
@@ -20,15 +21,18 @@ from store.db import (
 )
 from store.db.changes import Changes
 from store.db.collections import SUPPLIED, Collection
-from store.db.filters import require_tag
+from store.db.filters import require_tag, require_topic
 from store.db.transaction import Row, Transaction
 from store.errors import StoreError, UsageError
-from store.tags.analysis import TAGS, embed_descriptions
+from store.support.wording import counted
+from store.tags.analysis import TAGS
+from store.tags.inputs import embed_descriptions
 from store.tags.results import Question, Tag
 from store.text.folding import is_blank
 from store.text.storable import storable
 
-KIND, DROP = "tag", "drop-tag"
+KIND, DROP, LIST = "tag", "drop-tag", "tags-from"
+_MAX_LISTED = 200
 _MAX_NAME_LENGTH = 200
 _TAG, _MEMBER = tables.tags.c, tables.tag_members.c
 
@@ -42,30 +46,44 @@ def teach(
     ask: int,
     *,
     refit: bool,
+    from_topic: int | None = None,
 ) -> Tag:
     """Stores a tag's descriptions and answers, and returns the tag with up to `ask` questions."""
     from store.tags.algorithms import QUESTIONS
 
-    name, like = name.strip(), [storable(text)[0] for text in like]
-    if not name or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
-        raise UsageError(f"A tag's name has 1 to {_MAX_NAME_LENGTH} printable characters.")
-    if any(map(is_blank, like)):
-        raise UsageError("--like needs a few words that describe the tag.")
+    name, like = _checked(name, like)
     if both := set(include) & set(exclude):
         raise UsageError(f"The document '{min(both)}' cannot be both included and excluded.")
     if not 0 <= ask <= QUESTIONS:
         raise UsageError(f"--ask takes a number up to {QUESTIONS}.")
-    if like or include or exclude:
-        collection = context.current()
-        if (
-            like
-            and collection.model != SUPPLIED
-            and not embed_descriptions(context, collection, list(like)).any()
-        ):
-            raise StoreError(
-                f"{collection.model} knows none of these words.", "Try others, or `store reembed`."
+    if from_topic is not None and not like:
+        with context.reading() as (transaction, collection):
+            require_topic(transaction, collection, from_topic)
+            topic = tables.topics.c
+            like = transaction.column(
+                select(topic.label).where(
+                    collection.owns(tables.topics), topic.topic_id == from_topic
+                )
             )
-        _store(context, name, like, dict.fromkeys(include, True) | dict.fromkeys(exclude, False))
+    if like or include or exclude:
+        _require_known_words(context, like)
+        answers = dict.fromkeys(include, True) | dict.fromkeys(exclude, False)
+        with context.database.write() as transaction:
+            collection = collections.require(transaction, context.collection, lock=True)
+            if from_topic is not None:
+                require_topic(transaction, collection, from_topic)
+            described = {"descriptions": like, "topic_id": from_topic} if like else {}
+            before = _store(transaction, collection, name, described, answers)
+            _mark_changed(
+                transaction,
+                collection,
+                [before["tag_id"]],
+                are_redefined=bool(like) and before.get("is_listed", False),
+            )
+            run_id = runs.record(
+                transaction, collection, KIND, {"tag": name, "answers": len(answers)}
+            )
+            corrections.record(transaction, collection, run_id, before)
     else:
         with context.reading() as (transaction, collection):
             require_tag(transaction, collection, name)
@@ -81,34 +99,106 @@ def teach(
         return read(transaction, collection, None)
 
 
-def _store(context: Context, name: str, like: list[str], answers: Mapping[str, bool]) -> None:
-    """Creates or updates the tag, stores its answers, and logs the earlier state for `undo`."""
+def teach_list(context: Context, listed: Mapping[str, Sequence[str]]) -> list[Tag]:
+    """Makes or updates a tag for each name, as one change. Returns all of the collection's tags."""
+    if not 0 < len(listed) <= _MAX_LISTED:
+        raise UsageError(f"A list has 1 to {_MAX_LISTED} tags, and this one has {len(listed):,}.")
+    checked = dict(
+        _checked(name, list(dict.fromkeys([name.strip(), *like]))) for name, like in listed.items()
+    )
+    for like in checked.values():
+        _require_known_words(context, like)
     with context.database.write() as transaction:
         collection = collections.require(transaction, context.collection, lock=True)
-        by_seq = {
-            documents.require(transaction, collection, id_)["seq"]: answer
-            for id_, answer in answers.items()
-        }
-        earlier_descriptions = transaction.value(
-            select(_TAG.descriptions).where(collection.owns(tables.tags), _TAG.name == name)
+        before = [
+            _store(
+                transaction,
+                collection,
+                name,
+                {"descriptions": like, "topic_id": None, "is_listed": True},
+                {},
+            )
+            | {"name": name}
+            for name, like in checked.items()
+        ]
+        _mark_changed(transaction, collection, [], are_redefined=True)
+        run_id = runs.record(transaction, collection, LIST, {"tags": len(checked)})
+        corrections.record(transaction, collection, run_id, {"tags": before})
+    return current_tags(context, refit=True)
+
+
+def _checked(name: str, like: Sequence[str]) -> tuple[str, list[str]]:
+    name, like = name.strip(), [storable(text)[0] for text in like]
+    if not name or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
+        raise UsageError(f"A tag's name has 1 to {_MAX_NAME_LENGTH} printable characters.")
+    if any(map(is_blank, like)):
+        raise UsageError("--like needs a few words that describe the tag.")
+    return name, like
+
+
+def _require_known_words(context: Context, like: list[str]) -> None:
+    collection = context.current()
+    if (
+        like
+        and collection.model != SUPPLIED
+        and not embed_descriptions(context, collection, like)[: len(like)].any()
+    ):
+        raise StoreError(
+            f"{collection.model} knows none of the words of '{like[0]}'.",
+            "Try others, or `store reembed`.",
         )
-        if like or any(answers.values()):
-            new = insert(tables.tags).values(
-                collection_id=collection.id, name=name, descriptions=like
-            )
-            transaction.execute(
-                new.on_conflict_do_update(
-                    index_elements=["collection_id", "name"],
-                    set_={"descriptions": like, "state": None},
-                )
-                if like
-                else new.on_conflict_do_nothing()
-            )
-        tag_id = require_tag(transaction, collection, name)
-        run_id = runs.record(transaction, collection, KIND, {"tag": name, "answers": len(answers)})
-        earlier = _answer(transaction, collection, tag_id, by_seq)
-        before = {"tag_id": tag_id, "descriptions": earlier_descriptions, "answers": earlier}
-        corrections.record(transaction, collection, run_id, before)
+
+
+def _definition(transaction: Transaction, collection: Collection, name: str) -> dict[str, Any]:
+    """What `undo` needs to put the tag back. Its descriptions are None if there is no such tag."""
+    wanted = select(*_TAG["descriptions", "topic_id", "is_listed"])
+    return transaction.row(wanted.where(collection.owns(tables.tags), _TAG.name == name)) or {
+        "descriptions": None
+    }
+
+
+def _store(
+    transaction: Transaction,
+    collection: Collection,
+    name: str,
+    described: dict[str, Any],
+    answers: Mapping[str, bool],
+) -> dict[str, Any]:
+    """Creates or updates the tag and stores its answers. Returns the earlier state."""
+    by_seq = {
+        documents.require(transaction, collection, id_)["seq"]: answer
+        for id_, answer in answers.items()
+    }
+    before = _definition(transaction, collection, name)
+    if described or (any(answers.values()) and before["descriptions"] is None):
+        _define(transaction, collection, name, {"descriptions": []} | described)
+    tag_id = require_tag(transaction, collection, name)
+    return before | {"tag_id": tag_id, "answers": _answer(transaction, collection, tag_id, by_seq)}
+
+
+def _define(
+    transaction: Transaction, collection: Collection, name: str, values: dict[str, Any]
+) -> None:
+    values = values | {"state": None, "described": None}
+    row = insert(tables.tags).values(
+        {"collection_id": collection.id, "name": name, "is_listed": False} | values
+    )
+    transaction.execute(
+        row.on_conflict_do_update(index_elements=["collection_id", "name"], set_=values)
+    )
+
+
+def _mark_changed(
+    transaction: Transaction, collection: Collection, tag_ids: list[int], *, are_redefined: bool
+) -> None:
+    """Has these tags fitted again. The tags of a list are rivals, so a new description affects them all."""
+    if are_redefined:
+        tag_ids = tag_ids + transaction.column(
+            select(_TAG.tag_id).where(collection.owns(tables.tags), _TAG.is_listed)
+        )
+    taught = Changes()
+    taught.add(changes.TAUGHT, tag_ids)
+    changes.record(transaction, collection, taught)
 
 
 def _answer(
@@ -140,42 +230,46 @@ def _answer(
         seqs=list(given),
         said=list(given.values()),
     )
-    taught = Changes()
-    taught.add(changes.TAUGHT, [tag_id])
-    changes.record(transaction, collection, taught)
     return [(seq, earlier.get(seq)) for seq in answers]
 
 
 def undo(context: Context, correction: Row) -> Correction:
-    """Puts a tag back as it was, which for a new one means removing it."""
-    name, earlier = correction["parameters"]["tag"], correction["earlier"]
-    tag_id, descriptions = earlier["tag_id"], earlier["descriptions"]
+    """Puts tags back as they were, which for a new one means removing it."""
+    kind, earlier, name = (
+        correction["kind"],
+        correction["earlier"],
+        correction["parameters"].get("tag"),
+    )
     with corrections.undoing(context.database, context.collection, correction) as (
         transaction,
         collection,
     ):
-        if descriptions is None:
-            _remove(transaction, collection, tag_id)
-            return Correction(KIND, [], 0, f"the new tag '{name}'")
-        values = {"descriptions": descriptions, "state": None}
-        row = insert(tables.tags).values(
-            collection_id=collection.id, tag_id=tag_id, name=name, **values
-        )
-        transaction.execute(row.on_conflict_do_update(tables.tags.primary_key, set_=values))
-        _answer(transaction, collection, tag_id, dict(earlier["answers"]))
-        retention.forget_answers(transaction, collection, tag_id, dict(earlier["answers"]))
-    runner.run(context, TAGS, None, lambda *_: None)
-    what = (
-        f"{len(earlier['answers'])} of the answers to"
-        if earlier["answers"]
-        else "the description of"
-    )
-    return Correction(
-        correction["kind"],
-        [],
-        0,
-        f"{'the removal of' if correction['kind'] == DROP else what} '{name}'",
-    )
+        tags = earlier["tags"] if kind == LIST else [earlier | {"name": name}]
+        _mark_changed(transaction, collection, [tag["tag_id"] for tag in tags], are_redefined=True)
+        for tag in tags:
+            if tag["descriptions"] is None:
+                _remove(transaction, collection, tag["tag_id"])
+                continue
+            values = {
+                key: tag[key]
+                for key in ("tag_id", "descriptions", "topic_id", "is_listed")
+                if key in tag
+            }
+            _define(transaction, collection, tag["name"], values)
+            _answer(transaction, collection, tag["tag_id"], dict(tag["answers"]))
+            retention.forget_answers(transaction, collection, tag["tag_id"], dict(tag["answers"]))
+    current_tags(context, refit=True)
+    if kind == LIST:
+        subject = f"the list of {counted(len(earlier['tags']), 'tag')}"
+    elif kind == DROP:
+        subject = f"the removal of '{name}'"
+    elif earlier["descriptions"] is None:
+        subject = f"the new tag '{name}'"
+    elif earlier["answers"]:
+        subject = f"{len(earlier['answers'])} of the answers to '{name}'"
+    else:
+        subject = f"the description of '{name}'"
+    return Correction(kind, [], 0, subject)
 
 
 def current_tags(context: Context, *, refit: bool) -> list[Tag]:
@@ -239,9 +333,10 @@ def drop(context: Context, name: str) -> None:
             transaction,
             collection,
             run_id,
-            {"tag_id": tag_id, "descriptions": tag.descriptions, "answers": answers},
+            _definition(transaction, collection, tag.tag) | {"tag_id": tag_id, "answers": answers},
         )
         _remove(transaction, collection, tag_id)
+        _mark_changed(transaction, collection, [], are_redefined=True)
 
 
 def _remove(transaction: Transaction, collection: Collection, tag_id: int) -> None:

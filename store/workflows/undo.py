@@ -11,6 +11,7 @@ from store.topics import corrections, placement, theme_corrections
 _UNDO_BY_KIND = {
     tags.KIND: tags.undo,
     tags.DROP: tags.undo,
+    tags.LIST: tags.undo,
     marks.KIND: marks.undo,
     theme_corrections.KIND: theme_corrections.undo,
 }

@@ -10,7 +10,7 @@ from helpers import STORE, column, rows, subject, subjects, texts_by_id, ticket_
 
 from store import NotFound, Store, UsageError
 from store.encoders.transformer import TransformerEncoder
-from store.tags import analysis
+from store.tags import fitting
 
 
 def tagged(store, name="crashes"):
@@ -34,7 +34,7 @@ def test_a_description_gives_a_first_answer(tickets, cli, description):
 
 @pytest.mark.parametrize("pool", [25_000, 300])
 def test_answers_improve_it_and_give_the_count_a_range(store, monkeypatch, pool):
-    monkeypatch.setattr(analysis, "_POOL", pool)
+    monkeypatch.setattr(fitting, "_POOL", pool)
     made = [row | {"text": "plain"} for row in subjects(0, 10, 60, spread=1.2)]
     store.ingest(made, vector="v")
     truth = {row["id"] for row in made if subject(row["id"]) in ("0.0", "0.1")}
