@@ -36,6 +36,16 @@ from store.errors import (
 )
 from store.explore.results import Comparison, Connections, MetadataField, Outline, Overview, Period
 from store.ingest.results import IngestResult, Preview
+from store.insights.results import (
+    Alert,
+    Difference,
+    Digest,
+    Measure,
+    Problem,
+    TagBreakdown,
+    TagMeasure,
+    TagTrend,
+)
 from store.map.results import Map
 from store.options import Filters, FollowOptions, LoadOptions
 from store.outliers.results import Outlier
@@ -62,6 +72,7 @@ from store.workflows.results import Check, Duplicate, LikelyOriginal, RunResult
 switch_off_telemetry()
 
 __all__ = [
+    "Alert",
     "Backlog",
     "Band",
     "Boilerplate",
@@ -75,6 +86,8 @@ __all__ = [
     "Confusion",
     "Connections",
     "Correction",
+    "Difference",
+    "Digest",
     "Document",
     "DocumentWords",
     "Duplicate",
@@ -99,6 +112,7 @@ __all__ = [
     "LoadOptions",
     "Map",
     "Match",
+    "Measure",
     "Member",
     "MetadataField",
     "NotAllowed",
@@ -110,6 +124,7 @@ __all__ = [
     "Period",
     "Prediction",
     "Preview",
+    "Problem",
     "Progress",
     "Question",
     "Reason",
@@ -122,6 +137,9 @@ __all__ = [
     "Store",
     "StoreError",
     "Tag",
+    "TagBreakdown",
+    "TagMeasure",
+    "TagTrend",
     "Theme",
     "Topic",
     "TopicDetail",

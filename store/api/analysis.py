@@ -94,7 +94,7 @@ class AnalysisMethods(Base):
         all_texts: bool = False,
         **filters: Unpack[Filters],
     ) -> Path:
-        """Writes the stored results as one HTML page, and returns its absolute path.
+        """Writes the stored results as one HTML page, or the digest alone to a .md file, and returns its absolute path.
 
         It holds a few quotes for each topic, or with `all_texts` every text, or without `texts` only counts
         and names. `mask` hides contact and payment details, handles, links and the names of people.
@@ -104,6 +104,14 @@ class AnalysisMethods(Base):
 
         if all_texts and not texts:
             raise UsageError("--all-texts does not go with --no-texts.")
+        if Path(path).suffix.lower() in (".md", ".markdown"):
+            from store.report.markdown import write_markdown
+
+            if all_texts:
+                raise UsageError("--all-texts needs an HTML file.")
+            return write_markdown(
+                self._context, Path(path), Filter(filters), mask=mask, texts=texts
+            )
         return write_report(
             self._context,
             Path(path),

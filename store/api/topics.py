@@ -6,11 +6,10 @@ from typing import Unpack
 
 from store.analysis.results import Correction
 from store.api.base import Base
-from store.errors import require_positive
 from store.options import (
     Filters,
 )
-from store.topics.results import Breakdown, Clustering, Topic, TopicDetail, Trending
+from store.topics.results import Breakdown, Clustering, Topic, TopicDetail
 
 
 class TopicMethods(Base):
@@ -70,24 +69,6 @@ class TopicMethods(Base):
 
         with self._context.reading() as (transaction, collection):
             return read_detail(transaction, collection, topic_id)
-
-    def trending(
-        self,
-        days: int | None = None,
-        **filters: Unpack[Filters],
-    ) -> Trending:
-        """The topics that are new, rising or falling in the last `days`, against as many days before.
-
-        Without `days`, the data's span decides. `since` and `until` choose another period to look at.
-        """
-        from store.db.filters import Filter
-        from store.topics.queries import require_topics
-        from store.topics.trends import trending
-
-        require_positive("--window", days)
-        with self._context.snapshot() as (transaction, collection):
-            require_topics(transaction, collection)
-            return trending(transaction, collection, days, Filter(filters))
 
     def rename_topic(self, topic_id: int, name: str) -> None:
         """Gives a topic a name that later runs keep. A blank name brings back a built-in one."""

@@ -32,9 +32,10 @@ _GRANTS = f"""
     where pronamespace = 'store'::regnamespace and proname = any(%(functions)s)
 """
 # Listed by name, so that a view which a user put into the schema stays private.
-VIEWS = """backlog document_tags document_topics documents duplicate_decisions duplicates likely_duplicates outliers
-predictions rejects runs tags topic_events topic_examples topic_trends topics unique_documents""".split()
-FUNCTIONS = "breakdown duplicates_of nearest neighbours search trending".split()
+VIEWS = """alerts backlog document_tags document_topics documents duplicate_decisions duplicates likely_duplicates
+outliers predictions rejects runs tag_trends tags topic_events topic_examples topic_trends topics
+unique_documents""".split()
+FUNCTIONS = "breakdown differences duplicates_of measure nearest neighbours search tag_measure trending".split()
 
 
 def _exists(transaction: Transaction) -> bool:

@@ -15,6 +15,7 @@ from store.db.documents import Writer
 from store.duplicates.analysis import DUPLICATES
 from store.duplicates.likely import LIKELY
 from store.errors import EmptyError
+from store.insights.alerts import ALERTS
 from store.map.analysis import POSITIONS
 from store.outliers.analysis import OUTLIERS
 from store.search.index import INDEX
@@ -27,7 +28,7 @@ STANDARD: tuple[Analysis[Any, Any], ...] = (DUPLICATES, TOPICS)
 ON_REQUEST: tuple[Analysis[Any, Any], ...] = (OUTLIERS, PREDICTIONS, LIKELY, TAGS, POSITIONS)
 # These are kept up to date by whatever loads documents.
 AUTOMATIC: tuple[Analysis[Any, Any], ...] = (INDEX,)
-ALL = (*STANDARD, *ON_REQUEST, *AUTOMATIC)
+ALL = (*STANDARD, *ON_REQUEST, *AUTOMATIC, ALERTS)
 
 
 @contextmanager

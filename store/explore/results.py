@@ -1,5 +1,6 @@
 """What the pages of the workbench are made from."""
 
+import re
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -29,6 +30,13 @@ class MetadataField:
     values: list[str]
     # True if a few values cover most of the documents that have it.
     is_category: bool
+
+    @property
+    def is_numeric(self) -> bool:
+        is_number = (re.fullmatch(r"[-+]?\d*\.?\d+", value) for value in self.values)
+        return not self.key.startswith("document.") and 2 * sum(map(bool, is_number)) > len(
+            self.values
+        )
 
     @property
     def name(self) -> str:

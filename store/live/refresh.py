@@ -14,6 +14,7 @@ from store.ingest.results import IngestResult
 from store.ingest.spool import Spool
 from store.live.apply import BATCH
 from store.readers.options import IngestOptions
+from store.support.wording import counted
 from store.topics import storage
 from store.topics.analysis import TOPICS
 from store.workflows.run import run
@@ -29,8 +30,8 @@ class Refresher:
         self._documents = self._refreshed_documents = 0
         # A topic lost its name when all its documents were deleted, and now has documents again.
         self._has_refilled_topics = False
-        # The language model ran out of time, or failed, before it had named every topic.
-        self._is_naming_unfinished = False
+        # The language model ran out of time, or failed, before it had named every topic, or an alert is not posted.
+        self._is_unfinished = False
 
     def _is_loading(self) -> bool:
         """Whether a bulk load is under way.
@@ -61,7 +62,7 @@ class Refresher:
 
         Returns a line for the log if there are new topics.
         """
-        if self._refreshed_version == state.version and not self._is_naming_unfinished:
+        if self._refreshed_version == state.version and not self._is_unfinished:
             return None
         if self._counted_version != state.version:
             with self._context.reading() as (transaction, collection):
@@ -79,7 +80,11 @@ class Refresher:
         _learn_boilerplate(self._context)
         result = run(self._context, [], IngestOptions(), None, None)
         self._refreshed_version = state.version
-        self._is_naming_unfinished = bool(result.clustering and result.clustering.names_left)
+        self._is_unfinished = bool(
+            result.unposted_alerts or (result.clustering and result.clustering.names_left)
+        )
+        if result.unposted_alerts:
+            return f"the webhook did not take {counted(result.unposted_alerts, 'alert')}. Trying again later."
         if not (result.clustering and result.clustering.ran):
             return None
         return (

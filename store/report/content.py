@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 from sqlalchemy import select
 
 from store.analysis import runner
@@ -16,17 +17,20 @@ from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
 from store.duplicates.queries import read_groups
 from store.duplicates.results import Duplicates
-from store.errors import EmptyError, NotAllowed, UsageError
+from store.errors import EmptyError, NotAllowed
 from store.explore import documents as explore
 from store.explore.comparison import compare_topics
 from store.explore.outline import outline
 from store.explore.overview import overview
 from store.explore.results import Outline, Overview
+from store.insights.digest import digest, with_masked_names
+from store.insights.person_fields import is_person_field, read_names
+from store.insights.quoter import MARGIN, TYPICAL, Quoter
+from store.insights.quotes import Quotes
+from store.insights.results import Digest
 from store.map.analysis import POSITIONS, place_documents
 from store.pages.filter_words import in_words
 from store.report import texts as held_texts
-from store.report.person_fields import is_person_field, read_names
-from store.report.quotes import Quoter
 from store.report.texts import Held
 from store.support.arrays import Array, evenly_spaced
 from store.text import masking
@@ -34,8 +38,6 @@ from store.text.masking import EVERY_KIND, IDENTITY, NOTHING, Hidden
 from store.text.masking.kinds import PLACEHOLDER, Kind
 from store.text.masking.people import People
 from store.text.words import words
-from store.topics.results import Trending
-from store.topics.trends import trending
 
 # How much of the documents' texts a report holds.
 Extent = Literal["none", "quotes", "all"]
@@ -46,6 +48,7 @@ _QUOTES = 3  # for each topic and duplicate group
 # Several documents are read for each quote, so that some of them have no personal details.
 _CANDIDATES_PER_QUOTE = 5
 _FIELDS = 6
+_FIELD_SAMPLE = 2000  # documents
 _MAX_VALUE_LENGTH = 60  # characters; a field with longer values may hold pieces of documents
 _WORDS = 30
 _TEXTS_FOR_WORDS = 4000  # the commonest words are stable long before this
@@ -66,7 +69,7 @@ class Content:
     stored: list[str]
     out_of_date: list[str]
     overview: Overview
-    trending: Trending | None
+    digest: Digest
     # False if the filters leave out the period that trends are compared with.
     has_earlier: bool
     duplicates: Duplicates | None
@@ -96,9 +99,10 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
     with context.snapshot() as (transaction, collection):
         comparisons = compare_topics(context, transaction, collection, by, chosen)
         counts = replace(overview(transaction, collection, chosen), comparisons=comparisons)
-        trends = None
-        with suppress(EmptyError, UsageError):
-            trends = trending(transaction, collection, None, chosen) if offered.topics else None
+        best = Quotes(transaction, collection, mask=mask)
+        lead = with_masked_names(
+            digest(transaction, collection, chosen, None if extent == "none" else best), best
+        )
         groups = read_groups(transaction, collection, chosen, _GROUPS, 0, _MEMBERS * oversampling)
         unusual_ids = []
         if extent != "none" and "outliers" in offered.stored:
@@ -114,7 +118,11 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         seqs = held_texts.choose(transaction, collection, chosen, [*member_ids, *unusual_ids])
         read = held_texts.read(transaction, collection, seqs, counts.comparisons)
         coordinates = _map_coordinates(transaction, collection, seqs)
-        names = read_names(transaction, collection, offered.fields, seqs) if mask else None
+        names = (
+            read_names(transaction, collection, _with_a_sample(transaction, collection, seqs))
+            if mask
+            else None
+        )
 
     categories = [comparison.values for comparison in counts.comparisons]
     people = (
@@ -150,15 +158,15 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         replace(topic, keywords=[], description=topic.description if has_descriptions else "")
         for topic in counts.topics
     ]
-    counts, trends = masking.mask_all((replace(counts, topics=topics), trends), hidden)
+    counts, lead = masking.mask_all((replace(counts, topics=topics), lead), hidden)
     position_of_id = {read[number].id: index for number, index in position.items()}
     return Content(
         masking.mask(collection.name, hidden),
-        [masking.mask(part, hidden) for part in _in_words(chosen, offered, hidden)],
+        [masking.mask(part, hidden) for part in filters_in_words(chosen, offered, hidden)],
         offered.stored,
         [command for command in offered.out_of_date if command in ("cluster", "find-dupes")],
         counts,
-        trends,
+        lead,
         "since" not in chosen.given,
         groups and _with_held_texts(groups, held, position_of_id),
         held,
@@ -167,6 +175,14 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         [(position.get(number, -1), x, y, read[number].topic) for number, x, y in coordinates],
         {topic: [position[number] for number in numbers] for topic, numbers in quotes.items()},
     )
+
+
+def _with_a_sample(transaction: Transaction, collection: Collection, seqs: Array) -> Array:
+    """Adds documents that the filters may leave out, which show what other fields there are."""
+    (every,) = transaction.integers(
+        select(tables.documents.c.seq).where(collection.owns(tables.documents))
+    )
+    return np.union1d(seqs, every[evenly_spaced(len(every), _FIELD_SAMPLE)])
 
 
 def _with_shown_fields(
@@ -193,7 +209,7 @@ def _as_shown(document: Held, hidden: Hidden) -> Held:
     return replace(
         document,
         id=masking.mask(document.id, hidden),
-        text=text[: -held_texts.MARGIN] + "…" if document.is_cut else text,
+        text=text[:-MARGIN] + "…" if document.is_cut else text,
     )
 
 
@@ -202,7 +218,7 @@ def _by_topic(documents: list[Held], counts: Overview) -> dict[int, list[int]]:
     texts: dict[int, dict[str, int]] = {topic.topic_id: {} for topic in counts.topics}
     for number, document in enumerate(documents):
         texts.get(document.topic, {}).setdefault(document.text.lower(), number)
-    return {topic: list(numbers.values())[: held_texts.TYPICAL] for topic, numbers in texts.items()}
+    return {topic: list(numbers.values())[:TYPICAL] for topic, numbers in texts.items()}
 
 
 def _among(duplicates: Duplicates, held: Container[str]) -> Duplicates:
@@ -255,7 +271,7 @@ def _with_held_texts(
     return replace(duplicates, groups=groups)
 
 
-def _in_words(chosen: Filter, offered: Outline, hidden: Hidden) -> list[str]:
+def filters_in_words(chosen: Filter, offered: Outline, hidden: Hidden) -> list[str]:
     def shown(key: str, value: str) -> str:
         masked: str = masking.mask_field(key, value, hidden)
         names_someone = value and masked == value and hidden.kinds and is_person_field(key)

@@ -98,7 +98,7 @@ def _render(content: Content, *, is_masked: bool, extent: Extent) -> str:
             style=Markup(style),
             script=Markup(script),
             # The page's policy allows only this style and this script, and no request.
-            digest=lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
+            hash_of=lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
             data={
                 "documents": [
                     [doc.id, doc.text, doc.day, doc.topic, doc.group, doc.values, doc.seq]

@@ -12,14 +12,13 @@ from store.db.fields import resolve
 from store.db.filters import Filter
 from store.db.transaction import Transaction, is_among
 from store.explore.results import Comparison
+from store.insights.quoter import MARGIN, TYPICAL
 from store.map.queries import shuffled
 from store.support.arrays import Array, positions_by_value
 
 MOST_DOCUMENTS = 20_000
 MAX_BYTES = 8_000_000
 LONGEST_TEXT = 20_000  # characters
-MARGIN = 300  # extra characters read, so that masking sees a detail that spans the cut
-TYPICAL = 30  # documents per topic that quotes are chosen from; a sample has them if they fit
 _MIN_TYPICAL = 5  # typical documents per topic that a sample always has
 _SHARE_FOR_GROUPS = 0.25  # of a sample, for the members of the largest duplicate groups
 _DOCUMENT = tables.documents.c

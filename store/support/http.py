@@ -1,4 +1,4 @@
-"""Posts JSON to an OpenAI-compatible server, and waits while it is busy."""
+"""Posts JSON to a webhook, or to an OpenAI-compatible server, for which it waits while that is busy."""
 
 import os
 import re
@@ -47,6 +47,19 @@ def _tls_context() -> Any:
     import httpx2
 
     return httpx2.create_ssl_context()
+
+
+def post_json(url: str, body: dict[str, Any]) -> str | None:
+    """Posts once. Returns what went wrong, if anything, without the address."""
+    import httpx2
+
+    try:
+        response = httpx2.post(
+            url, json=body, headers={"User-Agent": "store"}, timeout=10, verify=_tls_context()
+        )
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        return f"cannot be reached ({type(error).__name__})"
+    return None if response.is_success else f"answered {response.status_code}"
 
 
 class Endpoint:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import Generic, TypeVar
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,13 @@ class Clustering:
 
 
 @dataclass(frozen=True)
-class Breakdown:
-    """A topic's documents that have one value of a key, as in `store.breakdown`."""
-
+class OfTopic:
     topic_id: int
     topic: str
+
+
+@dataclass(frozen=True)
+class Share:
     # None for the documents without the key.
     value: str | None
     documents: int
@@ -108,6 +111,11 @@ class Breakdown:
     share: float
     # That share, divided by the topic's share of all documents.
     lift: float
+
+
+@dataclass(frozen=True)
+class Breakdown(Share, OfTopic):
+    """A topic's documents that have one value of a key, as in `store.breakdown`."""
 
 
 def in_reading_order(totals: Mapping[str, int]) -> list[str]:
@@ -148,11 +156,7 @@ class TopicDetail:
 
 
 @dataclass(frozen=True)
-class Trend:
-    """A topic's share of a period's documents, against the period before."""
-
-    topic_id: int
-    topic: str
+class Change:
     count: int
     share: float
     previous_count: int
@@ -164,8 +168,16 @@ class Trend:
 
 
 @dataclass(frozen=True)
-class Trending:
-    """The topics whose share has clearly changed, and the period that was compared."""
+class Trend(Change, OfTopic):
+    """A topic's share of a period's documents, against the period before."""
+
+
+T = TypeVar("T", bound=Change)
+
+
+@dataclass(frozen=True)
+class Trending(Generic[T]):
+    """The topics or tags whose share has clearly changed, and the period that was compared."""
 
     since: date
     # The first day that is left out.
@@ -173,8 +185,8 @@ class Trending:
     documents: int
     previous_documents: int
     # The new and the rising ones.
-    topics: list[Trend]
-    falling: list[Trend]
+    topics: list[T]
+    falling: list[T]
     # False where either period has too few documents to tell, so that no topic is listed.
     is_comparable: bool
 

@@ -92,21 +92,23 @@ def sample_of(
     return Sample(ids, points, texts, topics, sizes, sources, partial(shareable, collection), embed)
 
 
-def read_ratings(transaction: Transaction, collection: Collection, ids: Array) -> Array:
-    """Each vector's mean rating from 0 to 1, or NaN. A rating is a field such as "stars", with numbers up to 10."""
-    ratings, parameters = (
-        np.full(len(ids), np.nan),
-        {"c": collection.id, "number": _NUMBER_UP_TO_TEN},
-    )
+def rating_key(transaction: Transaction, collection: Collection) -> str | None:
+    """The field that holds a rating, if any: one named such as "stars", with numbers up to 10."""
     keys = transaction.column(
-        """select key from unnest(%(ids)s::bigint[]) wanted (id),
-                  lateral (select metadata from document_rows
-                           where (collection_id, vector_id) = (%(c)s, wanted.id) limit 1) d, jsonb_each_text(metadata)
+        """select key from ((select metadata from document_rows where collection_id = %(c)s order by seq limit 300)
+                            union all
+                            (select metadata from document_rows where collection_id = %(c)s order by seq desc limit 300)
+                           ) ends, jsonb_each_text(metadata)
            where value <> '' group by key having avg((value ~ %(number)s)::int) > 0.9 order by count(*) desc, key""",
-        ids=array(ids[:300]),
-        **parameters,
+        c=collection.id,
+        number=_NUMBER_UP_TO_TEN,
     )
-    key = next((key for key in keys if _RATING.search(name_as_words(key))), None)
+    return next((key for key in keys if _RATING.search(name_as_words(key))), None)
+
+
+def read_ratings(transaction: Transaction, collection: Collection, ids: Array) -> Array:
+    """Each vector's mean rating from 0 to 1, or NaN."""
+    ratings, key = np.full(len(ids), np.nan), rating_key(transaction, collection)
     if key is None:
         return ratings
     rows = transaction.rows(
@@ -117,8 +119,11 @@ def read_ratings(transaction: Transaction, collection: Collection, ids: Array) -
            where rating is not null""",
         ids=array(ids),
         key=key,
-        **parameters,
+        c=collection.id,
+        number=_NUMBER_UP_TO_TEN,
     )
     values = np.array([row["rating"] for row in rows])
-    ratings[[row["ordinal"] - 1 for row in rows]] = (values - 1) / (4 if values.max() <= 5 else 9)
+    ratings[[row["ordinal"] - 1 for row in rows]] = (values - 1) / (
+        4 if values.max(initial=0) <= 5 else 9
+    )
     return ratings

@@ -56,3 +56,5 @@ class RunResult:
     duplicates: Duplicates | None
     clustering: Clustering | None
     outliers: list[Outlier]
+    # Alerts that the webhook did not take. The next run posts them.
+    unposted_alerts: int = 0

@@ -11,6 +11,8 @@ from store.duplicates.analysis import DUPLICATES
 from store.duplicates.finding import find_duplicates
 from store.errors import EmptyError, require_threshold
 from store.ingest.pipeline import ingest
+from store.insights.alerts import ALERTS
+from store.insights.webhook import post_alerts
 from store.outliers.analysis import find_outliers
 from store.readers.options import IngestOptions
 from store.readers.sources import Source
@@ -49,8 +51,11 @@ def run(
         outliers = find_outliers(context, _OUTLIERS_SHOWN, dry_run=options.dry_run)
     except EmptyError:
         outliers = []
-    if not options.dry_run:
-        registry.refresh_requested(context)
-        if not ingested:
-            registry.run_automatic(context)
-    return RunResult(ingested, duplicates, clustering, outliers)
+    if options.dry_run:
+        return RunResult(ingested, duplicates, clustering, outliers)
+    registry.refresh_requested(context)
+    runner.run(context, ALERTS, None, lambda *_: None, is_logged=False)
+    unposted = post_alerts(context)
+    if not ingested:
+        registry.run_automatic(context)
+    return RunResult(ingested, duplicates, clustering, outliers, unposted)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import pairwise
 
 import regex
@@ -72,9 +73,18 @@ class People:
             if 2 * len(greeted_values) <= len(values):
                 self._words -= greeted_values
         for name in names:
-            self._add(_words(_DOMAIN.sub(" ", Decoded(name).text.lower())))
+            self._add(name)
 
-    def _add(self, words: list[str]) -> None:
+    def with_names(self, names: Iterable[str]) -> "People":
+        """A copy that also knows these names."""
+        more = copy(self)
+        more._words, more._pairs = set(self._words), set(self._pairs)
+        for name in names:
+            more._add(name)
+        return more
+
+    def _add(self, name: str) -> None:
+        words = _words(_DOMAIN.sub(" ", Decoded(name).text.lower()))
         self._words.update(word for word in words if not word.isdigit())
         parts = [part for word in words if (part := word.rstrip("0123456789")).isalpha()]
         self._words.update(part for part in parts if len(part) > 2)

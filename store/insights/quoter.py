@@ -1,18 +1,21 @@
-"""Chooses the few quotes that a report holds by default: short, typical and free of personal details."""
+"""Chooses quotes that are short, typical and free of personal details."""
 
 import html
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Protocol
 
-from store.report.texts import MARGIN, Held
 from store.text.masking import EVERY_KIND, IDENTITY, details, mask
 from store.text.masking.decoding import LINE_BREAK_TAG
 from store.text.masking.kinds import PLACEHOLDER, Kind
 from store.text.masking.people import People
+from store.text.replies import split_message
 from store.text.words import words
 
+MARGIN = 300  # extra characters read, so that masking sees a detail that spans the cut
+TYPICAL = 30  # documents that a topic's quotes are chosen from
 _MAX_LENGTH = 280  # characters
 _MIN_WORDS = 4  # other than stop words
 _MAX_OVERLAP = 0.7  # Jaccard of their words
@@ -31,7 +34,21 @@ _SIGN_OFF = re.compile(
 _LAST_LINKS = re.compile(rf"(?:\s{re.escape(Kind.LINK.placeholder)}){{1,5}}\s*\Z")
 # What each fault adds to a text's cost, measured in ranks of the order by typicality.
 _PER_PLACEHOLDER, _PER_POSSIBLE_NAME, _PER_MISSING_WORD, _CUT, _PER_SYMBOL = 8, 6, 4, 4, 1
+_PER_SWEAR_WORD = 30
+_SWEARING = re.compile(
+    r"\b(?:\w*(?:fuck|shit)\w*|f[*#]+\w*|wtf|ass(?:hole)?s?|bitch\w*|chutiy\w*|[bm]c)\b|씨발|시발|존나|병신|ㅅㅂ",
+    re.I,
+)
 _SYMBOL = re.compile(r"[{}<>=|\\_#*/]")
+
+
+class Quotable(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the text goes on. It then has `MARGIN` characters more than can be quoted."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +65,7 @@ class Quoter:
     Without `people`, personal details are neither masked nor avoided.
     """
 
-    def __init__(self, people: People | None, documents: Sequence[Held]) -> None:
+    def __init__(self, people: People | None, documents: Sequence[Quotable]) -> None:
         self._people, self._documents = people, documents
         # Every quote that was chosen so far.
         self.quoted: dict[int, str] = {}
@@ -88,7 +105,7 @@ class Quoter:
         quotes = {number: self._quote(self._documents[number]) for number in numbers}
         return {number: quote for number, quote in quotes.items() if quote.is_clean} or quotes
 
-    def _quote(self, document: Held) -> _Quote:
+    def _quote(self, document: Quotable) -> _Quote:
         text, people = _BREAK_TAG.sub("\n", html.unescape(document.text)), self._people
         if people:
             hidden = replace(
@@ -100,6 +117,7 @@ class Quoter:
             text = mask(text, hidden)
         if document.is_cut:
             text = text[:-MARGIN]
+        text = split_message(text).written
         text = _SIGN_OFF.sub("", _LAST_LINKS.sub("", _GREETING.sub("", text))).strip() or text
         text, is_cut = _shortened(text)
         content_words = words(PLACEHOLDER.sub(" ", text).lower())
@@ -109,6 +127,7 @@ class Quoter:
             + _PER_POSSIBLE_NAME
             * (sum(map(people.may_be_name, set(content_words))) if people else 0)
             + _PER_MISSING_WORD * max(0, _MIN_WORDS - len(content_words))
+            + _PER_SWEAR_WORD * len(_SWEARING.findall(text))
             + _CUT * is_cut
             + _PER_SYMBOL * len(_SYMBOL.findall(text))
         )

@@ -1,12 +1,12 @@
 """Finds the metadata fields that say who someone is, and reads the names in them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from store.db.collections import Collection
 from store.db.transaction import Transaction, array
-from store.explore.results import MetadataField
 from store.support.arrays import Array
 from store.text.field_names import name_as_words
 from store.text.masking.name_words import KOREAN_NAME, is_ordinary
@@ -52,14 +52,13 @@ def _is_full_name(value: str) -> bool:
 
 
 def read_names(
-    transaction: Transaction, collection: Collection, fields: Sequence[MetadataField], seqs: Array
+    transaction: Transaction, collection: Collection, seqs: Array, *, everywhere: bool = True
 ) -> set[str]:
-    """Returns the names in the person fields of the whole collection.
+    """Returns the names in the person fields that the documents in `seqs` have.
 
-    Every document is read, since a text may mention the author of one that the report leaves out.
-    Nested and rare fields are read only from the documents in `seqs`.
+    With `everywhere`, those fields are read from every document, since a text may mention the author of one that
+    is not quoted. Nested fields are read only from the documents in `seqs`.
     """
-    values = {field.name: field.values for field in fields}
     pairs = transaction.rows(
         """select distinct key, value from document_rows, jsonb_each(metadata)
            where collection_id = %(c)s and seq = any(%(seqs)s::bigint[])
@@ -67,18 +66,19 @@ def read_names(
         c=collection.id,
         seqs=array(seqs),
     )
-    keys = [
-        key
-        for key in {*values, *(pair["key"] for pair in pairs)}
-        if is_person_field(key, values.get(key, ()))
-    ]
+    values = defaultdict(list)
+    for pair in pairs:
+        if isinstance(pair["value"], str):
+            values[pair["key"]].append(pair["value"])
+    keys = [key for key in values if is_person_field(key, values[key])]
     names = {
         name
         for pair in pairs
         if not isinstance(pair["value"], str)
         for name in _nested_names(pair["key"], pair["value"])
     }
-    if keys:
+    names.update(name for key in keys for name in values[key])
+    if keys and everywhere:
         names.update(
             transaction.column(
                 """select distinct metadata ->> key from document_rows, unnest(%(keys)s::text[]) key

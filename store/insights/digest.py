@@ -1,0 +1,147 @@
+"""The digest: the main problems, alerts and news of a period, with which every report and overview begins."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from store.db import tables
+from store.db.collections import Collection
+from store.db.fields import Field
+from store.db.filters import Filter, moment
+from store.db.transaction import Transaction
+from store.errors import EmptyError, UsageError
+from store.insights.alerts import as_alerts, find_spikes
+from store.insights.algorithms import HISTORY
+from store.insights.measures import means
+from store.insights.quotes import Quotes
+from store.insights.results import Digest, Problem
+from store.insights.timeline import Timeline, as_numpy
+from store.insights.trends import topic_trends
+from store.topics.breakdown import topics_among
+from store.topics.storage import read_records
+from store.topics.texts import rating_key
+
+_PROBLEMS, _QUOTES, _ALERTS = 5, 2, 5
+_DOCUMENT = tables.documents.c
+
+
+def digest(
+    transaction: Transaction, collection: Collection, chosen: Filter, quotes: Quotes | None
+) -> Digest:
+    """With a first day in the filter, it is compared with the equally long period before.
+
+    Without one it counts all documents, and its trends and alerts are those of the last weeks.
+    """
+    (extent,) = transaction.rows(
+        select(
+            func.count().label("documents"),
+            func.min(_DOCUMENT.created_at).label("first"),
+            func.max(_DOCUMENT.created_at).filter(_DOCUMENT.created_at <= func.now()).label("last"),
+        ).where(chosen.condition(transaction, collection), _DOCUMENT.vector_id.is_not(None))
+    )
+    first_day, last_day = (extent[end] and extent[end].date() for end in ("first", "last"))
+    trending = spikes = earlier = previous_total = None
+    previous: dict[int, int] = {}
+    with suppress(EmptyError, UsageError):  # without dates, or with a period that has not begun
+        timeline = Timeline(transaction, collection, chosen)
+        if first := chosen.given.get("since"):
+            since = moment("--since", first)
+            until = moment("--until", chosen.given.get("until") or (timeline.last_day + 1).item())
+            until = min(until, moment("--until", (timeline.last_day + 1).item()))
+            timeline.chosen = chosen.narrowed(until=until)
+            first_day, last_day = since.date(), (until - timedelta(microseconds=1)).date()
+            start = as_numpy(since) - (as_numpy(until) - as_numpy(since))
+            # A period that the data covers only in part would make everything seem to rise.
+            if since < until and timeline.first_day <= start.astype("datetime64[D]"):
+                earlier = chosen.narrowed(since=since - (until - since), until=since)
+                counts = timeline.topics.counts(start, as_numpy(since)).tolist()
+                previous = dict(zip(timeline.topics.names, counts, strict=True))
+                shown = chosen.topic_ids(transaction, collection)
+                previous_total = (
+                    timeline.count(start, as_numpy(since))
+                    if shown is None
+                    else sum(previous.get(id_, 0) for id_ in shown)
+                )
+        spikes = find_spikes(timeline, last_day and last_day - timedelta(days=HISTORY - 1))
+        trending = topic_trends(timeline, None) if timeline.topics.names else None
+
+    key, ratings, mean, previous_mean = rating_key(transaction, collection), {}, None, None
+    if key:
+        rows, mean = means(transaction, collection, Field(key, True), chosen)
+        ratings = {row["id"]: row["mean"] for row in rows}
+        previous_mean = (
+            means(transaction, collection, Field(key, True), earlier)[1] if earlier else None
+        )
+    directions = (
+        {trend.topic_id: trend.direction for trend in (*trending.topics, *trending.falling)}
+        if trending
+        else {}
+    )
+    topics = topics_among(transaction, collection, chosen)
+    problems = [topic for topic in topics if not (topic.is_general or topic.is_praise)]
+    if trending:  # a change in texts without a subject is nothing to act on
+        general = {
+            id_
+            for id_, record in read_records(transaction, collection).items()
+            if record.is_general
+        }
+        rising, falling = (
+            [trend for trend in trends if trend.topic_id not in general]
+            for trends in (trending.topics, trending.falling)
+        )
+        trending = replace(trending, topics=rising, falling=falling)
+    return Digest(
+        first_day,
+        last_day,
+        extent["documents"],
+        previous_total,
+        key,
+        mean,
+        previous_mean,
+        [
+            Problem(
+                topic.topic_id,
+                topic.label,
+                topic.size,
+                topic.size / extent["documents"],
+                previous.get(topic.topic_id),
+                directions.get(topic.topic_id),
+                ratings.get(topic.topic_id),
+                quotes.best(chosen.narrowed(topic=topic.topic_id), _QUOTES) if quotes else [],
+            )
+            for topic in problems[:_PROBLEMS]
+        ],
+        sum(topic.size for topic in problems[_PROBLEMS:]),
+        sum(topic.size for topic in topics if topic.is_praise),
+        sum(topic.size for topic in topics if topic.is_general and not topic.is_praise),
+        None if spikes is None else as_alerts(spikes[:_ALERTS], chosen, quotes),
+        trending,
+    )
+
+
+def with_masked_names(found: Digest, quotes: Quotes) -> Digest:
+    """A name that a person gave to a topic or a tag may hold personal details too."""
+    trending = found.trending
+    return replace(
+        found,
+        problems=[
+            replace(problem, topic=quotes.masked(problem.topic)) for problem in found.problems
+        ],
+        alerts=found.alerts
+        and [
+            replace(
+                alert, name=quotes.masked(alert.name), tag=alert.tag and quotes.masked(alert.tag)
+            )
+            for alert in found.alerts
+        ],
+        trending=trending
+        and replace(
+            trending,
+            topics=[replace(trend, topic=quotes.masked(trend.topic)) for trend in trending.topics],
+            falling=[
+                replace(trend, topic=quotes.masked(trend.topic)) for trend in trending.falling
+            ],
+        ),
+    )
