@@ -9,14 +9,14 @@ import typer
 from store import RunResult, Store, UsageError
 from store.options import Filters, LoadOptions
 
-from . import duplicates, topics
+from . import duplicates, insights, topics
 from .command import Every, command, confirmed, option, repeat
 from .documents import SOME_ROWS_SET_ASIDE, Sources, ingest_counts, print_ingest
-from .rows import bar, print_table
-from .terminal import show
+from .rows import print_table
+from .terminal import one_line, show
 from .topics import Namer
 
-_TOPICS_SHOWN = 10
+_TOPICS_SHOWN = 5
 
 
 @command("run", "Start here", options=LoadOptions, distributed=True)
@@ -49,7 +49,7 @@ def run(
     result = confirmed(once, yes)
     if result.ingested:
         print_ingest(result.ingested, dry_run="dry_run" in options)
-    _print_analyses(store, result)
+    _print_analyses(store, result, dry_run="dry_run" in options)
     if result.ingested and result.ingested.is_incomplete and "dry_run" not in options:
         raise typer.Exit(SOME_ROWS_SET_ASIDE)
     return None
@@ -67,23 +67,16 @@ def _round_summary(result: RunResult) -> str:
     return " ".join(parts) or "skipped: nothing changed"
 
 
-def _print_analyses(store: Store, result: RunResult) -> None:
+def _print_analyses(store: Store, result: RunResult, *, dry_run: bool) -> None:
     if not (result.clustering and result.duplicates):
         return
     all_topics = result.clustering.topics
+    if all_topics and not dry_run:  # the digest reads stored topics
+        show()
+        insights.print_digest(store.digest())
     show(f"\n{topics.summary(result.clustering)}", "bold")
-    rows = [
-        (
-            f"  #{t.topic_id}",
-            t.size,
-            bar(min(t.size, all_topics[0].size), all_topics[0].size, 16),
-            t.label,
-        )
-        for t in all_topics[:_TOPICS_SHOWN]
-    ]
-    if len(all_topics) > _TOPICS_SHOWN:
-        rows.append(("", "", "", f"and {len(all_topics) - _TOPICS_SHOWN} more"))  # type: ignore[arg-type]
-    print_table([""] * 4, rows, header=False, is_summary=True)
+    for topic in all_topics[:_TOPICS_SHOWN] if dry_run else ():
+        show(one_line(f"  #{topic.topic_id} {topic.label}: {topic.size:,}"))
     show(f"\n{duplicates.summary(result.duplicates)}", "bold")
     for group in result.duplicates.groups:
         duplicates.print_group(group, 2)
@@ -101,7 +94,10 @@ def _print_analyses(store: Store, result: RunResult) -> None:
     show("\nNext, for all of it in full:", "bold")
     steps = [
         (f"  store serve{collection_flag}", "explore and correct in a browser"),
-        (f"  store report -o report.html{collection_flag}", "one page to mail"),
+        (
+            f"  store report -o report.html{collection_flag}",
+            "one page to mail; or --since DATE -o week.md",
+        ),
         (f"  store topics{collection_flag}", "every theme; add an id for examples"),
         (f'  store search "your question"{collection_flag}', "by meaning"),
         ('  store sql "select * from store.topics"', 'or: psql "$(store db url)"'),
@@ -122,7 +118,7 @@ def report(
     no_texts: Annotated[bool, option("Leave out every document's text.", "--no-texts")] = False,
     **chosen: Any,
 ) -> None:
-    """Write one HTML page that opens offline, with personal details masked."""
+    """Write one HTML page that opens offline, or one screen of Markdown to a .md file, with personal details masked."""
     show(
         str(
             store.report(

@@ -1,15 +1,18 @@
 """Commands for categories of the user's own."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from store import Question, Store, Tag
+from store import Question, Store, Tag, TagBreakdown, TagMeasure, TagTrend, UsageError
+from store.options import Filters
 from store.support.wording import counted
 
+from . import insights
 from .command import Output, command, option
-from .rows import Format, print_records, print_rows
+from .rows import Format, print_records, print_rows, print_table
 from .terminal import note, one_line, show
 
 _COLUMNS = ("tag", "size", "answers", "low", "high", "descriptions")
@@ -26,11 +29,22 @@ def tag(
     ] = None,
     include: Annotated[Ids, option("This document belongs. Repeatable.", metavar="ID")] = None,
     exclude: Annotated[Ids, option("This document does not. Repeatable.", metavar="ID")] = None,
+    from_topic: Annotated[
+        int | None,
+        option("Start from this topic, and count its subject wherever it is raised.", metavar="ID"),
+    ] = None,
     ask: Annotated[int, option("Ask about the documents that would teach most.", metavar="N")] = 0,
     format: Output = Format.table,
 ) -> None:
     """Make a category of your own, or teach it."""
-    result = store.tag(name, like=like or (), include=include or (), exclude=exclude or (), ask=ask)
+    result = store.tag(
+        name,
+        like=like or (),
+        include=include or (),
+        exclude=exclude or (),
+        from_topic=from_topic,
+        ask=ask,
+    )
     if ask and format is Format.table and sys.stdin.isatty() and sys.stdout.isatty():
         result = _interview(store, result, ask)
     elif ask:
@@ -85,14 +99,65 @@ def _print_tags(format: Format, results: list[Tag]) -> None:
     )
 
 
-@command("tags", "Tags")
-def tags(store: Store, format: Output = Format.table) -> None:
-    """List the tags, with the range that each true count probably lies in."""
-    results = store.tags()
-    if results or format is not Format.table:
+@command("tags", "Tags", options=Filters)
+def tags(
+    store: Store,
+    file: Annotated[
+        Path | None,
+        option(
+            "Make or update a tag for each name and description in it.", "--from", metavar="FILE"
+        ),
+    ] = None,
+    by: insights.By = None,
+    measure: insights.MeasureKey = None,
+    trending: insights.IsTrending = False,
+    window: insights.Window = None,
+    format: Output = Format.table,
+    **chosen: Any,
+) -> None:
+    """List the tags with the range of each true count, or show their breakdown, cost or trends."""
+    insights.require_one_question(by, measure, trending, window)
+    if chosen and by is None and measure is None and not trending:
+        raise UsageError("Filters go with --by, --measure or --trending.")
+    results = store.tags_from(file) if file else store.tags()
+    if results and trending:
+        insights.print_trending(
+            store.tag_trending(insights.days_of(window), **chosen), TagTrend, format
+        )
+    elif results and by is not None:
+        insights.print_breakdown(store.tag_breakdown(by, **chosen), TagBreakdown, format)
+    elif results and measure is not None:
+        insights.print_measures(store.tag_measure(measure, **chosen), TagMeasure, measure, format)
+    elif format is not Format.table:
         _print_tags(format, results)
+    elif results:
+        print_table(
+            ("tag", "documents", "true count", "answers"),
+            ((one.tag, one.size, one.true_count, one.answers) for one in results),
+            max_rows=None,
+        )
     else:
         note('There are no tags. Make one with: store tag NAME --like "a few words"')
+    if file:
+        _print_uncovered(store)
+    elif (
+        format is Format.table
+        and any(one.low is None for one in results)
+        and (by or measure or trending)
+    ):
+        note("The counts of a tag with fewer than 20 answers are a guess.", "dim")
+
+
+def _print_uncovered(store: Store) -> None:
+    uncovered = store.digest(untagged=True)
+    note(
+        f"No tag covers {counted(uncovered.documents, 'document')}; `store list --untagged` shows them."
+        + (" The largest problems among them:" if uncovered.problems else "")
+    )
+    for problem in uncovered.problems:
+        note(one_line(f"  #{problem.topic_id} {problem.topic}: {problem.documents:,}"))
+    if uncovered.documents and not store.outline().topics:
+        note("After `store cluster`, `store topics --untagged` says what they are about.")
 
 
 @command("drop-tag", "Tags")

@@ -1,24 +1,22 @@
 """Commands that find and show topics."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
 from rich.text import Text
 
-from store import Breakdown, Clustering, Store, Topic, Trend, Trending, UsageError
+from store import Breakdown, Clustering, Measure, Store, Topic, Trend, UsageError
 from store.options import Filters
 from store.support.wording import counted
-from store.topics.results import by_theme, in_reading_order
+from store.topics.results import by_theme
 
+from . import insights
 from .command import DryRun, Every, Output, command, option, repeat
 from .rows import Format, bar, print_records, print_rows, print_table
 from .terminal import note, one_line, show
 
 _ONE_SCREEN = 70  # lines; enough for the usual fifty topics
-_MAX_COLUMNS = 8
-_MIN_NOTABLE_LIFT = 1.5
-_MIN_NOTABLE_DOCUMENTS = 10
 
 Namer = Annotated[
     str | None,
@@ -137,28 +135,40 @@ def topics(
         int | None, typer.Argument(metavar="[ID]", help="Show this topic's examples and history.")
     ] = None,
     all: Annotated[bool, option("List every topic, however many.", "--all")] = False,
-    by: Annotated[
-        str | None, option("Compare the topics across this key's values.", metavar="KEY")
+    by: insights.By = None,
+    between: Annotated[
+        tuple[str, str] | None,
+        option("With --by: only what clearly differs between two values.", metavar="A B"),
     ] = None,
-    trending: Annotated[bool, option("What is new, rising or falling.", "--trending")] = False,
-    window: Annotated[
-        str | None,
-        option("The period for --trending, such as 7d. Default: by the data.", metavar="DAYS"),
+    measure: insights.MeasureKey = None,
+    trending: insights.IsTrending = False,
+    window: insights.Window = None,
+    quotes: Annotated[
+        int | None, option("With ID: its best quotes, under any filter.", metavar="N")
     ] = None,
     format: Output = Format.table,
     **chosen: Any,
 ) -> None:
-    """Show themes and topics, one topic, a breakdown, or what is trending."""
-    if (window and not trending) or (trending and by is not None):
-        raise UsageError("--window goes with --trending, and --by does not.")
-    if id is not None and (trending or by is not None or chosen):
+    """Show themes and topics, one topic, a breakdown, what they cost, or what is trending."""
+    insights.require_one_question(by, measure, trending, window)
+    if (between and by is None) or (quotes is not None and id is None):
+        raise UsageError("--between goes with --by, and --quotes with a topic's ID.")
+    if id is not None and (trending or by is not None or measure is not None or "topic" in chosen):
         raise UsageError(
-            "A topic's ID takes no filter, --by or --trending.", "Use --topic ID with those."
+            "A topic's ID takes no --by, --measure or --trending.", "Use --topic ID with those."
         )
     if trending:
-        _print_trending(store.trending(_days(window), **chosen), format)
+        insights.print_trending(store.trending(insights.days_of(window), **chosen), Trend, format)
+    elif by is not None and between:
+        insights.print_differences(store.differences(by, *between, **chosen), between, format)
     elif by is not None:
-        _print_breakdown(store.breakdown(by, **chosen), format)
+        insights.print_breakdown(store.breakdown(by, **chosen), Breakdown, format)
+    elif measure is not None:
+        insights.print_measures(store.measure(measure, **chosen), Measure, measure, format)
+    elif id is not None and (quotes is not None or chosen):
+        insights.print_quotes(
+            store.quotes(5 if quotes is None else quotes, topic=id, **chosen), format
+        )
     elif id is not None:
         _print_topic(store, id, format)
     else:
@@ -170,36 +180,6 @@ def topics(
                 if chosen
                 else "There are no topics: the collection has no text, or all are hidden."
             )
-
-
-def _print_breakdown(rows: list[Breakdown], format: Format) -> None:
-    totals = {row.value or "": round(row.documents / row.share) for row in rows}
-    if format is not Format.table or len(totals) > _MAX_COLUMNS:
-        return print_records(format, Breakdown, rows)
-    if not rows:
-        return note("No document with a topic matches.")
-    values = in_reading_order(totals)
-    cells: dict[tuple[int, str], dict[str, str]] = defaultdict(dict)
-    for row in rows:
-        stands_out = row.lift >= _MIN_NOTABLE_LIFT and row.documents >= _MIN_NOTABLE_DOCUMENTS
-        cells[row.topic_id, row.topic][row.value or ""] = (
-            f"{row.share:6.1%}{' ▲' if stands_out else ''}"
-        )
-    print_table(
-        ("id", "topic", *(value or "(none)" for value in values)),
-        [
-            *(
-                (*topic, *(Text(shares.get(value, "")) for value in values))
-                for topic, shares in cells.items()
-            ),
-            ("", "documents", *(Text(f"{totals[value]:6,}") for value in values)),
-        ],
-        max_rows=None,
-    )
-    return note(
-        f"Each column's share in the topic; ▲ is {_MIN_NOTABLE_LIFT}× the usual or more. --format csv has the counts.",
-        "dim",
-    )
 
 
 def _print_topic(store: Store, topic_id: int, format: Format) -> None:
@@ -224,45 +204,3 @@ def _print_topic(store: Store, topic_id: int, format: Format) -> None:
             + (f"{other}{entry.other_topic_id}" if other else "")
         )
     return None
-
-
-def _days(window: str | None) -> int | None:
-    from store.support.periodic import seconds
-
-    if not window:
-        return None
-    duration = f"{window}d" if window.isdecimal() else window
-    days, rest = divmod(seconds("--window", duration), 86_400)
-    if rest:
-        raise UsageError("--window takes whole days or weeks, such as 7d or 4w.")
-    return int(days)
-
-
-def _print_trending(result: Trending, format: Format) -> None:
-    trends = result.topics + result.falling
-    if format is not Format.table:
-        print_records(format, Trend, trends)
-    elif trends:
-        rows = (
-            (
-                t.topic_id,
-                t.topic,
-                t.direction,
-                t.count,
-                f"{t.share:.1%}",
-                f"{t.previous_share:.1%}",
-                "" if t.lift is None else f"{t.lift:.1f}×",
-            )
-            for t in trends
-        )
-        print_table(("id", "topic", "trend", "count", "share", "before", "lift"), rows)
-    verdict = (
-        "Nothing is clearly rising or falling. "
-        if result.is_comparable
-        else "Too little to compare. "
-    )
-    note(
-        f"{'' if trends else verdict}There are {counted(result.documents, 'document')} from "
-        f"{result.since} until the start of {result.until}, "
-        f"and {result.previous_documents:,} in the {counted(result.days, 'day')} before."
-    )

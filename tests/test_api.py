@@ -54,7 +54,13 @@ def test_every_result_type_can_be_imported():
         if kind.__module__ == module.__name__
     }
     assert len(modules) == len(list(ROOT.glob("store/*/results.py")))
-    assert own < set(package.__all__)
+    bases = {
+        base.__name__
+        for module in modules
+        for _, kind in inspect.getmembers(module, inspect.isclass)
+        for base in kind.__bases__
+    }
+    assert own - bases < set(package.__all__)
 
 
 def test_documents_and_get(tickets):

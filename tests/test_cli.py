@@ -101,7 +101,7 @@ def test_every_command_on_tiny_collections(cli, store, tmp_path, texts):
         None,
         2,
     )
-    result("topics", "--trending", unless="Trends need dated documents")
+    result("topics", "--trending", unless="need dated documents")
     assert len(result("search", "lamp", "--hybrid")) == min(10, total)
     assert count(result("neighbours", first, unless=not total and "has no vector")) in (
         None,

@@ -135,9 +135,11 @@ def check_documents(store, ask, filters, documents):
     ):
         assert picked(listed, "id") == ids
     assert f"<h1>{len(ids)} document" in ask.page("/documents")
-    found = {match.id for match in store.search("refund", 1000, **filters)}
-    assert found == {document.id for document in documents if document.text}
-    assert {row["id"] for row in ask.download("documents", q="refund")} == found
+    nearest = {match.id for match in store.search("refund", 1000, **filters)}
+    assert nearest == {document.id for document in documents if document.text}
+    found = [(match.id,) for match in store.search("refund", all=True) if match.id in nearest]
+    assert picked(ask.records("search", "refund", "--all"), "id") == found
+    assert picked(ask.download("documents", q="refund"), "id") == found
     words = [asdict(count) for count in store.words(**filters)]
     assert ask.records("words") == words and ask.api("words", k=1000) == words
 

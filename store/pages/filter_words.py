@@ -7,8 +7,8 @@ from store.db.fields import Test
 from store.db.filters import is_set, moment
 from store.explore.results import Outline
 from store.options import Filters
-from store.pages.rendering import day
 from store.readers.options import listed
+from store.support.wording import day
 
 _SIGNS = {
     "=": "is",

@@ -1,14 +1,15 @@
 """The Jinja environment, with the filters that word numbers and dates for a reader."""
 
 import re
-from datetime import date, timedelta
+from datetime import timedelta
 from itertools import groupby
 from operator import attrgetter
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from store.explore.results import Comparison, Overview, Period
-from store.support.wording import counted
+from store.insights import wording
+from store.support.wording import counted, day, percent
 from store.text.difference import highlight
 from store.topics.results import Topic, by_theme
 
@@ -45,18 +46,8 @@ def environment(package: str) -> Environment:
         "around": around,
         "with_words": with_words,
     }
-    templates.globals["one_day"] = timedelta(days=1)
+    templates.globals |= {"one_day": timedelta(days=1), "wording": wording}
     return templates
-
-
-def percent(share: float) -> str:
-    return (
-        "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
-    )
-
-
-def day(when: date) -> str:
-    return f"{when.day} {when:%b} {when.year}"
 
 
 def period(span: Period, unit: str) -> str:

@@ -65,6 +65,7 @@ class Neighbours(Filters):
 class Search(Neighbours):
     text: Text
     hybrid: bool = False
+    all: bool = False
 
 
 class Check(Filters):
@@ -84,6 +85,19 @@ class Columns(RowOptions):
 
 class Breakdown(Filters):
     key: Name
+
+
+class Differences(Breakdown):
+    first: Name
+    second: Name
+
+
+class Digest(Filters):
+    mask: bool = False
+
+
+class Quotes(Digest):
+    k: Annotated[int, Field(ge=1, le=100)] = 3
 
 
 class Trending(Filters):
@@ -161,4 +175,5 @@ class Teach(Strict):
     like: FewNames = []
     include: Names = []
     exclude: Names = []
+    from_topic: TopicId | None = None
     ask: int = 0

@@ -8,23 +8,31 @@ from fastapi.security import HTTPBearer
 from starlette.convertors import Convertor, register_url_convertor
 
 from store import (
+    Alert,
     Breakdown,
     Check,
     Clustering,
     CollectionStatus,
     Correction,
+    Difference,
+    Digest,
     Document,
     Duplicates,
     IngestResult,
     LabelConflict,
     LikelyDuplicate,
     Match,
+    Measure,
     Outlier,
     Prediction,
     RunResult,
     Tag,
+    TagBreakdown,
+    TagMeasure,
+    TagTrend,
     Topic,
     TopicDetail,
+    Trend,
     Trending,
     WordCount,
 )
@@ -178,9 +186,41 @@ def breakdown(store: Collection, query: Annotated[requests.Breakdown, Query()]) 
 
 
 @api.get(_COLLECTION + "/trending")
-def trending(store: Collection, query: Annotated[requests.Trending, Query()]) -> Trending:
+def trending(store: Collection, query: Annotated[requests.Trending, Query()]) -> Trending[Trend]:
     """The topics that are new, rising or falling."""
     return store.trending(**vars(query))
+
+
+@api.get(_COLLECTION + "/measure")
+def measure(store: Collection, query: Annotated[requests.Breakdown, Query()]) -> list[Measure]:
+    """Each topic's mean of a numeric field, and its impact on the overall mean."""
+    return store.measure(**vars(query))
+
+
+@api.get(_COLLECTION + "/differences")
+def differences(
+    store: Collection, query: Annotated[requests.Differences, Query()]
+) -> list[Difference]:
+    """The topics whose share clearly differs between two values of a key."""
+    return store.differences(**vars(query))
+
+
+@api.get(_COLLECTION + "/quotes")
+def quotes(store: Collection, query: Annotated[requests.Quotes, Query()]) -> list[str]:
+    """The best quotes of a topic or a tag, under any filter."""
+    return store.quotes(**vars(query))
+
+
+@api.get(_COLLECTION + "/alerts")
+def alerts(store: Collection, chosen: Chosen) -> list[Alert]:
+    """The days on which a topic, a tag or the whole collection was far above its usual."""
+    return store.alerts(**vars(chosen))
+
+
+@api.get(_COLLECTION + "/digest")
+def digest(store: Collection, query: Annotated[requests.Digest, Query()]) -> Digest:
+    """The main problems with their quotes, the alerts and what is new."""
+    return store.digest(**vars(query))
 
 
 # Corrections
@@ -241,6 +281,39 @@ def undo(store: Collection) -> Correction:
 def tags(store: Collection) -> list[Tag]:
     """The tags, the largest first."""
     return store.tags(refit=False)
+
+
+@api.post(_COLLECTION + "/tags")
+def tags_from(
+    store: Collection,
+    body: Annotated[dict[requests.Name, requests.Name | requests.FewNames], Body()],
+) -> list[Tag]:
+    """Makes or updates a tag for each name of an object, whose values are the descriptions."""
+    return store.tags_from(body)
+
+
+@api.get(_COLLECTION + "/tag-trending")
+def tag_trending(
+    store: Collection, query: Annotated[requests.Trending, Query()]
+) -> Trending[TagTrend]:
+    """The tags that are new, rising or falling."""
+    return store.tag_trending(**vars(query))
+
+
+@api.get(_COLLECTION + "/tag-breakdown")
+def tag_breakdown(
+    store: Collection, query: Annotated[requests.Breakdown, Query()]
+) -> list[TagBreakdown]:
+    """Each tag's documents by the values of a key."""
+    return store.tag_breakdown(**vars(query))
+
+
+@api.get(_COLLECTION + "/tag-measure")
+def tag_measure(
+    store: Collection, query: Annotated[requests.Breakdown, Query()]
+) -> list[TagMeasure]:
+    """Each tag's mean of a numeric field, and its impact on the overall mean."""
+    return store.tag_measure(**vars(query))
 
 
 @api.post(_TAG)

@@ -60,7 +60,7 @@ def test_every_public_view_and_column_has_a_comment(store):
            where relnamespace = 'store'::regnamespace and relkind = 'v'""",
     )
     public = [row for row in found if not row[2].startswith("Internal")]
-    assert len({row[0] for row in public if row[1] == "collection"}) == 17
+    assert len({row[0] for row in public if row[1] == "collection"}) == 19
     assert [row for row in public if not row[3]] == []
 
 

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
 from store import Store, UsageError
+from store.insights.person_fields import is_person_field
 from store.report import texts
-from store.report.person_fields import is_person_field
 
 DETAILS = [
     "ann.lee@example.com",
@@ -86,10 +86,10 @@ def test_by_default_it_holds_a_few_quotes_of_each_topic_and_no_id(tickets, tmp_p
     visible = set(shown(page, "blockquote, .documents .text"))
     held = [own[1] for own in embedded(page)["documents"]]
     assert len(set(held) - visible) <= len(shown(page, "#duplicates .text")) <= 24
-    assert f"holds only {len(held)} short quotes" in page
+    assert "holds only a few short quotes" in page
     for row in ticket_rows():
         assert row["id"] not in page
-        assert row["text"] not in page or any(row["text"] in text for text in held)
+        assert row["text"] not in page or any(row["text"] in text for text in (*held, *visible))
     dots = embedded(page)["dots"]
     assert len(dots) == 200 and sum(dot[0] >= 0 for dot in dots) == len(held)
 

@@ -96,8 +96,8 @@ def test_every_list_can_be_downloaded(tickets):
         assert [row[0] for row in listed] == [d.id for d in tickets.documents(where="status=open")]
         assert listed[-1][1] == "'=1+1 refund 환불"
         query = "I want my money back"
-        assert [row[0] for row in download("documents", q=query)][:10] == [
-            m.id for m in tickets.search(query)
+        assert [row[0] for row in download("documents", q=query)] == [
+            m.id for m in tickets.search(query, all=True)
         ]
         assert "Names of people are not masked" in client.get("/report.html").text
 

@@ -1,5 +1,6 @@
 """The forms that change something. Each answers with a redirect, and a note of what it did."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Literal
 
@@ -121,16 +122,34 @@ def describe_tag(
     name: Word,
     like: Annotated[Text, Form()] = "",
     is_new: Annotated[bool, Form()] = False,
+    from_topic: Annotated[TopicId | None, Form()] = None,
 ) -> Response:
     if is_new and name.strip() in view.outline.tags:
         raise StoreError(
             "There is a tag of that name already. Choose another name, or open that tag."
         )
     tag = view.store.tag(
-        name, like=[line for line in like.splitlines() if line.strip()] or name, refit=False
+        name,
+        like=[line for line in like.splitlines() if line.strip()] or name,
+        from_topic=from_topic,
+        refit=False,
     )
     _refit_tags(view)
     return _done(view, f"Saved the tag “{tag.tag}”.", view.plain("/tag", name=tag.tag))
+
+
+@changes.post("/list-tags")
+def list_tags(view: Viewed, listed: Annotated[Text, Form()]) -> Response:
+    rows = (
+        re.split("\t" if "\t" in line else ":", line, maxsplit=1)
+        for line in listed.splitlines()
+        if line.strip()
+    )
+    tags = view.store.tags_from({name: list(filter(str.strip, rest)) for name, *rest in rows})
+    return _done(
+        view,
+        f"Saved the list. There {'is' if len(tags) == 1 else 'are'} now {counted(len(tags), 'tag')}.",
+    )
 
 
 @changes.post("/answer")

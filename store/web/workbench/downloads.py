@@ -14,7 +14,7 @@ from starlette.responses import FileResponse, Response
 from store import LikelyDuplicate, Trend
 from store.support.spreadsheet import write_csv_file, write_xlsx
 from store.web.requests import Name, Text
-from store.web.workbench.pages import search, trending
+from store.web.workbench.pages import trending
 from store.web.workbench.view import Viewed
 
 _MAX_PAIRS = 5000
@@ -47,17 +47,17 @@ def _sheet(name: str, kind: Kind, columns: list[str], rows: Iterable[Iterable[An
     return _send(f"{name}.{kind}", write)
 
 
-@downloads.get("/report.html")
-def report(view: Viewed, texts: bool = True) -> Response:
+@downloads.get("/report.{kind}")
+def report(view: Viewed, kind: Literal["html", "md"], texts: bool = True) -> Response:
     return _send(
-        "report.html", lambda path: view.store.report(path, texts=texts, **view.chosen.arguments)
+        f"report.{kind}", lambda path: view.store.report(path, texts=texts, **view.chosen.arguments)
     )
 
 
 @downloads.get("/download/documents.{kind}")
 def documents(view: Viewed, kind: Kind, q: Text = "", group: Name = "") -> Response:
     chosen = view.chosen.arguments
-    ids = [match.id for match in search(view, q)] if q.strip() else None
+    ids = [match.id for match in view.store.search(q, all=True, **chosen)] if q.strip() else None
     return _send(
         f"documents.{kind}",
         lambda path: view.store.export(path, ids=ids, duplicates_of=group or None, **chosen),

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import JSONResponse, Response
 
-from store import Document, Listing, Match, Trending
+from store import Document, Listing, Trend, Trending
 from store.errors import EmptyError, NoCollection, StoreError, UsageError
 from store.pages.rendering import colour
 from store.readers.conversations import turns_of
@@ -15,7 +15,6 @@ from store.web.requests import Name, Text
 from store.web.workbench.view import Chosen, View, Viewed
 
 PAGE = 25
-_MAX_MATCHES = 500  # of a search; matches beyond these are unrelated
 _GROUPS = 16
 _NEIGHBOURS = 6
 
@@ -36,18 +35,7 @@ def compared_by(view: View, by: str) -> list[str]:
     return [by] if by else usual[:1]
 
 
-def search(view: View, text: str) -> list[Match]:
-    """Searches by meaning, and also by exact words if the text is short or has a digit.
-
-    A word or two, or a code, is usually meant exactly. A sentence is better matched by meaning
-    alone.
-    """
-    is_exact = len(text.split()) <= 2 or any(map(str.isdigit, text))
-    # Every page asks for the same number, since a hybrid search's order depends on that number.
-    return view.store.search(text, _MAX_MATCHES, hybrid=is_exact, **view.chosen.arguments)
-
-
-def trending(view: View) -> Trending | None:
+def trending(view: View) -> Trending[Trend] | None:
     with suppress(EmptyError, UsageError):
         return view.store.trending(**view.chosen.arguments)
     return None
@@ -62,16 +50,47 @@ def overview(view: Viewed, by: Name = "") -> Response:
     if is_empty:
         return view.page("add.html")
     with ThreadPoolExecutor(1) as thread:  # each reads the whole collection
-        trends = thread.submit(trending, view)
+        digest = thread.submit(view.store.digest, **view.chosen.arguments)
         counts = view.store.overview(compared_by(view, by), **view.chosen.arguments)
-    return view.page(
-        "overview.html", overview=counts, trending=trends.result() if counts.topics else None
-    )
+    return view.page("overview.html", overview=counts, digest=digest.result())
 
 
 @pages.get("/trends")
 def trends(view: Viewed) -> Response:
-    return view.page("trends.html", trending=trending(view))
+    alerts, of_tags = [], None
+    with suppress(EmptyError, UsageError):
+        alerts = view.store.alerts(**view.chosen.arguments)
+        of_tags = view.store.tag_trending(**view.chosen.arguments) if view.outline.tags else None
+    return view.page("trends.html", trending=trending(view), alerts=alerts, of_tags=of_tags)
+
+
+@pages.get("/impact")
+def impact(
+    view: Viewed, key: Name = "", by: Name = "", first: Name = "", second: Name = ""
+) -> Response:
+    store, chosen, outline = view.store, view.chosen.arguments, view.outline
+    numeric = [field for field in outline.fields if field.is_numeric]
+    key = key or next(
+        (field.key for field in numeric if field.is_category), numeric[0].key if numeric else ""
+    )
+    compared = next(
+        (field for field in outline.fields if [field.key] == compared_by(view, by)), None
+    )
+    has_topics = bool(outline.topics)
+    return view.page(
+        "impact.html",
+        numeric=numeric,
+        key=key,
+        measures=store.measure(key, **chosen) if key and has_topics else [],
+        tag_measures=store.tag_measure(key, **chosen) if key and outline.tags else [],
+        compared=compared,
+        first=first,
+        second=second,
+        differences=store.differences(compared.key, first, second, **chosen)
+        if compared and first and second
+        else None,
+        tag_shares=store.tag_breakdown(compared.key, **chosen) if compared and outline.tags else [],
+    )
 
 
 @pages.get("/topics")
@@ -98,8 +117,13 @@ def documents(
 ) -> Response:
     skip, passages = PAGE * (page - 1), {}
     if q.strip():
-        matches = search(view, q)
-        passages = {match.id: match.passage for match in matches[skip : skip + PAGE]}
+        matches = view.store.search(q, all=True, **view.chosen.arguments)
+        shown = (
+            matches[skip : skip + PAGE]
+            if matches
+            else view.store.search(q, _NEIGHBOURS, **view.chosen.arguments)
+        )
+        passages = {match.id: match.passage for match in shown}
         listing = Listing(len(matches), view.store.browse(PAGE, ids=list(passages)).documents)
     else:
         listing = view.store.browse(
@@ -114,7 +138,6 @@ def documents(
         group=group,
         page=page,
         size=PAGE,
-        most_found=_MAX_MATCHES,
     )
 
 
@@ -176,7 +199,10 @@ def review(view: Viewed, skip: Skipped = 0) -> Response:
 
 @pages.get("/tags")
 def tags(view: Viewed) -> Response:
-    return view.page("tags.html", tags=view.store.tags(refit=False))
+    found = view.store.tags(refit=False)
+    return view.page(
+        "tags.html", tags=found, uncovered=view.store.overview(untagged=True) if found else None
+    )
 
 
 @pages.get("/tag")
