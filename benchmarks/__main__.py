@@ -19,6 +19,7 @@ from benchmarks import (
     search,
     teaching,
     topics,
+    weekly,
     whole_job,
     workbench,
 )
@@ -42,6 +43,8 @@ BENCHMARKS = {
     "cleaning": passages.cleaning,
     "classification": analysis.classification,
     "tags": teaching.tags,
+    "relevance": weekly.relevance,
+    "spikes": weekly.alerts,
     "tag-speed": teaching.answer_speed,
     "likely": teaching.likely,
     "likely-growth": teaching.likely_growth,

@@ -18,7 +18,7 @@ _LABELLED = (
     ("broker_app_reviews.csv", "broker_app_problems.csv", "problems"),
     ("fitness_app_reviews_ko.csv", "fitness_app_problems_ko.csv", "problems"),
 )
-_NO_PROBLEM = {"praise", "vague", "other", "positive", "neutral", "Can't Tell"}
+NO_PROBLEM = {"praise", "vague", "other", "positive", "neutral", "Can't Tell"}
 
 
 def korean_reviews(bench: Bench) -> list[dict[str, str]]:
@@ -35,7 +35,7 @@ def problem_f1(
     Returns the mean F1 weighted by size, the unweighted mean, and how many of the five largest problems are
     matched with one of the first seven `listed` topics.
     """
-    sizes = Counter(problem for problem in problems.values() if problem not in _NO_PROBLEM)
+    sizes = Counter(problem for problem in problems.values() if problem not in NO_PROBLEM)
     names, counts = zip(*sizes.most_common(), strict=True)
     shared = Counter((problem, topics.get(id_, LEFT_OUT)) for id_, problem in problems.items())
     labelled = Counter(topics.get(id_, LEFT_OUT) for id_ in problems)

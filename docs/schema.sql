@@ -114,6 +114,29 @@ begin
     return own;
 end $$;
 
+CREATE FUNCTION store.differences(collection text, key text, first_value text, second_value text) RETURNS TABLE(topic_id integer, topic text, first_documents bigint, first_share double precision, second_documents bigint, second_share double precision)
+    LANGUAGE sql STABLE
+    SET search_path TO 'store', 'public'
+    AS $$
+    with cells as (
+        select * from breakdown(collection, key) where value in (first_value, second_value)
+    ), totals as (
+        select max(round(documents / share)) filter (where value = first_value) as first_total,
+               max(round(documents / share)) filter (where value = second_value) as second_total
+        from cells
+    ), counts as (
+        select topic_id, topic, coalesce(max(documents) filter (where value = first_value), 0) as first,
+               coalesce(max(documents) filter (where value = second_value), 0) as second
+        from cells group by 1, 2
+    )
+    select topic_id, topic, first, first / first_total, second, second / second_total
+    from totals, (select array_agg(topic_id) as ids, array_agg(first) as firsts, array_agg(second) as seconds
+                  from counts) listed,
+         trend_verdicts(null, ids, seconds, firsts, second_total::bigint, first_total::bigint) verdicts
+    join counts using (topic_id)
+    order by abs(second / second_total - first / first_total) desc, topic_id
+$$;
+
 CREATE FUNCTION store.duplicates_of(collection text, id text, threshold double precision, metadata jsonb DEFAULT '{}'::jsonb) RETURNS SETOF store.match
     LANGUAGE sql STABLE
     SET search_path TO 'store', 'public'
@@ -150,13 +173,18 @@ end $_$;
 CREATE FUNCTION store.fisher_p_value(count bigint, previous_count bigint, total bigint, previous_total bigint) RETURNS double precision
     LANGUAGE sql IMMUTABLE
     AS $$
-    with limits as (
-        select count + previous_count as drawn, greatest(0, count + previous_count - previous_total) as lowest
+    with draw as (
+        select count + previous_count as drawn, (count + previous_count) * total / (total + previous_total) as mean,
+               (20 + 5 * sqrt(count + previous_count))::bigint as reach
+    ), limits as (
+        select drawn, greatest(0, drawn - previous_total, least(count, mean) - reach) as lowest,
+               least(drawn, total, greatest(count, mean) + reach) as highest
+        from draw
     ), terms as (
         select k, sum(case when k = lowest then 0
                            else ln((total - k + 1)::float8 * (drawn - k + 1) / k / (previous_total - drawn + k))
                       end) over (order by k) as log_weight
-        from limits, generate_series(lowest, least(drawn, total)) k
+        from limits, generate_series(lowest, highest) k
     ), weights as (
         select k, exp(greatest(log_weight - max(log_weight) over (), -600)) as weight from terms
     )
@@ -198,6 +226,14 @@ CREATE FUNCTION store.has_misplaced(collection integer, topic integer, documents
     LANGUAGE sql STABLE
     SET search_path TO 'store', 'public'
     AS $$
+    with keywords as materialized (
+        select string_agg(quote_literal(term) || ':*', ' | ')::tsquery as any_keyword
+        from topic_rows, unnest(search_terms(array_to_string(keywords[:3], ' '))) term
+        where (collection_id, topic_id) = (collection, topic) and not exists (
+            -- A word that most documents have is no sign of this topic.
+            select from (select terms from document_rows where collection_id = collection order by seq limit 200) few
+            having avg((terms @@ (quote_literal(term) || ':*')::tsquery)::integer) > 0.6)
+    )
     select case when count(*) < documents then false
                 else coalesce(avg(a.score) < (
                     select percentile_cont(0.25) within group (order by score) from assignment_rows
@@ -205,6 +241,7 @@ CREATE FUNCTION store.has_misplaced(collection integer, topic integer, documents
                     having count(*) >= 5), false) end
     from assignment_rows a join document_rows using (collection_id, vector_id)
     where (collection_id, a.topic_id) = (collection, topic) and not a.is_settled
+      and not coalesce(terms @@ (select any_keyword from keywords), false)
 $$;
 
 CREATE FUNCTION store.link_states() RETURNS TABLE(name text, instance text, version bigint, has_namer boolean, link_id integer, has_changes boolean, shape text, needs_comparison boolean)
@@ -249,6 +286,47 @@ begin
             format('There is no document %L in the collection %L', id, collection);
     end if;
 end $$;
+
+CREATE FUNCTION store.measure(collection text, key text) RETURNS TABLE(topic_id integer, topic text, documents bigint, mean double precision, impact double precision)
+    LANGUAGE sql STABLE
+    SET search_path TO 'store', 'public'
+    AS $$
+    select * from measure_among(require_number(collection, key), key, false, null) where id <> 0
+$$;
+
+CREATE FUNCTION store.measure_among(collection integer, key text, of_tags boolean, seqs bigint[]) RETURNS TABLE(id integer, name text, documents bigint, mean double precision, impact double precision)
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'store', 'public'
+    SET plan_cache_mode TO 'force_custom_plan'
+    AS $_$
+begin
+    key := case when exists (select from document_rows where collection_id = collection and metadata ? key)
+                then key else regexp_replace(key, '^metadata\.', '') end;
+    return query
+    with numbers as materialized (
+        select seq, vector_id, (metadata ->> key)::float8 as number from document_rows
+        where collection_id = collection and vector_id is not null and (seqs is null or seq = any(seqs))
+          and metadata ->> key ~ '^\s*[-+]?([0-9]{1,99}(\.[0-9]{0,99})?|\.[0-9]{1,99})([eE][-+]?[0-9]{1,2})?\s*$'
+    ), whole as (
+        select count(*) as n, sum(number) as total from numbers
+    ), parts as (
+        select t.topic_id, t.label, case when t.is_general then 2 else (t.tone = 'praise')::integer end as section, n, total
+        from (select topic_id, count(*) as n, sum(number) as total from numbers join assignment_rows using (vector_id)
+              where collection_id = collection and not of_tags group by 1) sums
+        join topic_rows t on (t.collection_id, t.topic_id) = (collection, sums.topic_id) and not t.is_hidden
+        union all
+        select t.tag_id, t.name, 0, count(*), sum(number)
+        from numbers join tag_members m using (seq) join tag_rows t using (collection_id, tag_id)
+        where collection_id = collection and of_tags and m.answer is not false group by 1, 2
+    ), impacts as (
+        select p.*, (w.total - p.total) / nullif(w.n - p.n, 0) - w.total / w.n as change from parts p, whole w
+    )
+    select * from (
+        (select topic_id, label, n, total / n, change from impacts order by section, abs(change) desc, topic_id)
+        union all
+        select 0, null, n, total / nullif(n, 0), null from whole
+    ) listed;
+end $_$;
 
 CREATE FUNCTION store.nearest(collection text, vector public.vector, k integer, metadata jsonb DEFAULT '{}'::jsonb) RETURNS SETOF store.match
     LANGUAGE plpgsql STABLE
@@ -356,6 +434,20 @@ CREATE FUNCTION store.remove(collection text, id text) RETURNS void
     AS $$
     select store.enqueue(collection, 'remove', id, null, null, null)
 $$;
+
+CREATE FUNCTION store.require_number(collection text, key text) RETURNS integer
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'store', 'public'
+    AS $_$
+declare
+    own integer := store.collection_id(collection);
+begin
+    if not exists (select from document_rows where collection_id = own
+                   and coalesce(metadata ->> key, metadata ->> regexp_replace(key, '^metadata\.', '')) ~ '^\s*[-+]?[0-9.][0-9.eE+-]*\s*$') then
+        raise no_data_found using message = format('No document in %L has a number under the key %L', collection, key);
+    end if;
+    return own;
+end $_$;
 
 CREATE FUNCTION store.search(collection text, text text, k integer, metadata jsonb DEFAULT '{}'::jsonb) RETURNS SETOF store.match
     LANGUAGE plpgsql STABLE
@@ -473,6 +565,13 @@ begin
         ) versions (version));
 end $$;
 
+CREATE FUNCTION store.tag_measure(collection text, key text) RETURNS TABLE(tag text, documents bigint, mean double precision, impact double precision)
+    LANGUAGE sql STABLE
+    SET search_path TO 'store', 'public'
+    AS $$
+    select name, documents, mean, impact from measure_among(require_number(collection, key), key, true, null) where id <> 0
+$$;
+
 CREATE FUNCTION store.trend_verdicts(collection integer, topic_ids integer[], counts bigint[], previous_counts bigint[], total bigint, previous_total bigint) RETURNS TABLE(topic_id integer, direction text, p_value double precision)
     LANGUAGE sql STABLE
     SET search_path TO 'store', 'public'
@@ -533,21 +632,15 @@ CREATE TABLE store.alembic_version (
     version_num character varying(32) NOT NULL
 );
 
-CREATE TABLE store.analyses (
+CREATE TABLE store.alert_rows (
     collection_id integer NOT NULL,
-    kind text NOT NULL,
-    version bigint NOT NULL,
-    settings jsonb NOT NULL,
-    facts jsonb NOT NULL,
-    state bytea
-);
-
-CREATE TABLE store.assignment_rows (
-    collection_id integer NOT NULL,
-    vector_id bigint NOT NULL,
-    topic_id integer,
-    score real NOT NULL,
-    is_settled boolean NOT NULL
+    day date NOT NULL,
+    topic_id integer NOT NULL,
+    tag_id integer NOT NULL,
+    documents bigint NOT NULL,
+    usual double precision NOT NULL,
+    is_current boolean NOT NULL,
+    unposted_since timestamp with time zone
 );
 
 CREATE TABLE store.collections (
@@ -563,6 +656,71 @@ CREATE TABLE store.collections (
     model_options jsonb DEFAULT '{}'::jsonb NOT NULL,
     namer text,
     instance uuid DEFAULT gen_random_uuid() NOT NULL
+);
+
+CREATE TABLE store.tag_rows (
+    collection_id integer NOT NULL,
+    tag_id integer NOT NULL,
+    name text NOT NULL,
+    descriptions text[] NOT NULL,
+    state bytea,
+    low double precision,
+    high double precision,
+    questions bigint[],
+    described bytea,
+    topic_id integer,
+    is_listed boolean DEFAULT false NOT NULL
+);
+
+CREATE TABLE store.topic_rows (
+    collection_id integer NOT NULL,
+    topic_id integer NOT NULL,
+    theme_id integer,
+    label text NOT NULL,
+    keywords text[] NOT NULL,
+    is_live boolean DEFAULT true NOT NULL,
+    is_named boolean DEFAULT false NOT NULL,
+    is_shaped boolean DEFAULT false CONSTRAINT topic_rows_is_merged_not_null NOT NULL,
+    is_hidden boolean DEFAULT false NOT NULL,
+    description text DEFAULT ''::text NOT NULL,
+    quoted bigint[] DEFAULT '{}'::bigint[] NOT NULL,
+    named_size bigint,
+    namer text,
+    is_written boolean DEFAULT false NOT NULL,
+    tone text DEFAULT 'neutral'::text NOT NULL,
+    is_general boolean DEFAULT false NOT NULL,
+    is_joined boolean DEFAULT false NOT NULL
+);
+
+CREATE VIEW store.alerts AS
+ SELECT c.name AS collection,
+    a.day,
+    t.topic_id,
+    g.name AS tag,
+    COALESCE(t.label, g.name, 'All documents'::text) AS name,
+    a.documents,
+    a.usual
+   FROM (((store.collections c
+     JOIN store.alert_rows a USING (collection_id))
+     LEFT JOIN store.topic_rows t ON ((((t.collection_id = a.collection_id) AND (t.topic_id = a.topic_id)) AND t.is_live AND (NOT t.is_hidden))))
+     LEFT JOIN store.tag_rows g ON (((g.collection_id = a.collection_id) AND (g.tag_id = a.tag_id))))
+  WHERE (a.is_current AND ((a.topic_id = 0) OR (t.topic_id IS NOT NULL)) AND ((a.tag_id = 0) OR (g.tag_id IS NOT NULL)));
+
+CREATE TABLE store.analyses (
+    collection_id integer NOT NULL,
+    kind text NOT NULL,
+    version bigint NOT NULL,
+    settings jsonb NOT NULL,
+    facts jsonb NOT NULL,
+    state bytea
+);
+
+CREATE TABLE store.assignment_rows (
+    collection_id integer NOT NULL,
+    vector_id bigint NOT NULL,
+    topic_id integer,
+    score real NOT NULL,
+    is_settled boolean NOT NULL
 );
 
 CREATE TABLE store.links (
@@ -723,17 +881,6 @@ CREATE TABLE store.tag_members (
     answered_at timestamp with time zone
 );
 
-CREATE TABLE store.tag_rows (
-    collection_id integer NOT NULL,
-    tag_id integer NOT NULL,
-    name text NOT NULL,
-    descriptions text[] NOT NULL,
-    state bytea,
-    low double precision,
-    high double precision,
-    questions bigint[]
-);
-
 CREATE VIEW store.document_tags AS
  SELECT c.name AS collection,
     d.id AS document_id,
@@ -765,26 +912,6 @@ CREATE TABLE store.theme_rows (
     label text NOT NULL,
     is_named boolean DEFAULT false NOT NULL,
     namer text
-);
-
-CREATE TABLE store.topic_rows (
-    collection_id integer NOT NULL,
-    topic_id integer NOT NULL,
-    theme_id integer,
-    label text NOT NULL,
-    keywords text[] NOT NULL,
-    is_live boolean DEFAULT true NOT NULL,
-    is_named boolean DEFAULT false NOT NULL,
-    is_shaped boolean DEFAULT false CONSTRAINT topic_rows_is_merged_not_null NOT NULL,
-    is_hidden boolean DEFAULT false NOT NULL,
-    description text DEFAULT ''::text NOT NULL,
-    quoted bigint[] DEFAULT '{}'::bigint[] NOT NULL,
-    named_size bigint,
-    namer text,
-    is_written boolean DEFAULT false NOT NULL,
-    tone text DEFAULT 'neutral'::text NOT NULL,
-    is_general boolean DEFAULT false NOT NULL,
-    is_joined boolean DEFAULT false NOT NULL
 );
 
 CREATE VIEW store.document_topics AS
@@ -1113,6 +1240,15 @@ ALTER TABLE store.tag_rows ALTER COLUMN tag_id ADD GENERATED BY DEFAULT AS IDENT
     CACHE 1
 );
 
+CREATE VIEW store.tag_trends AS
+ SELECT collection,
+    tag,
+    ((created_at AT TIME ZONE 'UTC'::text))::date AS day,
+    count(*) AS documents
+   FROM store.document_tags
+  WHERE (created_at IS NOT NULL)
+  GROUP BY collection, tag, (((created_at AT TIME ZONE 'UTC'::text))::date);
+
 CREATE VIEW store.tags AS
  SELECT c.name AS collection,
     t.name AS tag,
@@ -1224,6 +1360,9 @@ ALTER TABLE store.vectors ALTER COLUMN vector_id ADD GENERATED BY DEFAULT AS IDE
 
 ALTER TABLE ONLY store.alembic_version
     ADD CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num);
+
+ALTER TABLE ONLY store.alert_rows
+    ADD CONSTRAINT alert_rows_pkey PRIMARY KEY (collection_id, day, topic_id, tag_id);
 
 ALTER TABLE ONLY store.analyses
     ADD CONSTRAINT analyses_pkey PRIMARY KEY (collection_id, kind);
