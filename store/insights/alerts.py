@@ -1,7 +1,7 @@
 """Alerts: judges each day by the days before it, and stores what it finds."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from store.insights.results import Alert
 from store.insights.timeline import Subjects, Timeline
 from store.support.arrays import Array
 from store.tags.analysis import TAGS
+from store.topics.breakdown import topics_among
 from store.topics.placement import KIND as TOPICS
 
 WHOLE_COLLECTION = "All documents"  # as in the view `alerts`
@@ -91,18 +92,54 @@ def find_spikes(timeline: Timeline, since: date | None = None) -> list[Spike] | 
     return sorted(found, key=lambda spike: (spike.day, spike.documents), reverse=True)
 
 
-def as_alerts(found: list[Spike], chosen: Filter, quotes: Quotes | None) -> list[Alert]:
+def as_alerts(
+    transaction: Transaction,
+    collection: Collection,
+    found: list[Spike],
+    chosen: Filter,
+    quotes: Quotes | None,
+) -> list[Alert]:
     alerts = []
     for number, spike in enumerate(found):
         topic_id, tag = spike.topic_id or None, spike.name if spike.tag_id else None
         among = chosen.narrowed(
             since=spike.day, until=spike.day + timedelta(days=1), topic=topic_id, tag=tag
         )
-        examples = quotes.best(among, _EXAMPLES) if quotes and number < _WITH_EXAMPLES else []
+        is_detailed = number < _WITH_EXAMPLES
+        examples = quotes.best(among, _EXAMPLES) if quotes and is_detailed else []
+        topics = (
+            topics_among(transaction, collection, among)
+            if is_detailed and not (topic_id or tag)
+            else []
+        )
+        problems = {
+            topic.label: topic.size
+            for topic in topics[:_EXAMPLES]
+            if not (topic.is_general or topic.is_praise)
+        }
         alerts.append(
-            Alert(spike.day, topic_id, tag, spike.name, spike.documents, spike.usual, examples)
+            Alert(
+                spike.day,
+                topic_id,
+                tag,
+                spike.name,
+                spike.documents,
+                spike.usual,
+                examples,
+                problems,
+            )
         )
     return alerts
+
+
+def with_masked_names(alert: Alert, quotes: Quotes) -> Alert:
+    """A name that a person gave to a topic or a tag may hold personal details too."""
+    return replace(
+        alert,
+        name=quotes.masked(alert.name),
+        tag=alert.tag and quotes.masked(alert.tag),
+        problems={quotes.masked(name): count for name, count in alert.problems.items()},
+    )
 
 
 @dataclass(frozen=True)

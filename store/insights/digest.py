@@ -12,6 +12,7 @@ from store.db.fields import Field
 from store.db.filters import Filter, moment
 from store.db.transaction import Transaction
 from store.errors import EmptyError, UsageError
+from store.insights import alerts
 from store.insights.alerts import as_alerts, find_spikes
 from store.insights.algorithms import HISTORY
 from store.insights.measures import means
@@ -113,10 +114,12 @@ def digest(
             )
             for topic in problems[:_PROBLEMS]
         ],
-        sum(topic.size for topic in problems[_PROBLEMS:]),
+        {topic.label: topic.size for topic in problems[_PROBLEMS:]},
         sum(topic.size for topic in topics if topic.is_praise),
         sum(topic.size for topic in topics if topic.is_general and not topic.is_praise),
-        None if spikes is None else as_alerts(spikes[:_ALERTS], chosen, quotes),
+        None
+        if spikes is None
+        else as_alerts(transaction, collection, spikes[:_ALERTS], chosen, quotes),
         trending,
     )
 
@@ -129,13 +132,8 @@ def with_masked_names(found: Digest, quotes: Quotes) -> Digest:
         problems=[
             replace(problem, topic=quotes.masked(problem.topic)) for problem in found.problems
         ],
-        alerts=found.alerts
-        and [
-            replace(
-                alert, name=quotes.masked(alert.name), tag=alert.tag and quotes.masked(alert.tag)
-            )
-            for alert in found.alerts
-        ],
+        other_problems={quotes.masked(name): count for name, count in found.other_problems.items()},
+        alerts=found.alerts and [alerts.with_masked_names(alert, quotes) for alert in found.alerts],
         trending=trending
         and replace(
             trending,

@@ -61,6 +61,8 @@ class Alert:
     documents: int
     usual: float
     examples: list[str]
+    # For the whole collection: that day's largest problems, with their counts.
+    problems: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,9 @@ class Digest:
     mean_rating: float | None
     previous_mean_rating: float | None
     problems: list[Problem]
-    # Documents in the other topics that name a subject, in praise, and in complaints without a subject.
-    other_problems: int
+    # The sizes of the other topics that name a subject, the largest first.
+    other_problems: dict[str, int]
+    # Documents in praise, and in complaints without a subject.
     praise: int
     general: int
     # None where there are too few dated days to judge any.

@@ -2,7 +2,6 @@
 
 import html
 import os
-from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import func, select
@@ -10,7 +9,7 @@ from sqlalchemy import func, select
 from store.context import Context
 from store.db import tables
 from store.db.filters import Filter
-from store.insights.alerts import WHOLE_COLLECTION, Spike, as_alerts
+from store.insights.alerts import WHOLE_COLLECTION, Spike, as_alerts, with_masked_names
 from store.insights.quotes import Quotes
 from store.insights.results import Alert
 from store.insights.wording import alert_line
@@ -29,10 +28,10 @@ def post_alerts(context: Context) -> int:
     with context.exclusive(context.current(), "webhook"):
         spikes = _waiting(context)
         with context.snapshot() as (transaction, collection):
-            quotes = Quotes(transaction, collection, mask=True)
+            quotes = Quotes(context, transaction, collection, mask=True)
             alerts = [
-                replace(alert, name=quotes.masked(alert.name))
-                for alert in as_alerts(spikes, Filter(), quotes)
+                with_masked_names(alert, quotes)
+                for alert in as_alerts(transaction, collection, spikes, Filter(), quotes)
             ]
         for done, (spike, alert) in enumerate(zip(spikes, alerts, strict=True)):
             if problem := post_json(url, _message(collection.name, alert)):

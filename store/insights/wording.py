@@ -1,9 +1,11 @@
 """The sentences of the digest and of alerts, which the terminal, the pages, Markdown and the webhook share."""
 
+from collections.abc import Iterable
+
 from store.insights.results import Alert, Digest, Problem
 from store.support.wording import counted, day, percent
 
-_NEWS_LISTED = 3
+_NEWS_LISTED, _NEXT_LISTED = 3, 5
 
 
 def period(digest: Digest) -> str:
@@ -46,20 +48,28 @@ def figures(problem: Problem, digest: Digest) -> str:
     return ", ".join(parts)
 
 
+def _with_counts(counts: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"“{name}” ({count:,})" for name, count in counts)
+
+
 def remainder(digest: Digest) -> str:
+    others = list(digest.other_problems.items())
     counts = {
-        "in smaller topics": digest.other_problems,
+        "are in smaller topics": sum(count for _, count in others[_NEXT_LISTED:]),
         "are praise": digest.praise,
         "name no subject": digest.general,
     }
-    listed = sum(counts.values()) + sum(problem.documents for problem in digest.problems)
-    counts["fit no topic that is shown"] = digest.documents - listed
-    parts = [
-        f"{count:,} {'are ' if what.startswith('in') else ''}{what}"
-        for what, count in counts.items()
-        if count
+    listed = sum(digest.other_problems.values()) + sum(
+        problem.documents for problem in digest.problems
+    )
+    counts["fit no topic"] = digest.documents - listed - digest.praise - digest.general
+    rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    sentences = [
+        others and f"Next come {_with_counts(others[:_NEXT_LISTED])}.",
+        rest and f"Of the rest, {rest}.",
+        "Each document counts once, under its main subject.",
     ]
-    return f"Of the rest, {', '.join(parts)}." if parts and digest.problems else ""
+    return " ".join(sentence for sentence in sentences if sentence) if digest.problems else ""
 
 
 def alert_line(alert: Alert) -> str:
@@ -67,7 +77,10 @@ def alert_line(alert: Alert) -> str:
     name = (
         f"Tag “{alert.name}”" if alert.tag else f"“{alert.name}”" if alert.topic_id else alert.name
     )
-    return f"{name}: {alert.documents:,} on {day(alert.day)}, where {usual} is usual."
+    problems = (
+        f" Its largest problems: {_with_counts(alert.problems.items())}." if alert.problems else ""
+    )
+    return f"{name}: {alert.documents:,} on {day(alert.day)}, where {usual} is usual.{problems}"
 
 
 def no_alerts(digest: Digest) -> str:
@@ -90,5 +103,5 @@ def news(digest: Digest) -> list[str]:
     return [
         f"“{trend.topic}” is {trend.direction}: {trend.count:,} ({percent(trend.share)}){since}, "
         f"against {trend.previous_count:,} ({percent(trend.previous_share)}) before."
-        for trend in (*trending.topics[:_NEWS_LISTED], *trending.falling[:_NEWS_LISTED])
-    ] or [f"No topic is new, or clearly rose or fell{since}."]
+        for trend in trending.topics[:_NEWS_LISTED]
+    ] or [f"No topic is new or clearly rising{since}."]

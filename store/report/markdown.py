@@ -30,7 +30,7 @@ def write_markdown(
     offered = outline(context)
     with context.snapshot() as (transaction, collection):
         require_topics(transaction, collection)
-        quotes = Quotes(transaction, collection, mask=mask)
+        quotes = Quotes(context, transaction, collection, mask=mask)
         found = with_masked_names(
             digest(transaction, collection, chosen, quotes if texts else None), quotes
         )
@@ -43,6 +43,11 @@ def write_markdown(
         context.progress.message(
             "Documents have changed since the topics were found. `store run` renews them."
         )
+    for problem in found.problems:
+        if problem.topic.endswith("…"):
+            context.progress.message(
+                f"No name fits topic {problem.topic_id}. Read it, and give it one with `store rename-topic`."
+            )
     with replacing(path) as partial:
         partial.write_text(_render(name, notes, found), encoding="utf-8")
     return path.resolve()
@@ -51,6 +56,10 @@ def write_markdown(
 def _render(name: str, notes: list[str], found: Digest) -> str:
     title = ", ".join(filter(None, (name, wording.period(found))))
     lines = [f"# {_text(title)}", "", _text(" ".join([wording.headline(found), *notes]))]
+    lines += ["", "## Alerts", ""] if found.alerts else []
+    for alert in found.alerts or ():
+        lines.append(f"- {_text(wording.alert_line(alert))}")
+        lines += [f"  - “{_text(quote)}”" for quote in alert.examples[:2]]
     if found.problems:
         lines += ["", "## Main problems", ""]
     for number, problem in enumerate(found.problems, 1):
@@ -59,13 +68,9 @@ def _render(name: str, notes: list[str], found: Digest) -> str:
         )
         lines += [f"   - “{_text(quote)}”" for quote in problem.quotes]
     if rest := wording.remainder(found):
-        lines += ["", rest]
-    if found.first_day:
-        lines += ["", "## Alerts", ""]
-        for alert in found.alerts or ():
-            lines.append(f"- {_text(wording.alert_line(alert))}")
-            lines += [f"  - “{_text(quote)}”" for quote in alert.examples[:2]]
-        lines += [] if found.alerts else [wording.no_alerts(found)]
+        lines += ["", _text(rest)]
     if news := wording.news(found):
         lines += ["", "## What is new", "", *(f"- {_text(line)}" for line in news)]
+    if found.first_day and not found.alerts:
+        lines += ["", wording.no_alerts(found)]
     return "\n".join([*lines, ""])

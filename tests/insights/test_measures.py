@@ -115,7 +115,7 @@ def test_the_page_compares_the_period_with_the_one_before(tickets, tmp_path):
         "“"
         not in tickets.report(tmp_path / "bare.md", texts=False)
         .read_text()
-        .partition("## Alerts")[0]
+        .partition("Next come")[0]
     )
 
 
