@@ -822,7 +822,8 @@ CREATE TABLE store.corrections (
     wording jsonb,
     seqs bigint[] NOT NULL,
     topic_ids integer[] NOT NULL,
-    newest_seq bigint NOT NULL
+    newest_seq bigint NOT NULL,
+    scores real[]
 );
 
 CREATE TABLE store.decision_rows (
@@ -1177,6 +1178,10 @@ CREATE TABLE store.run_rows (
     status text NOT NULL,
     parameters jsonb NOT NULL,
     error text,
+    author text,
+    writes text[],
+    needs text[],
+    outcome jsonb,
     CONSTRAINT known_status CHECK ((status = ANY (ARRAY['running'::text, 'done'::text, 'failed'::text, 'interrupted'::text])))
 );
 
@@ -1202,7 +1207,8 @@ CREATE VIEW store.runs AS
             ELSE r.status
         END AS status,
     r.parameters,
-    r.error
+    r.error,
+    r.author
    FROM (store.collections c
      JOIN store.run_rows r USING (collection_id));
 
@@ -1488,6 +1494,10 @@ CREATE INDEX queue_by_id ON store.queue USING btree (collection_id, id) WHERE (l
 CREATE INDEX queue_from_sql ON store.queue USING btree (collection_id, "position") WHERE (link_id = 0);
 
 CREATE INDEX reject_rows_by_source ON store.reject_rows USING btree (collection_id, source);
+
+CREATE INDEX run_rows_corrections ON store.run_rows USING btree (collection_id, run_id) WHERE (writes IS NOT NULL);
+
+CREATE INDEX run_rows_unfinished ON store.run_rows USING btree (collection_id) WHERE (outcome ? 'left'::text);
 
 CREATE INDEX stalled_changes_by_id ON store.stalled_changes USING hash (id);
 

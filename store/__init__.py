@@ -14,6 +14,7 @@ from store.classify.results import Classification, Confusion, Prediction, Reason
 from store.documents.results import Boilerplate, Document, ExportResult, Listing, ReembedResult
 from store.duplicates.results import (
     Band,
+    Decision,
     Duplicates,
     DuplicateSettings,
     ExamplePair,
@@ -35,7 +36,7 @@ from store.errors import (
     UsageError,
 )
 from store.explore.results import Comparison, Connections, MetadataField, Outline, Overview, Period
-from store.ingest.results import IngestResult, Preview
+from store.ingest.results import IngestResult, Load, Preview, RejectedRow, SourceSummary
 from store.insights.results import (
     Alert,
     Difference,
@@ -66,7 +67,7 @@ from store.topics.results import (
     Trending,
 )
 from store.words.results import DocumentWords, WordCount
-from store.workflows.results import Check, Duplicate, LikelyOriginal, RunResult
+from store.workflows.results import Check, Duplicate, Edit, LikelyOriginal, RunResult
 
 # Here, because the command, a program and a Dask worker all import this before they load a model.
 switch_off_telemetry()
@@ -86,6 +87,7 @@ __all__ = [
     "Confusion",
     "Connections",
     "Correction",
+    "Decision",
     "Difference",
     "Digest",
     "Document",
@@ -93,6 +95,7 @@ __all__ = [
     "Duplicate",
     "DuplicateSettings",
     "Duplicates",
+    "Edit",
     "EmptyError",
     "Event",
     "Example",
@@ -109,6 +112,7 @@ __all__ = [
     "LikelyDuplicate",
     "LikelyOriginal",
     "Listing",
+    "Load",
     "LoadOptions",
     "Map",
     "Match",
@@ -129,9 +133,11 @@ __all__ = [
     "Question",
     "Reason",
     "ReembedResult",
+    "RejectedRow",
     "RunRecord",
     "RunResult",
     "Score",
+    "SourceSummary",
     "SqlResult",
     "Status",
     "Store",

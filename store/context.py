@@ -11,6 +11,7 @@ from store.db import collections
 from store.db.collections import SUPPLIED, Collection
 from store.db.connection import Database
 from store.db.leases import Lease
+from store.db.runs import Editor
 from store.db.transaction import Transaction
 from store.encoders import models
 from store.encoders.documents import embed_documents
@@ -59,6 +60,7 @@ class Context:
         self.url, self.collection, self.progress = url, collection, progress
         self._scheduler, self._custom_model = scheduler, custom_model
         self.is_read_only = read_only
+        self.editor = Editor()
         self._may_lack_vectors = False
         self._shared = _Shared()
         self._encoders = self._shared.encoders

@@ -56,6 +56,17 @@ class Unavailable(StoreError):
     kind = "unavailable"
 
 
+class SheetNeeded(StoreError):
+    """It is not clear which sheet of a workbook holds the documents."""
+
+    def __init__(self, file_name: str, candidates: list[str], sheets: list[str]) -> None:
+        super().__init__(
+            f"Choose a sheet of {file_name} that has rows: {', '.join(candidates)}.",
+            "Name it with --sheet.",
+        )
+        self.sheets = sheets
+
+
 def missing_extra(purpose: str, extra: str) -> StoreError:
     return StoreError(
         f"{purpose} needs the '{extra}' extra.",

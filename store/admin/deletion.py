@@ -6,12 +6,13 @@ import numpy as np
 from sqlalchemy import select
 
 from store.context import Context
-from store.db import collections, documents, links, queue, runs, tables
+from store.db import collections, documents, links, loads, queue, runs, tables
 from store.db.fields import comparisons
 from store.documents.registry import writing
-from store.errors import ConfirmationRequired, UsageError
+from store.errors import ConfirmationRequired, StoreError, UsageError
 from store.live.follow import end_link
 from store.search import index
+from store.support.wording import counted
 
 
 def delete(
@@ -34,9 +35,37 @@ def delete(
                 [documents.require(transaction, collection, id_)["seq"] for id_ in ids]
             )
         if len(seqs):
-            runs.record(transaction, collection, "delete", {"documents": len(seqs), "block": block})
+            runs.record(
+                transaction,
+                collection,
+                "delete",
+                {"documents": len(seqs), "block": block},
+                author=context.editor.author,
+            )
             queue.withdraw_added(transaction, collection, seqs)
             writer.delete(seqs, block=block, chosen_by=tests)
+    return len(seqs)
+
+
+def remove_load(context: Context, run_id: int, *, yes: bool) -> int:
+    with writing(context) as writer:
+        transaction, collection = writer.transaction, writer.collection
+        if runs.is_any_running(transaction, collection, [loads.KIND]):
+            raise StoreError("A load is still running.", "Try again once it has finished.")
+        seqs = loads.added_by(transaction, collection, run_id)
+        if not yes:
+            raise ConfirmationRequired(
+                f"This deletes {counted(len(seqs), 'document')} from '{collection.name}'."
+            )
+        runs.record(
+            transaction,
+            collection,
+            "delete",
+            {"documents": len(seqs), "block": False},
+            author=context.editor.author,
+        )
+        loads.note_removal(transaction, run_id)
+        writer.delete(seqs)
     return len(seqs)
 
 

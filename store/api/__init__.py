@@ -5,6 +5,7 @@ from store.api.database import DatabaseMethods
 from store.api.documents import DocumentMethods
 from store.api.duplicates import DuplicateMethods
 from store.api.explore import ExploreMethods
+from store.api.history import HistoryMethods
 from store.api.insights import InsightMethods
 from store.api.live import LiveMethods
 from store.api.search import SearchMethods
@@ -19,6 +20,7 @@ class Store(
     SearchMethods,
     TopicMethods,
     TagMethods,
+    HistoryMethods,
     InsightMethods,
     AnalysisMethods,
     ExploreMethods,

@@ -76,6 +76,17 @@ class Base:
         other._context = self._context.for_collection(_checked_name(name), progress)
         return other
 
+    def signed(self, author: str, seen: int | None = None) -> Self:
+        """The same collection, whose changes are recorded under this name, and whose `undo` is for those.
+
+        With `seen`, an earlier `outline().last_run_id`, a correction is refused if what it touches has changed since.
+        """
+        from store.db.runs import Editor
+
+        other = self.for_collection(self.collection)
+        other._context.editor = Editor(author, seen)
+        return other
+
     def close(self) -> None:
         """Closes the connections. The Store opens them again if it is used."""
         self._context.close()

@@ -70,12 +70,18 @@ class DocumentMethods(Base):
         source: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
+        no_header: bool = False,
+        speaker: str | Sequence[str] = (),
     ) -> Preview:
         """A file's first rows, and the columns that `ingest` would choose. It reads no more of the file."""
         from store.ingest.preview import preview
 
         return preview(
-            self._context, path, IngestOptions(source=source, sheet=sheet, encoding=encoding)
+            self._context,
+            path,
+            IngestOptions(
+                source=source, sheet=sheet, encoding=encoding, no_header=no_header, speaker=speaker
+            ),
         )
 
     def sources(self) -> list[str]:

@@ -95,6 +95,7 @@ class ExploreMethods(Base):
         *,
         members: int | None = 4,
         skip: int = 0,
+        duplicates_of: str | None = None,
         **filters: Unpack[Filters],
     ) -> Duplicates | None:
         """A page of the stored groups, the largest first, each cut to `members` documents. None before `find_dupes`."""
@@ -102,7 +103,9 @@ class ExploreMethods(Base):
         from store.duplicates.queries import read_groups
 
         with self._context.reading() as (transaction, collection):
-            return read_groups(transaction, collection, Filter(filters), k, skip, members)
+            return read_groups(
+                transaction, collection, Filter(filters, None, duplicates_of), k, skip, members
+            )
 
     def pairs_to_review(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from store.api.base import Base
@@ -27,7 +28,7 @@ class InsightMethods(Base):
         from store.insights.quotes import Quotes
 
         with self._context.snapshot() as (transaction, collection):
-            quotes = Quotes(transaction, collection, mask=mask)
+            quotes = Quotes(self._context, transaction, collection, mask=mask)
             return with_masked_names(
                 digest(transaction, collection, Filter(filters), quotes), quotes
             )
@@ -39,7 +40,25 @@ class InsightMethods(Base):
 
         require_positive("-k", k)
         with self._context.snapshot() as (transaction, collection):
-            return Quotes(transaction, collection, mask=mask).best(Filter(filters), k)
+            return Quotes(self._context, transaction, collection, mask=mask).best(
+                Filter(filters), k
+            )
+
+    def excerpts(self, ids: Sequence[str], *, mask: bool = False) -> dict[str, str]:
+        """The opening of each of these documents, as a report would quote it."""
+        from store.insights.quotes import Quotes
+
+        with self._context.reading() as (transaction, collection):
+            return Quotes(self._context, transaction, collection, mask=mask).of(ids)
+
+    def masked(self, texts: Sequence[str]) -> list[str]:
+        """The texts without personal details, or the names that the collection's documents give away."""
+        from store.insights.quotes import Quotes
+
+        with self._context.reading() as (transaction, collection):
+            return list(
+                map(Quotes(self._context, transaction, collection, mask=True).masked, texts)
+            )
 
     def alerts(self, **filters: Unpack[Filters]) -> list[Alert]:
         """The days on which a topic, a tag or the whole collection was far above its usual, the newest first.
@@ -54,7 +73,13 @@ class InsightMethods(Base):
         chosen = Filter(filters)
         with self._context.snapshot() as (transaction, collection):
             spikes = find_spikes(Timeline(transaction, collection, chosen)) or []
-            return as_alerts(spikes, chosen, Quotes(transaction, collection, mask=False))
+            return as_alerts(
+                transaction,
+                collection,
+                spikes,
+                chosen,
+                Quotes(self._context, transaction, collection, mask=False),
+            )
 
     def trending(self, days: int | None = None, **filters: Unpack[Filters]) -> Trending[Trend]:
         """The topics that are new, rising or falling in the last `days`, against as many days before.

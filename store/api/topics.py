@@ -94,11 +94,14 @@ class TopicMethods(Base):
 
         hide(self._context, topic_id, hidden=not undo)
 
-    def split_topic(self, topic_id: int, into: int = 2) -> list[Topic]:
-        """Divides a topic for good, and returns the parts. The largest keeps the id."""
+    def split_topic(self, topic_id: int, into: int = 2, *, name_parts: bool = True) -> list[Topic]:
+        """Divides a topic for good, and returns the parts. The largest keeps the id.
+
+        Without `name_parts` they get key phrases at once, and the next run asks the namer.
+        """
         from store.topics.corrections import split
 
-        parts = split(self._context, topic_id, into).topic_ids
+        parts = split(self._context, topic_id, into, name_parts=name_parts).topic_ids
         return [topic for topic in self.topics() if topic.topic_id in parts]
 
     def move(self, *ids: str, to: int) -> int:
@@ -110,7 +113,7 @@ class TopicMethods(Base):
     def undo(self, run_id: int | None = None) -> Correction:
         """Takes back the last correction, answer or mark that is still in force, and returns it.
 
-        With `run_id`, it refuses if the last one is another, as when someone else has changed something since.
+        `run_id` chooses another of `edits()`. That is refused while a later one builds on it.
         """
         from store.workflows.undo import undo
 

@@ -168,8 +168,8 @@ class Writer:
                 self.transaction.column(select(terms).where(*conditions).distinct())
             )
 
-    def put(self, rows: Iterable[DocumentRow], vector_ids: Iterable[int | None]) -> int:
-        """Adds the rows, or updates the documents that have their ids. Returns how many it added."""
+    def put(self, rows: Iterable[DocumentRow], vector_ids: Iterable[int | None]) -> Array:
+        """Adds the rows, or updates the documents that have their ids. Returns the `seq`s that it added."""
         transaction, collection = self.transaction, self.collection
         transaction.stage(
             _BATCH,
@@ -185,7 +185,8 @@ class Writer:
         statement = _WRITTEN.format(_INSERT + _OR_UPDATE if edits else _INSERT)
         (written,) = transaction.rows(statement, c=collection.id, version=collection.version + 1)
 
-        self._note(changes.ADDED, [seq for seq in written["seqs"] if seq not in edits])
+        added = [seq for seq in written["seqs"] if seq not in edits]
+        self._note(changes.ADDED, added)
         self._note(changes.LABEL, [seq for seq in written["labelled"] if seq not in edits])
         for aspect in (changes.TEXT, changes.DATE, changes.LABEL, changes.SOURCE):
             self._note(aspect, [seq for seq, edit in edits.items() if edit[aspect]])
@@ -202,7 +203,7 @@ class Writer:
                 by_key[key].append(seq)
         for key, seqs in by_key.items():
             self._note(changes.metadata_aspect(key), seqs)
-        return len(written["seqs"]) - len(edits)
+        return np.array(added, np.int64)
 
     def set_digests(self, by_id: Mapping[str, int]) -> None:
         """Stores the digests of a followed table's rows. It logs no change, as no result depends on them."""

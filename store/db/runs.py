@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import func
@@ -13,21 +14,26 @@ from store.db.transaction import Transaction
 from store.errors import StoreError
 
 
+@dataclass(frozen=True)
+class Editor:
+    """Who is making changes. Without an author, it is whoever runs the command or the program."""
+
+    author: str | None = None
+    # The last run that the author's page knew of.
+    seen: int | None = None
+
+
 def record(
     transaction: Transaction,
     collection: Collection,
     kind: str,
     parameters: dict[str, Any],
-    *,
-    is_done: bool = True,
+    **columns: Any,
 ) -> int:
     """Adds a run and returns its id. By default it is logged as done, for work within this transaction."""
+    values = {"status": "done", "finished_at": func.clock_timestamp()} | columns
     row = runs.insert().values(
-        collection_id=collection.id,
-        kind=kind,
-        parameters=parameters,
-        status="done" if is_done else "running",
-        finished_at=func.clock_timestamp() if is_done else None,
+        collection_id=collection.id, kind=kind, parameters=parameters, **values
     )
     return int(transaction.value(row.returning(runs.c.run_id)))
 
@@ -35,13 +41,16 @@ def record(
 def record_failure(
     transaction: Transaction, collection: Collection, kind: str, error: Exception
 ) -> None:
-    failed = runs.update().where(runs.c.run_id == record(transaction, collection, kind, {}))
-    transaction.execute(failed.values(status="failed", error=without_documents(error)))
+    record(transaction, collection, kind, {}, status="failed", error=without_documents(error))
 
 
 @contextmanager
 def logged(
-    database: Database, collection: Collection, kind: str, parameters: dict[str, Any]
+    database: Database,
+    collection: Collection,
+    kind: str,
+    parameters: dict[str, Any],
+    **columns: Any,
 ) -> Iterator[int]:
     """Logs a run that spans several transactions. It shows as running only while its process lives."""
 
@@ -52,7 +61,15 @@ def logged(
 
     with ExitStack() as stack:
         with database.write() as transaction:
-            run_id = record(transaction, collection, kind, parameters, is_done=False)
+            run_id = record(
+                transaction,
+                collection,
+                kind,
+                parameters,
+                status="running",
+                finished_at=None,
+                **columns,
+            )
             stack.enter_context(database.leases.hold(collection.id, f"run {run_id}"))
         try:
             yield run_id

@@ -181,7 +181,12 @@ runs = _table(
     None,
     Column("run_id", Integer, Identity(), primary_key=True),
     *required(kind=Text, started_at=Timestamp, status=Text, parameters=JSONB),
-    *optional(finished_at=Timestamp, error=Text),
+    *optional(
+        finished_at=Timestamp, error=Text, author=Text, writes=ARRAY(Text), needs=ARRAY(Text)
+    ),
+    *optional(outcome=JSONB(none_as_null=True)),
+    Index("run_rows_corrections", "collection_id", "run_id", postgresql_where="writes is not null"),
+    Index("run_rows_unfinished", "collection_id", postgresql_where="outcome ? 'left'"),
     CheckConstraint("status in ('running', 'done', 'failed', 'interrupted')", "known_status"),
 )
 # The settings and state of each analysis's last run.
@@ -307,6 +312,7 @@ corrections = _table(
     *required(run_id=Integer, earlier=JSONB),
     *optional(wording=JSONB(none_as_null=True)),
     *required(seqs=ARRAY(BigInteger), topic_ids=ARRAY(Integer), newest_seq=BigInteger),
+    *optional(scores=ARRAY(REAL)),
     _belongs_to(collections),
 )
 predictions = _table(

@@ -1,16 +1,19 @@
 """`mark`: a person's decision that two documents are the same, or different."""
 
 import numpy as np
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
 
 from store.analysis.results import Correction
 from store.context import Context
-from store.db import changes, collections, corrections, documents, retention, runs, tables
+from store.db import changes, collections, corrections, documents, retention, tables
 from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
 from store.duplicates import decisions, likely
 from store.duplicates.algorithms.regroup import Pair, components
 from store.duplicates.documents import column_of
+from store.duplicates.results import Decision
 from store.errors import NotFound, StoreError, UsageError
 
 KIND = "mark"
@@ -29,15 +32,47 @@ def mark(context: Context, first_id: str, second_id: str, same: bool | None) -> 
         if same and None in (first["vector_id"], second["vector_id"]):
             raise StoreError("One of these documents has no vector, so it cannot be in a group.")
         pair = min(first["seq"], second["seq"]), max(first["seq"], second["seq"])
+        run_id = corrections.begin(
+            transaction,
+            collection,
+            context.editor,
+            KIND,
+            {"same": same},
+            [f"pair {pair[0]} {pair[1]}"],
+        )
+        # Marking a pair as different takes it off the list of likely ones.
+        row = tables.likely.c
+        listed = transaction.rows(
+            select(*row["seq", "original_seq", "score"]).where(
+                collection.owns(tables.likely), row.seq.in_(pair), row.original_seq.in_(pair)
+            )
+        )
         earlier = _decide(transaction, collection, pair, same)
         if earlier is None and same is None:
             raise NotFound(f"'{first_id}' and '{second_id}' have not been marked.")
-        run_id = runs.record(transaction, collection, KIND, {"same": same})
-        corrections.record(transaction, collection, run_id, {"pair": pair, "same": earlier})
+        corrections.record(
+            transaction, collection, run_id, {"pair": pair, "same": earlier, "likely": listed}
+        )
+
+
+def read_decisions(
+    transaction: Transaction, collection: Collection, k: int, skip: int
+) -> list[Decision]:
+    rows = transaction.rows(
+        """select d.id as document_id, o.id as other_id, same,
+                  left(d.text, 300) as text, left(o.text, 300) as other_text
+           from decision_rows m join document_rows d using (collection_id, seq)
+           join document_rows o on (o.collection_id, o.seq) = (m.collection_id, m.other_seq)
+           where m.collection_id = %(c)s order by m.at desc limit %(k)s offset %(skip)s""",
+        c=collection.id,
+        k=k,
+        skip=skip,
+    )
+    return [Decision(**row) for row in rows]
 
 
 def undo(context: Context, correction: Row) -> Correction:
-    with corrections.undoing(context.database, context.collection, correction) as (
+    with corrections.undoing(context.database, context.collection, context.editor, correction) as (
         transaction,
         collection,
     ):
@@ -45,6 +80,12 @@ def undo(context: Context, correction: Row) -> Correction:
         _decide(transaction, collection, (first, second), correction["earlier"]["same"])
         retention.forget_mark(transaction, collection, first, second)
         ids = column_of(transaction, collection, "id", np.array([first, second]))
+        for row in correction["earlier"].get("likely", ()) if all(ids.values()) else ():
+            transaction.execute(
+                insert(tables.likely)
+                .values(collection_id=collection.id, **row)
+                .on_conflict_do_nothing()
+            )
     return Correction(
         KIND,
         [],

@@ -149,3 +149,14 @@ class LabelledCalibration:
     recommended: Score
     # The lowest threshold with a precision of 95%, for when duplicates are dropped unread.
     cautious: Score | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A row of `store.duplicate_decisions`, with the start of both texts."""
+
+    document_id: str
+    other_id: str
+    same: bool
+    text: str
+    other_text: str

@@ -12,7 +12,7 @@ from store.explore.results import Comparison, MetadataField
 from store.topics.breakdown import counts_by_value
 from store.topics.results import in_reading_order
 
-_MAX_COLUMNS = 10  # as many as fit in a table
+_MAX_COLUMNS = 30  # the table scrolls sideways
 
 
 def compare_topics(

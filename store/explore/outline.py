@@ -13,9 +13,12 @@ from store.db.fields import Field
 from store.db.transaction import Transaction
 from store.documents import registry
 from store.explore.results import MetadataField, Outline
+from store.ingest.history import read_loads
 from store.topics import storage
+from store.workflows.edits import read_edit
 
 _SAMPLE = 2000  # documents
+_STOPPED_LOADS = 3
 _MAX_FIELDS = 200
 _MAX_VALUES = 30
 _MAX_VALUE_LENGTH = 100  # characters; a longer one is free text
@@ -113,7 +116,8 @@ def outline(context: Context) -> Outline:
             for analysis in (*registry.STANDARD, *registry.ON_REQUEST)
             if analysis.kind in stored
         ]
-        last = corrections.last(transaction, collection)
+        last = corrections.last_id(transaction, collection, context.editor.author)
+        run = tables.runs.c
         return Outline(
             is_empty=not transaction.value(
                 select(exists().where(collection.owns(tables.documents)))
@@ -139,8 +143,13 @@ def outline(context: Context) -> Outline:
                 for analysis in analyses
                 if not analysis.is_current(transaction, collection, stored[analysis.kind])
             ],
-            last_correction=last["kind"] if last else None,
-            last_correction_id=last["run_id"] if last else None,
+            last_edit=read_edit(transaction, collection, last) if last else None,
+            last_run_id=transaction.value(
+                select(func.coalesce(func.max(run.run_id), 0)).where(
+                    collection.owns(tables.runs), run.writes.is_not(None)
+                )
+            ),
+            stopped_loads=read_loads(transaction, collection, _STOPPED_LOADS, only_stopped=True),
             follows=followed_tables(transaction, collection),
             # Roughly when the oldest change in the queue arrived. Reading a long queue whole would be slow.
             waiting_since=transaction.value(

@@ -72,7 +72,7 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
         ).reshape(-1, width)
         return {topic.topic_id: counts[topic.topic_id].tolist() for topic in shown}
 
-    unit, starts = _periods(days[is_chosen])
+    unit, starts = _periods(days)  # of all topics, so that a new one is seen to begin
     period = np.searchsorted(np.array(starts, days.dtype), days, "right") - 1  # NaT sorts last
     in_period = is_chosen & (period >= 0) & (period < len(starts) - 1)
     per_period = np.bincount(period[in_period], minlength=max(0, len(starts) - 1)).tolist()
@@ -84,6 +84,7 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
     return Overview(
         documents=int(is_chosen.sum()),
         blank=int((is_chosen & ~has_text).sum()),
+        across_topics=int(has_text.sum()),
         without_topic=int(sizes[WITHOUT_TOPIC]),
         hidden=int(sum(sizes[id_] for id_, record in records.items() if record.is_hidden)),
         duplicates=int(np.isin(members, seqs[is_chosen]).sum()),
@@ -100,14 +101,15 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
 def _periods(days: Array) -> tuple[str, list[date]]:
     """Returns the unit of time, and the start of each period followed by the end of the last.
 
-    The unit is chosen without the earliest 0.5% of dates, so a stray date does not stretch the
-    chart.
+    A few dates from long before all the others are left out, so that they do not stretch the chart.
     """
     is_plausible = (days > _EARLIEST) & (days <= np.datetime64(datetime.now(UTC).date()))
     dated = days[is_plausible].astype(np.int64) + date(1970, 1, 1).toordinal()
     if not len(dated) or dated.min() == dated.max():
         return "day", []
-    earliest_usual = int(np.quantile(dated, 0.005, method="lower"))
+    early = np.quantile(dated, 0.03, method="higher")
+    dated = dated[dated >= early - max(dated.max() - early, 7)]
+    earliest_usual = int(dated.min())
     last = date.fromordinal(int(dated.max()))
     unit = next(
         (

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from store.admin.results import FollowedTable
+from store.ingest.results import Load
 from store.topics.results import Topic
+from store.workflows.results import Edit
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,12 @@ class Outline:
     # The commands whose results are stored, and those whose results predate a change to documents.
     stored: list[str]
     out_of_date: list[str]
-    # The command that `undo` would take back, and its id in `store.runs`.
-    last_correction: str | None
-    last_correction_id: int | None
+    # What `undo` would take back.
+    last_edit: Edit | None
+    # The newest correction or undoing, for `Store.signed`.
+    last_run_id: int
+    # The loads that stopped halfway, and have not been finished since.
+    stopped_loads: list[Load]
     follows: list[FollowedTable]
     # When the oldest change that no worker has applied was made.
     waiting_since: datetime | None
@@ -100,6 +105,8 @@ class Overview:
     documents: int
     # Documents without a text. They have no topic and are left out of shares.
     blank: int
+    # Those with a text that pass the filters other than the topic and the theme.
+    across_topics: int
     without_topic: int
     hidden: int
     # Members of duplicate groups, other than their oldest.

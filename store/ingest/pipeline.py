@@ -11,7 +11,7 @@ import numpy as np
 from sqlalchemy import select
 
 from store.context import Context
-from store.db import collections, rejects, runs, statistics, tables
+from store.db import collections, loads, rejects, runs, statistics, tables
 from store.db import sources as stored_sources
 from store.db.collections import SUPPLIED, Collection
 from store.db.transaction import is_among
@@ -135,10 +135,20 @@ def _store(
         for origin in spool.inputs:
             stored_sources.save(transaction, target, origin.to_remember())
         rejects.replace(transaction, target, names, spool.rejects())
-    result.changed_anything = bool(len(plan.positions) or len(plan.to_prune))
-    if not result.changed_anything:
+        result.changed_anything = bool(len(plan.positions) or len(plan.to_prune))
+        if not len(plan.positions):
+            loads.settle(transaction, target, names, None)
+    # A schedule would fill the log with loads that changed nothing, but a person looks for theirs.
+    if not (result.changed_anything or context.editor.author):
         return
-    with runs.logged(context.database, target, "ingest", {"sources": names, "rows": result.read}):
+    with runs.logged(
+        context.database,
+        target,
+        loads.KIND,
+        {"sources": names, "rows": result.read},
+        author=context.editor.author,
+        outcome={"counts": result.counts, "left": len(plan.positions), "added": []},
+    ) as run_id:
         description = "Storing" if target.model == SUPPLIED else "Embedding"
         with context.progress.task(description, len(plan.positions)) as advance:
             remaining = len(plan.positions)
@@ -147,7 +157,7 @@ def _store(
             batches = (writer.Batch(target, rows) for rows in writer.in_batches(plan.rows(spool)))
             with closing(one_ahead(batches)) as prepared:
                 for number, batch in enumerate(prepared, 1):
-                    target = writer.write_batch(context, target, batch, result)
+                    target = writer.write_batch(context, target, batch, result, run_id)
                     advance(len(batch.rows))
                     remaining -= len(batch.rows)
                     if number.bit_count() == 1 or not remaining:  # at each doubling, and at the end
@@ -157,6 +167,8 @@ def _store(
                             )
         if len(plan.to_prune):
             result.pruned = _prune(context, target, plan, names)
+        with context.database.write() as transaction:
+            loads.settle(transaction, target, names, run_id)
 
 
 def _prune(context: Context, target: Collection, plan: Plan, sources: list[str]) -> int:

@@ -176,7 +176,7 @@ def _to_prune(
     result: IngestResult,
 ) -> Array:
     """The `seq`s of the sources' documents that no row matched. A risky prune needs confirmation."""
-    if not options.prune or options.sample or result.is_incomplete:
+    if not (options.prune or options.dry_run) or options.sample or result.is_incomplete:
         return np.empty(0, np.int64)
     row = tables.documents.c
     (seqs,) = transaction.integers(
@@ -186,7 +186,10 @@ def _to_prune(
         text("select seq from compared where seq is not null").columns(column("seq"))
     )
     unmatched = np.setdiff1d(seqs, matched)
-    if options.yes or options.dry_run:
+    if options.dry_run:
+        result.missing = len(unmatched)
+        return unmatched if options.prune else unmatched[:0]
+    if options.yes:
         return unmatched
     for origin in spool.inputs:
         if len(unmatched) and origin.earlier_copy:

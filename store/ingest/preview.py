@@ -1,12 +1,15 @@
 """The first rows of a file, with the columns that an ingest would choose."""
 
 from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 
 from store.context import Context
 from store.db import collections
 from store.db import sources as stored_sources
-from store.errors import StoreError
+from store.db.sources import StoredSource
+from store.errors import SheetNeeded, StoreError
 from store.ingest.origin import describe_origin
 from store.ingest.reading import require_rows
 from store.ingest.results import Preview
@@ -26,6 +29,20 @@ def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -
     with context.database.read() as transaction:
         collection = collections.find(transaction, context.collection)
         known = stored_sources.by_name(transaction, collection) if collection else {}
+    stored = known.get(given.source or Path(path).name)
+    remembered = ((stored and stored.options) or {}).get("sheet")
+    if remembered and not given.sheet:
+        with suppress(SheetNeeded):  # this month's workbook may have another sheet
+            return _preview(context, path, replace(given, sheet=remembered), known)
+    return _preview(context, path, given, known)
+
+
+def _preview(
+    context: Context,
+    path: str | PathLike[str],
+    given: IngestOptions,
+    known: dict[str, StoredSource],
+) -> Preview:
     with (
         inputs_of([path], given, context.progress) as inputs,
         open_input(inputs[0], given, context.progress) as table,
@@ -34,8 +51,10 @@ def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -
         require_rows(first.name, table, given)
         records = [record for record in table.peek(_ROWS_SHOWN) if isinstance(record, Record)]
         origin = None
-        # Try the source's remembered options, then a guess. If neither fits, the user chooses.
-        for stored in (known.get(first.name), None):
+        similar = [name for name, source in known.items() if source.header == table.columns]
+        # Try the remembered options of the source, or of one with these columns, and then a guess. If none fits,
+        # the user chooses.
+        for stored in (*filter(None, map(known.get, (first.name, *similar[-1:]))), None):
             with suppress(StoreError):
                 origin = origin or describe_origin(
                     first.name, first.location, table, given, stored, frozenset()
@@ -57,4 +76,7 @@ def preview(context: Context, path: str | PathLike[str], given: IngestOptions) -
             [*(chosen.excluded if chosen else ()), *secrets],
             has_choice=len(inputs) == 1 and first.files is None,
             note=table.note,
+            sheet=table.sheet,
+            sheets=table.sheets,
+            similar_sources=similar,
         )

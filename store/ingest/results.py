@@ -1,6 +1,8 @@
 """What an ingest and its preview return."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 
 @dataclass
@@ -18,6 +20,8 @@ class IngestResult:
     blocked: int = 0
     not_sampled: int = 0
     pruned: int = 0
+    # For a dry run: the sources' stored documents that no row of the input stands for.
+    missing: int = 0
     # Of those updated, how many had a text and now have none.
     emptied: int = 0
     embedded: int = 0
@@ -35,6 +39,10 @@ class IngestResult:
     repaired_values: int = 0
     preview: list[str] = field(default_factory=list)
     estimated_seconds: float | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: value for name, value in vars(self).items() if type(value) is int and value}
 
     @property
     def is_incomplete(self) -> bool:
@@ -55,3 +63,41 @@ class Preview:
     # False for documents such as PDFs, and for several tables at once.
     has_choice: bool
     note: str | None
+    # For a workbook: the sheet that was read, and all that have rows.
+    sheet: str | None = None
+    sheets: Sequence[str] = ()
+    # The stored sources that have the same columns.
+    similar_sources: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Load:
+    """One ingest."""
+
+    run_id: int
+    at: datetime
+    author: str | None
+    name: str
+    # As in `store.runs`, or "refused" or "removed".
+    status: str
+    error: str | None
+    # The counts of its `IngestResult` that are not 0.
+    counts: dict[str, int]
+    # The rows that it has not stored. None once it, or a later load of its source, has finished.
+    left: int | None
+    # Whether `remove_load` has something to delete.
+    has_added: bool
+
+
+@dataclass(frozen=True)
+class SourceSummary:
+    name: str
+    documents: int
+    rejects: int
+
+
+@dataclass(frozen=True)
+class RejectedRow:
+    line: int
+    reason: str
+    raw: str

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from store.context import Context
-from store.db import vectors
+from store.db import loads, vectors
 from store.db.collections import Collection
 from store.db.documents import DocumentRow
 from store.documents.registry import writing
@@ -42,7 +42,7 @@ class Batch:
 
 
 def write_batch(
-    context: Context, collection: Collection, batch: Batch, result: IngestResult
+    context: Context, collection: Collection, batch: Batch, result: IngestResult, run_id: int
 ) -> Collection:
     """Embeds and writes the batch, and returns the collection as it is now.
 
@@ -60,7 +60,8 @@ def write_batch(
             if collection.preparation == batch.rules:
                 vector_ids = batch.vectors.save(writer.transaction)
             if vector_ids is not None:
-                writer.put(batch.documents, vector_ids)
+                added = writer.put(batch.documents, vector_ids)
+                loads.note_batch(writer.transaction, run_id, len(batch.rows), added)
     result.without_vector += sum(
         not vector_id and not is_blank(row.text)
         for row, vector_id in zip(batch.rows, vector_ids, strict=True)

@@ -96,6 +96,9 @@ class Quoter:
         quotes = self._cleanest(numbers)
         return self._keep([number for number in quotes if quotes[number].is_clean][:limit], quotes)
 
+    def quote(self, number: int) -> str:
+        return self._quote(self._documents[number]).text
+
     def _keep(self, numbers: list[int], quotes: dict[int, _Quote]) -> list[int]:
         self.quoted |= {number: quotes[number].text for number in numbers}
         return numbers

@@ -1,5 +1,6 @@
 """Reads the best quotes among the documents that pass a filter."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, func, select
 
+from store.context import Context
 from store.db import tables
 from store.db.collections import Collection
 from store.db.filters import Filter, require_tag
@@ -23,12 +25,16 @@ _DOCUMENT = tables.documents.c
 
 class _Candidate(NamedTuple):
     seq: int
+    id: str
     text: str
     is_cut: bool
 
 
 class Quotes:
-    def __init__(self, transaction: Transaction, collection: Collection, *, mask: bool) -> None:
+    def __init__(
+        self, context: Context, transaction: Transaction, collection: Collection, *, mask: bool
+    ) -> None:
+        self._context = context
         self._transaction, self._collection, self._mask = transaction, collection, mask
 
     def best(self, chosen: Filter, limit: int) -> list[str]:
@@ -38,6 +44,12 @@ class Quotes:
         numbers = range(len(candidates))
         best = [*quoter.typical(numbers, limit), *quoter.examples(numbers, len(numbers))]
         return list(dict.fromkeys(quoter.quoted[number] for number in best))[:limit]
+
+    def of(self, ids: Sequence[str]) -> dict[str, str]:
+        """A quote of each of these documents, by id."""
+        candidates = self._read(_DOCUMENT.id.in_(ids), len(ids))
+        quoter = Quoter(self._people(candidates) if self._mask else None, candidates)
+        return {candidate.id: quoter.quote(number) for number, candidate in enumerate(candidates)}
 
     def masked(self, text: str) -> str:
         if not self._mask:
@@ -76,19 +88,25 @@ class Quotes:
     def _read(self, condition: ColumnElement[bool], limit: int) -> list[_Candidate]:
         length = _CHARACTERS_READ + MARGIN
         rows = self._transaction.rows(
-            select(_DOCUMENT.seq, func.left(_DOCUMENT.text, length).label("text"))
+            select(_DOCUMENT.seq, _DOCUMENT.id, func.left(_DOCUMENT.text, length).label("text"))
             .where(self._collection.owns(tables.documents), condition)
             .order_by(_DOCUMENT.seq.desc())
             .limit(limit)
         )
-        return [_Candidate(row["seq"], row["text"], len(row["text"]) == length) for row in rows]
+        return [
+            _Candidate(row["seq"], row["id"], row["text"], len(row["text"]) == length)
+            for row in rows
+        ]
 
     @cached_property
     def _usual_people(self) -> People:
-        newest = self._read(_DOCUMENT.vector_id.is_not(None), _FAMILIAR_SAMPLE)
-        return People(
-            self._names(newest, everywhere=True), [candidate.text for candidate in newest], ()
-        )
+        def read() -> People:
+            newest = self._read(_DOCUMENT.vector_id.is_not(None), _FAMILIAR_SAMPLE)
+            return People(
+                self._names(newest, everywhere=True), [candidate.text for candidate in newest], ()
+            )
+
+        return self._context.keep(self._collection, "people", self._collection.version, read)
 
     def _people(self, candidates: list[_Candidate]) -> People:
         return self._usual_people.with_names(self._names(candidates, everywhere=False))

@@ -226,7 +226,7 @@ def _put(
     assert vector_ids is not None  # the lock has been held since `lacking`
     if may_be_back:
         ready = retention.as_they_were(transaction, collection, ready)
-    added = writer.put(ready, vector_ids)
+    added = len(writer.put(ready, vector_ids))
     if may_be_back:
         retention.restore(transaction, collection, ready, vector_ids)
     if len(ready) > BATCH / 10:

@@ -41,6 +41,9 @@ class Table:
     is_from_program: bool = False
     # True for a file, whose writer may have encoded its UTF-8 twice.
     may_be_garbled: bool = False
+    # For a workbook: the sheet that this is, and all that are visible.
+    sheet: str | None = None
+    sheets: list[str] = field(default_factory=list)
     # A choice that the reader made, for the user to check.
     note: str | None = None
     # By column: the zone of its dates, where the file states one.

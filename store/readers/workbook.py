@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from store.errors import StoreError
+from store.errors import SheetNeeded
 from store.progress import Progress
 from store.readers import grid
 from store.readers.column_names import role_of
@@ -25,20 +25,20 @@ Sheets = Mapping[str, tuple[bool, Iterable[list[str]]]]
 
 
 def read_workbook(sheets: Sheets, name: str, options: IngestOptions, progress: Progress) -> Table:
+    visible = [title for title, (is_visible, _) in sheets.items() if is_visible]
     tables = {
         title: table
-        for title, (is_visible, rows) in sheets.items()
-        if (title == options.sheet if options.sheet else is_visible)
+        for title, (_, rows) in sheets.items()
+        if title in ([options.sheet] if options.sheet else visible)
         and (table := _table(rows, options))
     }
     candidates = _with_documents(tables, options)
     if len(candidates) != 1 and (candidates or options.sheet):
-        raise StoreError(
-            f"Choose a sheet of {name} that has rows with --sheet: {', '.join(candidates or sheets)}."
-        )
+        raise SheetNeeded(name, list(candidates or sheets), visible)
     for title, table in candidates.items():
         if len(tables) > 1:
             progress.message(f"{name}: reading only the sheet '{title}' (choose with --sheet).")
+        table.sheet, table.sheets = title, visible
         return table
     return Table([], iter(()))
 

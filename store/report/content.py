@@ -99,7 +99,7 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
     with context.snapshot() as (transaction, collection):
         comparisons = compare_topics(context, transaction, collection, by, chosen)
         counts = replace(overview(transaction, collection, chosen), comparisons=comparisons)
-        best = Quotes(transaction, collection, mask=mask)
+        best = Quotes(context, transaction, collection, mask=mask)
         lead = with_masked_names(
             digest(transaction, collection, chosen, None if extent == "none" else best), best
         )

@@ -15,7 +15,6 @@ from store.db import (
     corrections,
     documents,
     retention,
-    runs,
     stored_results,
     tables,
 )
@@ -73,15 +72,26 @@ def teach(
             if from_topic is not None:
                 require_topic(transaction, collection, from_topic)
             described = {"descriptions": like, "topic_id": from_topic} if like else {}
-            before = _store(transaction, collection, name, described, answers)
+            is_new = _definition(transaction, collection, name)["descriptions"] is None
+            seqs = [documents.require(transaction, collection, id_)["seq"] for id_ in answers]
+            writes = [f"answer {seq} {name}" for seq in seqs]
+            writes += [f"tag {name}"] if is_new else [f"description {name}"] if like else []
+            parameters = {"tag": name, "answers": len(answers)}
+            run_id = corrections.begin(
+                transaction, collection, context.editor, KIND, parameters, writes, [f"tag {name}"]
+            )
+            before = _store(
+                transaction,
+                collection,
+                name,
+                described,
+                dict(zip(seqs, answers.values(), strict=True)),
+            )
             _mark_changed(
                 transaction,
                 collection,
                 [before["tag_id"]],
                 are_redefined=bool(like) and before.get("is_listed", False),
-            )
-            run_id = runs.record(
-                transaction, collection, KIND, {"tag": name, "answers": len(answers)}
             )
             corrections.record(transaction, collection, run_id, before)
     else:
@@ -122,7 +132,14 @@ def teach_list(context: Context, listed: Mapping[str, Sequence[str]]) -> list[Ta
             for name, like in checked.items()
         ]
         _mark_changed(transaction, collection, [], are_redefined=True)
-        run_id = runs.record(transaction, collection, LIST, {"tags": len(checked)})
+        run_id = corrections.begin(
+            transaction,
+            collection,
+            context.editor,
+            LIST,
+            {"tags": len(checked)},
+            [f"tag {name}" for name in checked],
+        )
         corrections.record(transaction, collection, run_id, {"tags": before})
     return current_tags(context, refit=True)
 
@@ -162,18 +179,18 @@ def _store(
     collection: Collection,
     name: str,
     described: dict[str, Any],
-    answers: Mapping[str, bool],
+    answers: Mapping[int, bool],
 ) -> dict[str, Any]:
     """Creates or updates the tag and stores its answers. Returns the earlier state."""
-    by_seq = {
-        documents.require(transaction, collection, id_)["seq"]: answer
-        for id_, answer in answers.items()
-    }
     before = _definition(transaction, collection, name)
     if described or (any(answers.values()) and before["descriptions"] is None):
         _define(transaction, collection, name, {"descriptions": []} | described)
     tag_id = require_tag(transaction, collection, name)
-    return before | {"tag_id": tag_id, "answers": _answer(transaction, collection, tag_id, by_seq)}
+    return before | {
+        "tag_id": tag_id,
+        "answers": _answer(transaction, collection, tag_id, answers),
+        "is_redefined": bool(described),
+    }
 
 
 def _define(
@@ -240,7 +257,7 @@ def undo(context: Context, correction: Row) -> Correction:
         correction["earlier"],
         correction["parameters"].get("tag"),
     )
-    with corrections.undoing(context.database, context.collection, correction) as (
+    with corrections.undoing(context.database, context.collection, context.editor, correction) as (
         transaction,
         collection,
     ):
@@ -255,7 +272,8 @@ def undo(context: Context, correction: Row) -> Correction:
                 for key in ("tag_id", "descriptions", "topic_id", "is_listed")
                 if key in tag
             }
-            _define(transaction, collection, tag["name"], values)
+            if tag.get("is_redefined", True):
+                _define(transaction, collection, tag["name"], values)
             _answer(transaction, collection, tag["tag_id"], dict(tag["answers"]))
             retention.forget_answers(transaction, collection, tag["tag_id"], dict(tag["answers"]))
     current_tags(context, refit=True)
@@ -328,7 +346,9 @@ def drop(context: Context, name: str) -> None:
             list(row.values())
             for row in transaction.rows(select(_MEMBER.seq, _MEMBER.answer).where(is_answered))
         ]
-        run_id = runs.record(transaction, collection, DROP, {"tag": tag.tag})
+        run_id = corrections.begin(
+            transaction, collection, context.editor, DROP, {"tag": tag.tag}, [f"tag {tag.tag}"]
+        )
         corrections.record(
             transaction,
             collection,

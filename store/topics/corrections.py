@@ -8,7 +8,7 @@ import numpy as np
 
 from store.analysis.results import Correction
 from store.context import Context
-from store.db import changes, collections, corrections, documents, runs, vectors
+from store.db import changes, collections, corrections, documents, vectors
 from store.db.changes import Changes
 from store.db.filters import require_topic
 from store.db.transaction import Row
@@ -60,12 +60,25 @@ def _revise(
                 transaction, now, seen.version, {changes.DELETED, changes.TEXT, changes.REEMBEDDED}
             ):
                 continue
-            run_id = runs.record(transaction, now, kind, parameters)
-            moved = history.record(transaction, stored, revision, run_id)
             if undone:
-                for id_ in (run_id, undone["run_id"]):
-                    corrections.forget(transaction, now, id_)
+                run_id = corrections.take_back(transaction, now, context.editor, undone)
+            else:
+                run_id = corrections.begin(
+                    transaction,
+                    now,
+                    context.editor,
+                    kind,
+                    parameters,
+                    *_claims(kind, stored, revision),
+                )
+            moved = history.record(transaction, stored, revision, run_id)
+            themes = storage.read_themes(transaction, now)
             apply(transaction, now, revision, run_id)
+            if undone:
+                corrections.forget(transaction, now, run_id)
+                history.restore_themes(transaction, now, undone, themes)
+            else:
+                history.record_themes(transaction, now, run_id, themes)
             # A name changes nothing that another result depends on.
             if (undone["kind"] if undone else kind) != "rename-topic":
                 aspects = (
@@ -78,6 +91,21 @@ def _revise(
                 reason = f"{undone['kind']}, which changed nothing because its topics have ended"
                 return Correction(undone["kind"], [], 0, reason)
             return Correction(undone["kind"] if undone else kind, list(revision.records), moved)
+
+
+def _claims(kind: str, stored: Stored, revision: Revision) -> tuple[list[str], list[str]]:
+    """What a correction writes, and what it needs."""
+    topics = [f"topic {topic}" for topic in revision.records]
+    if kind in ("rename-topic", "hide-topic"):
+        return [f"{kind} {topic}" for topic in revision.records], topics
+    if kind != "move":
+        return topics, []
+    sources = set(stored.texts.topics[np.isin(stored.texts.ids, revision.ids)].tolist())
+    ended = [f"topic {topic}" for topic, record in revision.records.items() if not record.is_live]
+    return [*ended, *(f"text {id_}" for id_ in revision.ids)], [
+        *topics,
+        *(f"topic {topic}" for topic in sources),
+    ]
 
 
 def rename(context: Context, topic_id: int, name: str) -> Correction:
@@ -178,7 +206,7 @@ def _moving(stored: Stored, is_moved: Array, target: int, ended: list[int]) -> R
     )
 
 
-def split(context: Context, topic_id: int, count: int) -> Correction:
+def split(context: Context, topic_id: int, count: int, *, name_parts: bool) -> Correction:
     """The largest part keeps the id, and a name that a person gave."""
     if count < 2:
         raise UsageError("--into takes 2 or more.")
@@ -213,7 +241,7 @@ def split(context: Context, topic_id: int, count: int) -> Correction:
         born = [max(stored.records) + number for number in range(1, len(largest_first))]
         ids = np.zeros(len(sizes), np.int64)
         ids[largest_first] = [topic_id, *born]
-        records = {topic_id: replace(record, is_shaped=True, named_size=None, is_general=False)}
+        records = {topic_id: replace(record, is_shaped=True, named_size=None)}
         records |= {
             topic: TopicRecord(topic, record.theme_id, is_shaped=True, tone=record.tone)
             for topic in born
@@ -224,7 +252,8 @@ def split(context: Context, topic_id: int, count: int) -> Correction:
     correction = _correct(
         context, "split-topic", {"topic_id": topic_id, "into": count}, [topic_id], plan
     )
-    name_topics(context, correction.topic_ids, only=correction.topic_ids)
+    if name_parts:
+        name_topics(context, correction.topic_ids, only=correction.topic_ids)
     return correction
 
 

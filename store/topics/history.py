@@ -7,10 +7,12 @@ import numpy as np
 from psycopg.types.json import Jsonb
 from sqlalchemy import select
 
-from store.db import changes, stored_results, tables
+from store.db import changes, corrections, stored_results, tables
+from store.db.collections import Collection
 from store.db.transaction import Row, Transaction, array
 from store.support.arrays import Array
-from store.topics.algorithms.record import TopicRecord
+from store.topics import storage
+from store.topics.algorithms.record import ThemeRecord, TopicRecord
 from store.topics.algorithms.space import NO_TOPIC, Centres
 from store.topics.placement import KIND
 from store.topics.results import Event
@@ -26,7 +28,7 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
     Call it before the revision is applied.
     """
     facts: dict[int, dict[str, Any]] = {}
-    wording: dict[int, dict[str, Any]] = {}
+    wording: dict[str, dict[str, Any]] = {}
     for topic, after in revision.records.items():
         before = stored.records.get(topic, TopicRecord(topic, is_live=False))
         changed = {
@@ -41,7 +43,15 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
             if key in changed and not (key == "label" and before.is_named)
         }
         facts[topic] = changed | {"had_wording": bool(old_wording)}
-        wording[topic] = old_wording
+        wording[str(topic)] = old_wording
+    examples = transaction.rows(
+        """select topic_id, array_agg(vector_id order by rank) as ids
+           from example_rows join document_rows using (collection_id, seq)
+           where collection_id = %(c)s and topic_id = any(%(topics)s) group by 1""",
+        c=stored.collection.id,
+        topics=list(revision.records),
+    )
+    shown = {"examples": {row["topic_id"]: row["ids"] for row in examples}}
     # Until the next run, a name may still have the words of a deleted or edited document.
     last_run = stored_results.find(transaction, stored.collection, KIND)
     is_stale = last_run and changes.any_since(
@@ -52,17 +62,48 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
             """insert into corrections
                select %(c)s, %(run)s, %(facts)s, %(wording)s, coalesce(array_agg(d.seq), '{}'),
                       coalesce(array_agg(coalesce(a.topic_id, 0)), '{}'),
-                      (select coalesce(max(seq), 0) from document_rows where collection_id = %(c)s)
+                      (select coalesce(max(seq), 0) from document_rows where collection_id = %(c)s),
+                      coalesce(array_agg(coalesce(a.score, 0)), '{}')
                from document_rows d left join assignment_rows a using (collection_id, vector_id)
                where d.collection_id = %(c)s and d.vector_id = any(%(ids)s::bigint[])
                returning cardinality(seqs)""",
             c=stored.collection.id,
             run=run_id,
             facts=Jsonb(facts),
-            wording=None if is_stale else Jsonb(wording),
+            wording=None if is_stale else Jsonb({**wording, **shown}),
             ids=array(revision.ids),
         )
     )
+
+
+def record_themes(
+    transaction: Transaction, collection: Collection, run_id: int, before: dict[int, ThemeRecord]
+) -> None:
+    """Saves the themes whose names the revision has changed. Call it after the revision is applied."""
+    renamed = [
+        {"before": asdict(before[id_]), "after": theme.label}
+        for id_, theme in storage.read_themes(transaction, collection).items()
+        if theme != before.get(id_, theme)
+    ]
+    transaction.execute(
+        "update corrections set wording = wording || %(themes)s where (collection_id, run_id) = (%(c)s, %(run)s)",
+        c=collection.id,
+        run=run_id,
+        themes=Jsonb({"themes": renamed}),
+    )
+
+
+def restore_themes(
+    transaction: Transaction, collection: Collection, correction: Row, now: dict[int, ThemeRecord]
+) -> None:
+    """Gives back the names of those themes that were still as the correction had left them."""
+    for saved in (correction["wording"] or {}).get("themes", ()):
+        before = ThemeRecord(**saved["before"])
+        if (now[before.theme_id].label, now[before.theme_id].is_named) == (
+            saved["after"],
+            before.is_named,
+        ):
+            storage.save_themes(transaction, collection, [before])
 
 
 def reversal(stored: Stored, correction: Row) -> Revision:
@@ -72,6 +113,11 @@ def reversal(stored: Stored, correction: Row) -> Revision:
     """
     facts = {int(topic): values for topic, values in correction["earlier"].items()}
     target = correction["parameters"]["topic_id"]
+    if correction["kind"] == "move" and any(
+        later["topic_id"] == target
+        for later in corrections.later_of_kind(stored.snapshot, stored.collection, correction)
+    ):
+        facts[target].pop("is_shaped", None)  # it still has members that a person chose
     ended = [
         topic
         for topic, values in facts.items()
@@ -84,9 +130,9 @@ def reversal(stored: Stored, correction: Row) -> Revision:
     ]
     if ended and not stored.records[target].is_live:
         revived.append(target)
-    topics = (
-        _earlier_topics(stored, correction, target, ended, revived) if correction["seqs"] else None
-    )
+    topics, scores = None, np.empty(0)
+    if correction["seqs"]:
+        topics, scores = _earlier_topics(stored, correction, target, ended, revived)
     present = set(topics.tolist()) if topics is not None else set()
     # A topic that has ended has no theme, so on revival it joins the other topics' theme.
     theme_id = next(
@@ -116,8 +162,23 @@ def reversal(stored: Stored, correction: Row) -> Revision:
     }
     if topics is None:
         return Revision(records, events, reshaped=reshaped)
-    moved = np.flatnonzero(topics != stored.texts.topics)
-    return Revision(records, events, stored.texts.ids[moved], topics[moved], reshaped)
+    is_back = ~np.isnan(scores)
+    moved = np.flatnonzero(is_back | (topics != stored.texts.topics))
+    members = {topic: set(stored.texts.ids[topics == topic].tolist()) for topic in reshaped}
+    examples = {
+        int(topic): ids
+        for topic, ids in (correction["wording"] or {}).get("examples", {}).items()
+        if set(ids) <= members.get(int(topic), set())
+    }
+    return Revision(
+        records,
+        events,
+        stored.texts.ids[moved],
+        topics[moved],
+        reshaped,
+        examples=examples,
+        scores=scores[moved],
+    )
 
 
 def _restored(
@@ -138,8 +199,8 @@ def _restored(
 
 def _earlier_topics(
     stored: Stored, correction: Row, target: int, ended: list[int], revived: list[int]
-) -> Array:
-    """Each text's topic once the correction is undone."""
+) -> tuple[Array, Array]:
+    """Each text's topic once the correction is undone, and the score that it had there, or else NaN."""
     texts, collection = stored.texts, stored.collection
     topics = np.where(np.isin(texts.topics, ended), target, texts.topics)
     seqs, ids = stored.snapshot.integers(
@@ -156,6 +217,9 @@ def _earlier_topics(
     topics[moved[is_there]] = np.where(np.isin(earlier, [*live, *revived]), earlier, NO_TOPIC)[
         is_there
     ]
+    scores, is_back = np.full(len(topics), np.nan), is_there & (topics[moved] == earlier)
+    if correction["scores"]:
+        scores[moved[is_back]] = np.array(correction["scores"])[saved][is_back]
 
     # Documents that joined a merged topic later go to the part of it that they are nearest to.
     is_later = (topics == target) & ~np.isin(
@@ -168,4 +232,4 @@ def _earlier_topics(
             stored.centres.space, stored.points(texts.ids[sample]), topics[sample]
         )
         topics[is_later] = stored.nearest(centres, texts.ids[is_later])
-    return topics
+    return topics, scores

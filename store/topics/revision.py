@@ -37,7 +37,7 @@ class Revision:
     topics: Array = field(default_factory=_nothing)
     # The topics that need a new centre and examples, and a name unless they have a `named_size`.
     reshaped: Set[int] = frozenset()
-    # `completed` fills these in. Examples are vector ids.
+    # `completed` fills these in, but keeps the examples and scores that are given. Examples are vector ids.
     centres: Centres | None = None
     examples: Mapping[int, list[int]] = field(default_factory=dict)
     scores: Array = field(default_factory=_nothing)
@@ -116,6 +116,8 @@ def completed(stored: Stored, revision: Revision) -> Revision:
     scores = np.empty(len(revision.ids))
     for rows, chunk in vectors.read_chunks(stored.snapshot, stored.collection, revision.ids):
         scores[rows] = centres.scores_in(centres.space.project(chunk), revision.topics[rows])
+    if len(revision.scores):
+        scores = np.where(np.isnan(revision.scores), scores, revision.scores)
     return replace(revision, centres=centres, scores=scores)
 
 
@@ -133,7 +135,11 @@ def _described(stored: Stored, revision: Revision, centres: Centres) -> tuple[Re
     }
     in_reshaped = np.where(np.isin(sample.topics, list(reshaped)), sample.topics, NO_TOPIC)
     return (
-        replace(revision, records={**revision.records, **described}, examples=examples),
+        replace(
+            revision,
+            records={**revision.records, **described},
+            examples={**examples, **revision.examples},
+        ),
         centres.updated(Centres.fit(centres.space, sample.points, in_reshaped)),
     )
 

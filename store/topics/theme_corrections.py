@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from store.analysis.results import Correction
 from store.context import Context
-from store.db import collections, corrections, runs
+from store.db import collections, corrections
 from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
 from store.errors import NotFound, StoreError
@@ -43,7 +43,14 @@ def rename(context: Context, theme_id: int, name: str) -> None:
         before = themes.pop(theme_id)
         if name.casefold() in {theme.label.casefold() for theme in themes.values()}:
             raise StoreError("Another theme is already called that.", "Choose another name.")
-        run_id = runs.record(transaction, collection, KIND, {"theme_id": theme_id, "name": name})
+        run_id = corrections.begin(
+            transaction,
+            collection,
+            context.editor,
+            KIND,
+            {"theme_id": theme_id, "name": name},
+            [f"theme {theme_id}"],
+        )
         # A built-in name may have a document's words, so it is logged where a deletion erases it.
         wording = {"label": before.label, "namer": before.namer}
         earlier = {"is_named": True, **wording} if before.is_named else {}
@@ -56,7 +63,7 @@ def rename(context: Context, theme_id: int, name: str) -> None:
 
 
 def undo(context: Context, correction: Row) -> Correction:
-    with corrections.undoing(context.database, context.collection, correction) as (
+    with corrections.undoing(context.database, context.collection, context.editor, correction) as (
         transaction,
         collection,
     ):

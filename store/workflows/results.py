@@ -58,3 +58,31 @@ class RunResult:
     outliers: list[Outlier]
     # Alerts that the webhook did not take. The next run posts them.
     unposted_alerts: int = 0
+
+
+# The end of an assistant's name as an author.
+ASSISTANT = " (assistant)"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A correction, an undoing or a deletion."""
+
+    run_id: int
+    at: datetime
+    # None for the command line, Python and the API.
+    author: str | None
+    # The command.
+    kind: str
+    # What the author did, such as "hid “Spam”".
+    action: str
+    # Whether it is a correction that has not been undone.
+    is_in_force: bool
+
+    def __str__(self) -> str:
+        return f"{self.author or 'A command'} {self.action}"
+
+    def may_be_undone_by(self, author: str | None) -> bool:
+        """A person's change is their own. Anybody may undo that of a command or an assistant."""
+        is_open = author is None or self.author is None or self.author.endswith(ASSISTANT)
+        return self.is_in_force and (is_open or author == self.author)

@@ -1,12 +1,13 @@
-"""`undo`: hands the last correction, answer or mark to the feature that made it."""
+"""`undo`: hands a correction, answer or mark to the feature that made it."""
 
 from store.analysis.results import Correction
 from store.context import Context
-from store.db.corrections import last
+from store.db import corrections as log
 from store.duplicates import marks
 from store.errors import EmptyError, StoreError
 from store.tags import teaching as tags
 from store.topics import corrections, placement, theme_corrections
+from store.workflows.edits import read_edit
 
 _UNDO_BY_KIND = {
     tags.KIND: tags.undo,
@@ -18,13 +19,22 @@ _UNDO_BY_KIND = {
 
 
 def undo(context: Context, run_id: int | None) -> Correction:
+    author = context.editor.author
     with context.exclusive(context.current(), placement.KIND):
         with context.reading() as (transaction, collection):
-            correction = last(transaction, collection)
-        if correction is None:
-            raise EmptyError(f"'{collection.name}' has no correction to undo.")
-        if run_id not in (None, correction["run_id"]):
-            raise StoreError(
-                "That is no longer the last change, and only the last one can be undone."
-            )
+            run_id = run_id or log.last_id(transaction, collection, author)
+            if run_id is None:
+                raise EmptyError(f"'{collection.name}' has no correction to undo.")
+            correction = log.find(transaction, collection, run_id)
+            if correction is None:
+                raise StoreError("That has been undone already.")
+            if not read_edit(transaction, collection, run_id).may_be_undone_by(author):
+                raise StoreError(
+                    f"That is {correction['author']}'s change, and only they can undo it."
+                )
+            if later := log.first_in_the_way(transaction, collection, correction):
+                edit = read_edit(transaction, collection, later)
+                raise StoreError(
+                    f"A later change builds on it, and has to be undone first: {edit}."
+                )
         return _UNDO_BY_KIND.get(correction["kind"], corrections.undo)(context, correction)
