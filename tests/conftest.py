@@ -176,8 +176,17 @@ def new_page():
             executable_path=program, chromium_sandbox=False, args=["--disable-quic"]
         )
 
-        def open_page(address, width=1280):
-            page = browser.new_page(viewport={"width": width, "height": 900}, has_touch=width < 500)
+        def open_page(address, width=1280, name="Ann"):
+            """Each page is another person's browser, which has given this name."""
+            page = browser.new_page(
+                viewport={"width": width, "height": 900},
+                has_touch=width < 500,
+                ignore_https_errors=True,
+            )
+            if name:
+                page.context.add_cookies(
+                    [{"name": "store_name", "value": name, "domain": "127.0.0.1", "path": "/"}]
+                )
             own = address if address.startswith("file:") else address.partition("/?")[0]
             page.on(
                 "console",

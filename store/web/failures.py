@@ -35,12 +35,18 @@ def failure(request: Request, status: int, kind: str, cause: str, advice: str = 
         return Response(to_json(body), status, media_type="application/json")
     view: View | None = getattr(request.state, "view", None)
     if view and request.method == "POST" and "referer" in request.headers and status < 500:
-        return view.go(None, Note(cause, has_failed=True))
+        return view.go(None, Note(view.with_changes_since(cause), has_failed=True))
     if view and status < 500:
         with suppress(StoreError):
             return view.page("failure.html", status, cause=cause)
     return HTMLResponse(
-        TEMPLATES.get_template("refusal.html").render(status=status, cause=cause, advice=advice),
+        TEMPLATES.get_template("refusal.html").render(
+            status=status,
+            cause=cause,
+            advice=advice,
+            root=request.state.root,
+            has_tried="token" in request.query_params,
+        ),
         status,
     )
 

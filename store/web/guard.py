@@ -1,14 +1,11 @@
 """What every request has to pass: the host, the token, the origin and the size. Also the access log."""
 
 import asyncio
-import hashlib
 import hmac
-import ipaddress
 import time
-from collections.abc import Callable, Set
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -16,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from store.web.access import COOKIE_SECONDS, Access
 from store.web.failures import failure
 
 LARGEST_BODY = 10_000_000  # bytes
@@ -33,37 +31,6 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True)
-class Access:
-    token: str
-    # Names that the server is reached by, beside localhost and its addresses.
-    hosts: Set[str] = frozenset()
-
-    def allows_host(self, header: str) -> bool:
-        """Whether a Host header is localhost, one of `hosts`, or an IP address.
-
-        Another site can point its own name at this machine (DNS rebinding), but cannot do so with
-        an address.
-        """
-        try:
-            name = urlsplit(f"//{header}").hostname or ""
-            return name in ("localhost", *self.hosts) or bool(ipaddress.ip_address(name))
-        except ValueError:
-            return False
-
-    @property
-    def cookie(self) -> tuple[str, str]:
-        """The cookie's name and value.
-
-        Browsers share cookies between ports, so the name depends on the token.
-        """
-        name, value = (
-            hashlib.sha256(f"{part} {self.token}".encode()).hexdigest()
-            for part in ("name", "value")
-        )
-        return f"store_{name[:8]}", value
-
-
 def _is_same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
 
@@ -76,7 +43,12 @@ class Guard:
         if scope["type"] != "http":
             return
         # Routes match the path as it was sent, so that an id may hold an encoded slash.
-        scope["path"] = scope["raw_path"].decode("latin-1")
+        path, root = scope["raw_path"].decode("latin-1"), self._access.root
+        # A proxy may pass the root on, or take it off.
+        scope["path"] = (
+            (path.removeprefix(root) or "/") if f"{path}/".startswith(f"{root}/") else path
+        )
+        scope["state"] = {"root": root}
         request, started, status = Request(scope), time.perf_counter(), 0
 
         async def send_with_headers(message: Message) -> None:
@@ -114,6 +86,8 @@ class Guard:
 
     def _answer_early(self, request: Request) -> Response | None:
         access, headers = self._access, request.headers
+        if request.scope["path"] == "/healthz":
+            return None
         host = headers.get("host", "")
         if not access.allows_host(host):
             return failure(
@@ -137,9 +111,17 @@ class Guard:
                 [item for item in request.query_params.multi_items() if item[0] != "token"]
             )
             query = f"?{rest}" if rest else ""
-            response = RedirectResponse(request.scope["path"] + query, 303)
+            response = RedirectResponse(access.root + request.scope["path"] + query, 303)
             is_https = "https" in (request.scope["scheme"], headers.get("x-forwarded-proto"))
-            response.set_cookie(name, value, httponly=True, samesite="lax", secure=is_https)
+            response.set_cookie(
+                name,
+                value,
+                COOKIE_SECONDS,
+                path=access.root or "/",
+                httponly=True,
+                samesite="lax",
+                secure=is_https,
+            )
             return response
         if not (has_bearer or _is_same(request.cookies.get(name, ""), value)):
             refusal = failure(
@@ -155,7 +137,13 @@ class Guard:
             f"http://{host}".lower(),
             f"https://{host}".lower(),
         ):
-            return failure(request, 403, "not allowed", "The request's Origin is not this server.")
+            return failure(
+                request,
+                403,
+                "not allowed",
+                "The request's Origin is not this server.",
+                "A proxy has to pass on the Host header, with its port.",
+            )
         length = headers.get("content-length", "")
         if length.isdecimal() and int(length) > _largest_body(request):
             return failure(request, 413, "usage", _too_large(_largest_body(request)))

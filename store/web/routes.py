@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote
 from fastapi import APIRouter, Body, Depends, Path, Query, Request
 from fastapi.security import HTTPBearer
 from starlette.convertors import Convertor, register_url_convertor
+from starlette.responses import PlainTextResponse
 
 from store import (
     Alert,
@@ -37,7 +38,7 @@ from store import (
     WordCount,
 )
 from store.api import Store
-from store.errors import UsageError
+from store.errors import StoreError, UsageError
 from store.web import requests
 
 
@@ -76,6 +77,19 @@ _TAG = _COLLECTION + "/tags/{name:quoted}"
 
 # The guard checks the token. This dependency only documents it in the OpenAPI description.
 api = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
+
+
+health = APIRouter()
+
+
+@health.api_route("/healthz", methods=["GET", "HEAD"], include_in_schema=False)
+def healthz(database: Database) -> PlainTextResponse:
+    """Needs no token, so it says only whether the database can be reached."""
+    try:
+        database.collections()
+    except StoreError:
+        return PlainTextResponse("unavailable", 503)
+    return PlainTextResponse("ok")
 
 
 @api.get("/collections")

@@ -16,8 +16,8 @@ from store.errors import StoreError, UsageError
 from store.progress import Progress
 from store.support.periodic import seconds
 from store.support.sockets import in_url, listen_on, why_not
+from store.web.access import Access, kept_token
 from store.web.app import create_app
-from store.web.guard import Access
 from store.web.workbench.view import TEMPLATES
 
 _MIN_PUBLIC_TOKEN_LENGTH = 16
@@ -35,18 +35,25 @@ class Server:
         port: int = 8000,
         *,
         token: str | None = None,
+        new_token: bool = False,
+        root_path: str = "",
         allow_hosts: Sequence[str] = (),
         worker: bool = True,
         every: str = "15m",
         log: Callable[[str], None] = lambda line: None,
     ) -> None:
-        """Without `token`, one is generated. A read-only Store gets no worker."""
+        """Without `token` it uses a kept one, which `new_token` replaces. A read-only Store gets no worker."""
         seconds("--every", every)
-        self.token = token or secrets.token_urlsafe(24)
+        root = f"/{root_path.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*", root):
+            raise UsageError(f"--root-path takes a path such as /store, not '{root_path}'.")
+        if token and new_token:
+            raise UsageError("--new-token does not go with STORE_TOKEN.", "Change that instead.")
+        self._names = store.collections()  # a database that cannot be reached fails here
+        self.token = token or _kept_token(store, log, renew=new_token)
         if not re.fullmatch(r"[!-~]+", self.token):
             raise UsageError("STORE_TOKEN may hold only ASCII letters, digits and punctuation.")
         self._store, self._every = store, every if worker and not store.read_only else None
-        self._names = store.collections()  # a database that cannot be reached fails here
         self._socket = _listen(host, port)
         address, self.port = self._socket.getsockname()[:2]
         self.is_loopback = ipaddress.ip_address(address).is_loopback
@@ -57,9 +64,11 @@ class Server:
                 "Unset it to have one generated.",
             )
         shown = "127.0.0.1" if host in ("0.0.0.0", "") else "::1" if host == "::" else host
-        self.url = f"http://{in_url(shown, self.port)}"
+        self.url = f"http://{in_url(shown, self.port)}{root}"
         access = Access(
-            self.token, {name.lower().partition(":")[0] for name in (host, *allow_hosts)} - {""}
+            self.token,
+            {name.lower().partition(":")[0] for name in (host, *allow_hosts)} - {""},
+            root,
         )
         config = uvicorn.Config(
             create_app(store, access, log),
@@ -107,6 +116,17 @@ class Server:
             with suppress(StoreError):  # the first request will say what is wrong
                 if not stop.is_set():
                     self._store.for_collection(name, Progress()).warm_up()
+
+
+def _kept_token(store: Store, log: Callable[[str], None], *, renew: bool) -> str:
+    """Each database has its own, and another for reading only, so that a link opens no more than it was meant to."""
+    try:
+        return kept_token(f"{store.url()} {store.read_only}", renew=renew)
+    except OSError as error:
+        log(
+            f"The token cannot be kept ({error.strerror}), so a restart will change it. Set STORE_TOKEN."
+        )
+        return secrets.token_urlsafe(24)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -306,7 +306,7 @@ def test_a_number_leads_to_its_documents_and_back_works(tickets, new_page, tmp_p
     for selector in (
         "#main-topics a.count",
         ".comparison:visible td a",
-        ".group h3 a",
+        "#duplicates .group h3 a",
         ".trend p a",
     ):
         link = page.locator(selector).first

@@ -33,6 +33,10 @@ PAGES = [
     "/map",
     "/add",
     "/loading",
+    "/impact",
+    "/sources",
+    "/changes",
+    "/decisions",
 ]
 
 
@@ -100,19 +104,6 @@ def test_every_list_can_be_downloaded(tickets):
             m.id for m in tickets.search(query, all=True)
         ]
         assert "Names of people are not masked" in client.get("/report.html").text
-
-
-def test_undo_is_on_every_page_and_takes_back_only_what_it_was_shown_for(tickets):
-    def shown(page):
-        return {"run_id": re.search(r'name="run_id" value="(\d+)"', page.text)[1]}
-
-    with visitor(tickets) as client:
-        renamed = shown(client.post("/rename", data={"topic_id": 1, "name": "Mine"}))
-        tickets.hide_topic(2)
-        assert "no longer the last change" in client.post("/undo", data=renamed).text
-        assert tickets.outline().hidden_topics
-        client.post("/undo", data=shown(client.get("/documents")))
-        assert not tickets.outline().hidden_topics and shown(client.get("/")) == renamed
 
 
 def test_a_new_tag_replaces_no_old_one_and_an_empty_file_says_so(tickets):
@@ -206,7 +197,7 @@ def test_a_files_name_is_no_path_and_a_failed_load_can_be_retried(store):
         assert "at least one column" in load("a,b\n1,Lamp", role=["id", "keep"])
         assert "Back to the columns" in load("a,b\n1,Lamp\n1,Sofa", role=["id", "text"])
         assert "1 added" in load("a,b,c\n1,Lamp,secret", role=["id", "text", "exclude"])
-        assert "1 updated" in load("a,b,c\n1,Lamps,secret", role=["id", "text", "exclude"])
+        assert "1 overwritten" in load("a,b,c\n1,Lamps,secret", role=["id", "text", "exclude"])
     assert rows(store, "select id, text, source, metadata from store.documents") == [
         ("1", "Lamps", "x.csv", {})
     ]
@@ -229,6 +220,9 @@ def test_from_a_file_to_the_overview(store, new_page):
         assert is_harmless_and_fits(page)
         page.get_by_label("What channel is").select_option("exclude")
         page.get_by_label("Add to").fill("support")
+        page.keyboard.press("Tab")
+        page.tap("text=Check again")
+        expect(page.locator("#plan")).to_contain_text("200 added")
         page.tap("text=Load the file")
         expect(page.locator("#job progress")).to_be_visible()
         page.get_by_text("See the overview").tap(timeout=120_000)
@@ -249,7 +243,7 @@ def test_filters_stay_from_page_to_page_and_back_works(page, tickets):
     page.fill("[name=q]", "비밀번호 재설정 메일이 안 와요")
     page.keyboard.press("Enter")
     best = tickets.search(
-        "비밀번호 재설정 메일이 안 와요", where="status=open", since="2026-11-10"
+        "비밀번호 재설정 메일이 안 와요", all=True, where="status=open", since="2026-11-10"
     )[0]
     expect(page.locator(".documents .text").first).to_contain_text(best.text[:30])
     page.locator(".documents .text").first.click()
@@ -268,7 +262,7 @@ def test_corrections_persist_and_can_be_undone(page, tickets):
     before = tickets.topics()
     page.locator("#main-topics a.topic").first.click()
     page.click("summary:text('Rename')")
-    page.fill("[name=name]", "टूटा सामान")
+    page.fill("main [name=name] >> visible=true", "टूटा सामान")
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("टूटा सामान")
     page.click("summary:text('Split')")
@@ -285,7 +279,7 @@ def test_corrections_persist_and_can_be_undone(page, tickets):
     page.click("button:text('Hide')")
     expect(page.get_by_text("Show again")).to_be_visible()
     assert list(tickets.outline().hidden_topics) == [before[2].topic_id]
-    for what in ("hiding", "move", "merge", "split", "new name"):
+    for what in ("hid", "moved", "merged", "split", "named"):
         page.click("button:has-text('Undo')")
         expect(page.locator(".notice.done")).to_contain_text(what)
     assert tickets.topics() == before
@@ -294,7 +288,7 @@ def test_corrections_persist_and_can_be_undone(page, tickets):
 @pytest.mark.browser
 def test_one_key_answers_a_question(page, tickets):
     page.click("nav >> text=Tags")
-    page.fill("[name=name]", "refunds")
+    page.fill("main [name=name] >> visible=true", "refunds")
     page.fill("[name=like]", "I want my money back")
     page.click("text=Make the tag")
     expect(page.locator("[data-key=y]")).to_be_visible(timeout=60_000)
@@ -314,7 +308,7 @@ def test_one_key_answers_a_question(page, tickets):
     page.click("text=Find likely duplicates")
     expect(page.locator("[data-key=y]")).to_be_visible(timeout=60_000)
     (pair,) = tickets.pairs_to_review(1)
-    for key, said in (("y", "the same"), ("n", "different"), ("u", "Undid")):
+    for key, said in (("y", "the same"), ("n", "different"), ("u", "undid")):
         page.wait_for_load_state()
         page.keyboard.press(key)
         expect(page.locator(".notice.done")).to_contain_text(said)

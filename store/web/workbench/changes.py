@@ -1,27 +1,20 @@
 """The forms that change something. Each answers with a redirect, and a note of what it did."""
 
 import re
-from collections.abc import Callable
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form
 from starlette.responses import Response
 
 from store.api import Store
-from store.errors import NotAllowed, StoreError
+from store.errors import StoreError
 from store.support.wording import counted
 from store.web.requests import Count, Name, Text, TopicId
+from store.web.workbench import people
 from store.web.workbench.jobs import Job
 from store.web.workbench.view import Note, View, Viewed
 
-_ANSWERS_PER_FIT = 5
-_UNDONE = {
-    "rename-topic": "the new name",
-    "merge-topics": "the merge",
-    "split-topic": "the split",
-    "hide-topic": "hiding or showing the topic",
-    "move": "the move",
-}
+_SECONDS_FOR_A_FIT = 2  # after that, the next question is one that was prepared earlier
 
 changes = APIRouter(include_in_schema=False)
 Topic = Annotated[TopicId, Form()]
@@ -29,21 +22,14 @@ Word = Annotated[Name, Form()]
 Answer = Annotated[Literal["yes", "no"], Form()]
 
 
-def start(view: View, job: Job, work: Callable[[Store], object]) -> None:
-    if view.store.read_only:
-        raise NotAllowed("This workbench is read-only.")
-    if not view.workbench.jobs.start(view.store, job, work):
-        raise StoreError(
-            "Something else is still running for this collection. Try again once it has finished."
-        )
-
-
 def _done(view: View, text: str, address: str | None = None) -> Response:
     return view.go(address, Note(text, can_undo=True))
 
 
 def _refit_tags(view: View) -> None:
-    view.workbench.jobs.start(view.store, Job("Tagging the documents"), Store.tags)
+    job = view.start(Job("Tagging the documents", Store.tags))
+    if view.workbench.jobs.unfinished(view.store.collection) == [job]:
+        job.ended.wait(_SECONDS_FOR_A_FIT)
 
 
 @changes.post("/rename")
@@ -99,21 +85,38 @@ def move(view: Viewed, id: Word, into: Topic) -> Response:
 
 
 @changes.post("/mark")
-def mark(view: Viewed, id: Word, other: Word, answer: Answer) -> Response:
-    view.store.mark(id, other, same=answer == "yes")
-    return _done(
-        view, f"The last two are marked as {'the same' if answer == 'yes' else 'different'}."
-    )
+def mark(
+    view: Viewed, id: Word, other: Word, answer: Annotated[Literal["yes", "no", "neither"], Form()]
+) -> Response:
+    same, outcome = {
+        "yes": (True, "are marked as the same"),
+        "no": (False, "are marked as different"),
+        "neither": (None, "are no longer marked"),
+    }[answer]
+    view.store.mark(id, other, same=same)
+    return _done(view, f"{id} and {other} {outcome}.")
 
 
 @changes.post("/undo")
-def undo(view: Viewed, run_id: Annotated[int | None, Form()] = None) -> Response:
-    undone = view.store.undo(run_id)
-    note = Note(f"Undid {undone.subject or _UNDONE[undone.kind]}.")
-    # The page may have been about a topic or tag that is no longer there.
+def undo(
+    view: Viewed, run_id: Annotated[TopicId | None, Form()] = None, tag: Word = ""
+) -> Response:
+    """`tag` is the one that the page was about."""
+    view.store.undo(run_id)
+    undoing = next(
+        edit for edit in view.store.edits() if (edit.kind, edit.author) == ("undo", view.person)
+    )
+    note = Note(f"You {undoing.action}.")
+    # The page's topic or tag may be gone now.
     if view.chosen.topic and view.chosen.topic not in view.outline.topics:
         return view.go(view.url("/topics", topic=None), note)
-    return view.go(view.plain("/tags") if undone.subject.startswith("the new tag") else None, note)
+    return view.go(view.plain("/tags") if tag and tag not in view.outline.tags else None, note)
+
+
+@changes.post("/name")
+def name(view: Viewed, name: Word) -> Response:
+    view.person = people.tidy(name) or view.person
+    return view.go(None)
 
 
 @changes.post("/describe-tag")
@@ -156,10 +159,9 @@ def list_tags(view: Viewed, listed: Annotated[Text, Form()]) -> Response:
 def answer(view: Viewed, name: Word, id: Word, answer: Answer) -> Response:
     is_yes = answer == "yes"
     tag = view.store.tag(
-        name, include=[id] if is_yes else [], exclude=[] if is_yes else [id], ask=1, refit=False
+        name, include=[id] if is_yes else [], exclude=[] if is_yes else [id], refit=False
     )
-    if tag.answers % _ANSWERS_PER_FIT == 0 or not tag.questions:
-        _refit_tags(view)
+    _refit_tags(view)
     return _done(
         view,
         f"{'Tagged' if is_yes else 'Not tagged'} as “{tag.tag}”. It has {counted(tag.answers, 'answer')}.",
@@ -174,23 +176,23 @@ def drop_tag(view: Viewed, name: Word) -> Response:
 
 @changes.post("/refresh")
 def refresh(view: Viewed) -> Response:
-    start(view, Job("Updating topics and duplicates"), Store.run)
+    view.start(Job("Updating topics and duplicates", Store.run))
     return view.go(None)
 
 
 @changes.post("/refit-tags")
 def refit_tags(view: Viewed) -> Response:
-    start(view, Job("Tagging the documents"), Store.tags)
+    view.start(Job("Tagging the documents", Store.tags))
     return view.go(None)
 
 
 @changes.post("/find-likely")
 def find_likely(view: Viewed) -> Response:
-    start(view, Job("Looking for likely duplicates"), lambda store: store.likely_duplicates(1))
+    view.start(Job("Looking for likely duplicates", lambda store: store.likely_duplicates(1)))
     return view.go(None)
 
 
 @changes.post("/draw-map")
 def draw_map(view: Viewed, fresh: Annotated[bool, Form()] = False) -> Response:
-    start(view, Job("Drawing the map"), lambda store: store.draw_map(fresh=fresh))
+    view.start(Job("Drawing the map", lambda store: store.draw_map(fresh=fresh)))
     return view.go(None)

@@ -14,6 +14,7 @@ from starlette.responses import FileResponse, Response
 from store import LikelyDuplicate, Trend
 from store.support.spreadsheet import write_csv_file, write_xlsx
 from store.web.requests import Name, Text
+from store.web.workbench.load_form import in_form_words
 from store.web.workbench.pages import trending
 from store.web.workbench.view import Viewed
 
@@ -125,3 +126,9 @@ def tags(view: Viewed, kind: Kind) -> Response:
         (tag.tag, tag.size, tag.low, tag.high, tag.answers) for tag in view.store.tags(refit=False)
     )
     return _sheet("tags", kind, ["tag", "documents", "low", "high", "answers"], rows)
+
+
+@downloads.get("/download/rejects.{kind}")
+def rejects(view: Viewed, kind: Kind, source: Name) -> Response:
+    rows = ((row.line, in_form_words(row.reason), row.raw) for row in view.store.rejects(source))
+    return _sheet("rejected-rows", kind, ["line", "reason", "row"], rows)

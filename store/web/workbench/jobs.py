@@ -1,6 +1,8 @@
-"""Long work that a page starts and then watches, one job per collection at a time."""
+"""Long work that a page starts and then watches. A collection's jobs take turns."""
 
+import secrets
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from store.api import Store
 from store.errors import StoreError
 from store.progress import Advance, Progress
 
+_REMEMBERED = 20  # finished jobs of a collection
 _STEPS = {
     "Reading": "Reading the file",
     "Embedding": "Working out what each document means",
@@ -18,19 +21,26 @@ _STEPS = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Job(Progress):
     title: str
+    work: Callable[[Store], object]
     # Where to go to try again.
     retry: str | None = None
-    step: str = "Starting"
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    step: str = "Waiting for its turn"
     done: int = 0
     total: int | None = None
-    is_running: bool = True
+    has_started: bool = False
+    ended: threading.Event = field(default_factory=threading.Event)
     # What it did, or why it failed.
     outcome: list[str] = field(default_factory=list)
     has_failed: bool = False
     is_seen: bool = False
+
+    @property
+    def is_running(self) -> bool:
+        return not self.ended.is_set()
 
     @contextmanager
     def task(self, description: str, total: int | None = None) -> Iterator[Advance]:
@@ -45,33 +55,41 @@ class Job(Progress):
 class Jobs:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._latest: dict[str, Job] = {}
+        self._jobs: dict[str, list[Job]] = defaultdict(list)
 
-    def of(self, collection: str) -> Job | None:
-        return self._latest.get(collection)
+    def of(self, collection: str) -> list[Job]:
+        """The collection's recent jobs, the oldest first."""
+        return list(self._jobs.get(collection, ()))
 
-    def start(self, store: Store, job: Job, work: Callable[[Store], object]) -> bool:
-        """Runs `work` in a thread, with a Store that reports its progress to `job`.
+    def unfinished(self, collection: str) -> list[Job]:
+        return [job for job in self.of(collection) if job.is_running]
 
-        Returns False, and starts nothing, if the collection already has a running job.
-        """
-
-        def run() -> None:
-            try:
-                work(store.for_collection(store.collection, job))
-            except Exception as error:
-                cause = (
-                    error.cause
-                    if isinstance(error, StoreError)
-                    else f"An unexpected {type(error).__name__}."
-                )
-                job.outcome, job.has_failed = [*job.outcome, cause], True
-            finally:
-                job.is_running = False
-
+    def add(self, store: Store, job: Job) -> Job:
+        """Queues the job and returns it. If the same work is still waiting, it returns that job instead."""
         with self._lock:
-            if (last := self.of(store.collection)) and last.is_running:
-                return False
-            self._latest[store.collection] = job
-        threading.Thread(target=run, daemon=True).start()
-        return True
+            earlier = self.unfinished(store.collection)
+            if same := [
+                other for other in earlier if other.work == job.work and not other.has_started
+            ]:
+                return same[0]
+            finished = [other for other in self.of(store.collection) if other not in earlier]
+            self._jobs[store.collection] = [*finished[-_REMEMBERED:], *earlier, job]
+        threading.Thread(target=self._run, args=(store, job, earlier), daemon=True).start()
+        return job
+
+    def _run(self, store: Store, job: Job, earlier: list[Job]) -> None:
+        for other in earlier:
+            other.ended.wait()
+        with self._lock:
+            job.has_started, job.step = True, "Starting"
+        try:
+            job.work(store.for_collection(store.collection, job))
+        except Exception as error:
+            cause = (
+                error.cause
+                if isinstance(error, StoreError)
+                else f"An unexpected {type(error).__name__}."
+            )
+            job.outcome, job.has_failed = [*job.outcome, cause], True
+        finally:
+            job.ended.set()

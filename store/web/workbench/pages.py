@@ -1,8 +1,9 @@
 """The pages that only read."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Query
 from starlette.responses import JSONResponse, Response
@@ -15,7 +16,9 @@ from store.web.requests import Name, Text
 from store.web.workbench.view import Chosen, View, Viewed
 
 PAGE = 25
-_GROUPS = 16
+T = TypeVar("T")
+_GROUPS, _MEMBERS = 16, 50
+_REVIEWERS = 10  # people who can answer questions of one kind at once
 _NEIGHBOURS = 6
 
 pages = APIRouter(include_in_schema=False)
@@ -48,7 +51,7 @@ def overview(view: Viewed, by: Name = "") -> Response:
     except NoCollection:
         is_empty = True
     if is_empty:
-        return view.page("add.html")
+        return view.page("add.html", problem=None)
     with ThreadPoolExecutor(1) as thread:  # each reads the whole collection
         digest = thread.submit(view.store.digest, **view.chosen.arguments)
         counts = view.store.overview(compared_by(view, by), **view.chosen.arguments)
@@ -107,6 +110,7 @@ def topic(view: Viewed, by: Name = "") -> Response:
     return view.page(
         "topic.html",
         overview=view.store.overview(compared_by(view, by), **view.chosen.arguments),
+        trending=trending(view),
         listing=view.store.browse(8, order="typical", **view.chosen.arguments),
     )
 
@@ -190,10 +194,40 @@ def duplicates(view: Viewed, page: PageNumber = 1) -> Response:
     return view.page("duplicates.html", duplicates=groups, page=page, size=_GROUPS)
 
 
+@pages.get("/group")
+def group(view: Viewed, id: Name, page: PageNumber = 1) -> Response:
+    found = view.store.duplicate_groups(
+        1, members=_MEMBERS * page, duplicates_of=id, **view.chosen.arguments
+    )
+    return view.page(
+        "group.html",
+        group=next(iter(found.groups), None) if found else None,
+        page=page,
+        size=_MEMBERS,
+    )
+
+
+@pages.get("/decisions")
+def decisions(view: Viewed, page: PageNumber = 1) -> Response:
+    return view.page(
+        "decisions.html",
+        decisions=view.store.decisions(PAGE + 1, skip=PAGE * (page - 1)),
+        page=page,
+        size=PAGE,
+    )
+
+
+def _unreserved(view: View, subject: str, questions: Sequence[T]) -> T | None:
+    position = view.workbench.reservations.pick(
+        (view.store.collection, subject), view.person, questions
+    )
+    return None if position is None else questions[position]
+
+
 @pages.get("/review")
 def review(view: Viewed, skip: Skipped = 0) -> Response:
-    pairs = view.store.pairs_to_review(1, skip=skip, **view.chosen.arguments)
-    ids = [id_ for pair in pairs for id_ in (pair.original_id, pair.document_id)]
+    pairs = view.store.pairs_to_review(_REVIEWERS, skip=skip, **view.chosen.arguments)
+    ids = _unreserved(view, "", [(pair.original_id, pair.document_id) for pair in pairs]) or ()
     return view.page("review.html", pair=view.store.browse(2, ids=ids).documents, skip=skip)
 
 
@@ -207,12 +241,14 @@ def tags(view: Viewed) -> Response:
 
 @pages.get("/tag")
 def tag(view: Viewed, name: Name, skip: Annotated[int, Query(ge=0, lt=200)] = 0) -> Response:
-    result = view.store.tag(name, ask=skip + 1, refit=False)
+    result = view.store.tag(name, ask=200, refit=False)
+    # The questions come in rounds of five, each at a different distance from the tag's cutoff.
+    questions = result.questions[skip + min(result.answers % 5, len(result.questions) // 5) :]
     view.chosen = Chosen()
     return view.page(
         "tag.html",
         tag=result,
-        question=next(iter(result.questions[skip:]), None),
+        question=_unreserved(view, result.tag, questions),
         skip=skip,
         listing=view.store.browse(6, tag=result.tag),
     )
@@ -242,7 +278,10 @@ def opening(view: Viewed, id: Name) -> Response:
 
 @pages.get("/job.json")
 def job(view: Viewed) -> Response:
-    latest = view.workbench.jobs.of(view.store.collection)
+    running = next(iter(view.workbench.jobs.unfinished(view.store.collection)), None)
     return JSONResponse(
-        {name: getattr(latest, name, None) for name in ("is_running", "step", "done", "total")}
+        {
+            name: getattr(running, name, None)
+            for name in ("is_running", "title", "step", "done", "total")
+        }
     )

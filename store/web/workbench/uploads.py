@@ -44,9 +44,7 @@ class Uploads:
 
     def path(self, key: str) -> Path:
         if key not in self._paths:
-            raise NotFound(
-                "This file has been loaded already, or is no longer here. Choose it again."
-            )
+            raise NotFound("That file has been loaded already, or is no longer here.")
         return self._paths[key]
 
     def discard(self, key: str) -> None:

@@ -3,6 +3,7 @@
 import secrets
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
@@ -16,17 +17,26 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from store import Comparison, Outline
 from store.api import Store
-from store.errors import NoCollection
+from store.errors import NoCollection, NotAllowed, StoreError
 from store.options import Filters, declared
 from store.pages.filter_words import in_words
 from store.pages.rendering import environment
 from store.readers.options import listed
+from store.support.wording import day
 from store.web import requests
 from store.web.requests import Name
-from store.web.workbench.jobs import Jobs
+from store.web.workbench import load_form, people
+from store.web.workbench.jobs import Job, Jobs
 from store.web.workbench.uploads import Uploads
 
 TEMPLATES = environment("store.web.workbench")
+TEMPLATES.filters |= {
+    "in_form_words": load_form.in_form_words,
+    "load_summary": load_form.summary,
+    "moment": lambda at: f"{day(at)}, {at.astimezone(UTC):%H:%M} UTC",
+}
+TEMPLATES.globals["words"] = load_form.CONTROLS
+_CHANGES_NAMED = 3
 _NOTE_COOKIE = "store_note"
 _MAX_NOTES = 100
 _DAY = timedelta(days=1)
@@ -47,6 +57,7 @@ class Workbench:
 
     jobs: Jobs = field(default_factory=Jobs)
     uploads: Uploads = field(default_factory=Uploads)
+    reservations: people.Reservations = field(default_factory=people.Reservations)
     notes: OrderedDict[str, Note] = field(default_factory=OrderedDict)
 
 
@@ -65,6 +76,9 @@ class Chosen:
     @property
     def where(self) -> tuple[str, ...]:
         return listed(self.filters.get("where"))
+
+    def tests_of(self, key: str) -> list[str]:
+        return [test for test in self.where if test.startswith(f"{key}=")]
 
     @property
     def topic(self) -> int | None:
@@ -86,9 +100,29 @@ class View:
     Templates call it `to`, since they mostly ask it for links.
     """
 
-    def __init__(self, request: Request, store: Store, chosen: Chosen) -> None:
-        self.request, self.store, self.chosen = request, store, chosen
+    def __init__(
+        self, request: Request, store: Store, chosen: Chosen, person: str, seen: int | None = None
+    ) -> None:
+        """`seen` is the last correction that the page knew of, from which this request was sent."""
+        self.request, self.chosen, self.person, self._seen = request, chosen, person, seen
+        self.store = store.signed(person, seen)
         self.workbench: Workbench = request.app.state.workbench
+        self.root: str = request.state.root
+
+    def require_writable(self) -> None:
+        if self.store.read_only:
+            raise NotAllowed("This workbench is read-only.")
+
+    def start(self, job: Job) -> Job:
+        self.require_writable()
+        return self.workbench.jobs.add(self.store, job)
+
+    def with_changes_since(self, cause: str) -> str:
+        """Adds what has happened since the page was opened, which may be why its change was refused."""
+        edits = []
+        with suppress(StoreError):
+            edits = [] if self._seen is None else self.store.edits(_CHANGES_NAMED, after=self._seen)
+        return f"{cause} Meanwhile: {'; '.join(map(str, edits))}." if edits else cause
 
     @cached_property
     def outline(self) -> Outline:
@@ -111,10 +145,14 @@ class View:
         """Returns an address with the collection but without the filters."""
         given = {"c": self.store.collection} | parameters
         query = {name: value for name, value in given.items() if value is not None}
-        return f"{path}?{urlencode(query, True, quote_via=quote)}"
+        return f"{self.root}{path}?{urlencode(query, True, quote_via=quote)}"
 
     def url(self, path: str, **parameters: Any) -> str:
         return self.plain(path, **self.chosen.parameters | parameters)
+
+    def change(self, path: str) -> str:
+        """The address for a form that corrects something."""
+        return self.url(path, seen=self.outline.last_run_id)
 
     def here(self, **changes: Any) -> str:
         """Returns this page's address with `changes` applied, and without the page number."""
@@ -157,7 +195,7 @@ class View:
         return self.url("/document", id=document_id)
 
     def group(self, keeper_id: str) -> str:
-        return self.url("/documents", group=keeper_id, order="oldest")
+        return self.url("/group", id=keeper_id)
 
     def topics(self) -> str:
         return self.url("/topics")
@@ -175,10 +213,11 @@ class View:
             outline = self.outline
         except NoCollection:
             outline = None
-        job = self.workbench.jobs.of(self.store.collection)
+        jobs = self.workbench.jobs.of(self.store.collection)
         # Read once, so that a job which ends now is still shown as running, and its page then reloads.
-        seen = job and replace(job)
-        if job and seen and not seen.is_running:
+        unfinished = [job for job in jobs if job.is_running]
+        failed = [job for job in jobs if job.has_failed and not job.is_seen]
+        for job in failed:
             job.is_seen = True
         waited = outline and outline.waiting_since and datetime.now(UTC) - outline.waiting_since
         content = TEMPLATES.get_template(template).render(
@@ -187,17 +226,23 @@ class View:
             outline=outline,
             collections=self.store.collections(),
             may_change=not self.store.read_only,
-            job=seen,
+            job=next(iter(unfinished), None),
+            waiting_jobs=unfinished[1:],
+            failed_jobs=failed,
+            is_guest=people.is_guest(self.person),
             note=self.workbench.notes.pop(self.request.cookies.get(_NOTE_COOKIE, ""), None),
             is_behind=bool(waited and waited > timedelta(minutes=1)),
         )
-        return HTMLResponse(content, status)
+        response = HTMLResponse(content, status)
+        people.remember(response, self.person)
+        return response
 
     def go(self, address: str | None, note: Note | None = None) -> Response:
         """Redirects to `address`, or else back to the referring page, which then shows `note`."""
         back = urlsplit(self.request.headers.get("referer", ""))
         here = f"/{back.path.lstrip('/')}?{back.query}" if back.path else self.url("/")
         response = RedirectResponse(address or here, 303)
+        people.remember(response, self.person)
         if note:
             notes, key = self.workbench.notes, secrets.token_hex(8)
             notes[key] = note
@@ -237,6 +282,7 @@ def _view(
     last: Annotated[date | None, _Blank, Query(alias="to")] = None,
     field: Name = "",
     value: Name = "",
+    seen: requests.TopicId | None = None,
 ) -> View:
     """`field` and `value` are a filter that was typed rather than picked."""
     store: Store = request.app.state.store
@@ -248,7 +294,11 @@ def _view(
             else next(iter(names), "default")
         )
     view = View(
-        request, store.for_collection(c), Chosen(_filters(request, field, value), first, last)
+        request,
+        store.for_collection(c),
+        Chosen(_filters(request, field, value), first, last),
+        people.name_of(request),
+        seen,
     )
     request.state.view = view
     return view

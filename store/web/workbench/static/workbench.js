@@ -16,18 +16,35 @@ function toast(text, seconds) {
   if (seconds) setTimeout(() => ($("#toast").hidden = true), 1000 * seconds);
 }
 
+// A browser gives its name before its first change, which then goes ahead.
+let heldForm = null;
+function hasName(event) {
+  const [menu, form] = [$("#person[data-guest]"), event.target];
+  if (!menu || form.elements.checked?.value === "no") return true;
+  if (!menu.contains(form)) {
+    event.preventDefault();
+    heldForm = form;
+    setTimeout(() => ((menu.open = true), menu.querySelector("input").focus()));
+  } else if (heldForm) {
+    event.preventDefault();
+    fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)), redirect: "manual" }).then(() => heldForm.submit());
+  }
+  return !event.defaultPrevented;
+}
+
 // A second press must not answer a question that has not been shown yet, or undo twice.
 let isSending = false;
 addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method === "get") {
     // A newly picked value takes the place of that field's earlier filter.
-    for (const picked of [...form.querySelectorAll("[data-field]")].filter((own) => own.value)) {
+    for (const picked of [...form.querySelectorAll("[data-field]")].filter((select) => select.value || "active" in select.dataset)) {
       form.querySelectorAll("input[name=where]").forEach((old) => old.value.startsWith(`${picked.dataset.field}=`) && (old.disabled = true));
     }
     return;
   }
   if (isSending) return event.preventDefault();
+  if (!hasName(event)) return;
   isSending = true;
   setTimeout(() => isSending && toast("Working…"), 500);
 });
@@ -64,6 +81,7 @@ async function watch(box) {
     bar.remove();
     return step.replaceChildren("It has ended. ", element("a", { href: "" }, "Show the result"));
   }
+  if (job) box.querySelector("bdi").textContent = job.title;
   step.textContent = !job ? "The server does not answer. Trying again…" : job.total ? `${job.step}: ${job.done.toLocaleString("en")} of ${job.total.toLocaleString("en")}` : `${job.step}…`;
   job?.total ? (bar.value = job.done / job.total) : bar.removeAttribute("value");
   setTimeout(watch, 400, box);
@@ -106,6 +124,14 @@ async function showMap({ points: source, texts }) {
   }
 }
 
+// Another choice may do something else, so the file is checked again before it can be loaded.
+$("#load")?.addEventListener("change", ({ target }) => {
+  if (target.name === "prune") return;
+  target.form.elements.checked.value = "no";
+  $("#plan .notice").replaceWith(element("p", { className: "notice" }, "Your choices have changed."));
+  $("#plan button").textContent = "Check again";
+  if (["sheet", "source"].includes(target.name)) target.form.requestSubmit();
+});
 if ($("#job")) watch($("#job"));
 if ($("#drop")) acceptFiles($("#drop"));
 if ($("[data-points]")) showMap($("[data-points]").dataset);
