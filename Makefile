@@ -18,7 +18,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@touch $@
 
 $(INSTALLED)-dev: $(INSTALLED)
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dask,model2vec,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dask,mcp,model2vec,dev]'
 	@touch $@
 
 test: $(INSTALLED)-dev
@@ -28,7 +28,7 @@ test: $(INSTALLED)-dev
 test-slow: $(INSTALLED)-dev
 	$(BIN)/pytest -n 2 -m slow
 
-# Needs chromium on the PATH.
+# Needs chromium, firefox and nginx on the PATH.
 test-browser: $(INSTALLED)-dev
 	$(BIN)/pytest -m browser
 

@@ -127,3 +127,11 @@ def test_links_lead_somewhere(path):
             assert anchor in [
                 re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings
             ]
+
+
+def test_the_langchain_retriever(tickets, url, monkeypatch, capsys):
+    monkeypatch.setenv("STORE_DATABASE_URL", url)
+    example = {"__name__": "example"}
+    exec(blocks("assistant.md", "python")[0], example)
+    example["retriever"].store.close()
+    assert "crash" in capsys.readouterr().out

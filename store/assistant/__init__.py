@@ -1,0 +1,1 @@
+"""The tools that `store mcp` serves to an assistant."""
