@@ -30,6 +30,8 @@ FORMS: dict[str, dict[str, dict[str, Any]]] = {
     "embed": {
         "defaults": {},
         "batches of 128": {"batch_size": 128},
+        "ONNX": {"backend": "onnx", "batch_size": 32},
+        "float32, batches of 128": {"model_kwargs": {"dtype": "float32"}, "batch_size": 128},
         "float32": {"model_kwargs": {"dtype": "float32"}},
     },
     "semhash": {

@@ -94,7 +94,11 @@ def embed(vectors: Any, texts: list[str]) -> Result:
     from sentence_transformers import SentenceTransformer
 
     options = dict(forms.get("embed", {}))
-    model = SentenceTransformer(MODEL, model_kwargs=options.pop("model_kwargs", None))
+    model = SentenceTransformer(
+        MODEL,
+        backend=options.pop("backend", "torch"),
+        model_kwargs=options.pop("model_kwargs", None),
+    )
     embedded, seconds = timed(lambda: model.encode(texts, normalize_embeddings=True, **options))
     np.save(work / "embedded.npy", embedded)
     return {"seconds": seconds}

@@ -13,6 +13,7 @@ from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction
 from store.errors import EmptyError
+from store.support.workers import keep_blas_within_quota
 
 T = TypeVar("T")
 
@@ -70,6 +71,7 @@ def run(
                     runs.logged(context.database, seen, analysis.command, parameters)
                 )
             )
+            keep_blas_within_quota()
             outcome = analysis.compute(job)
         with context.database.write(commit=not dry_run) as transaction:
             analysis.stage(transaction, seen, outcome.result)

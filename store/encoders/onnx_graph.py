@@ -58,7 +58,7 @@ class GraphBuilder:
         )
 
 
-def open_session(graph: Path, threads: int) -> Any:
+def open_session(graph: Path | bytes, threads: int) -> Any:
     import onnxruntime
 
     # For a program that imported the runtime before `store` could switch its telemetry off.
@@ -68,4 +68,4 @@ def open_session(graph: Path, threads: int) -> Any:
     options.log_severity_level = 3
     # The graphs are fused already, so optimising them would only slow the start.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -11,7 +11,7 @@ import numpy as np
 
 from store.encoders import hub
 from store.encoders.checkpoint import Settings, Weights, read_settings, unsupported
-from store.encoders.onnx_graph import open_session
+from store.encoders.network import SAMPLE_TEXTS, Network, compile_graphs
 from store.encoders.options import ModelOptions
 from store.encoders.tokens import Tokens, save_for_lookup
 from store.encoders.whole_text import combine_windows, seeded_vector
@@ -22,7 +22,7 @@ from store.support.files import replacing
 from store.support.paths import cache_home
 from store.support.workers import Executor
 
-_GRAPH_VERSION = 2  # part of the cache key of compiled graphs
+_GRAPH_VERSION = 3  # part of the cache key of compiled graphs
 _BATCH_TOKENS = 512  # a batch's activations stay in one core's cache
 _loading = threading.Lock()
 
@@ -108,10 +108,15 @@ def _compiled(name: str, progress: Progress) -> _Compiled:
     key = hashlib.sha256(repr((_GRAPH_VERSION, settings, stamps)).encode()).hexdigest()[:32]
     graph, digest = (cache_home() / "models" / f"{key}.{kind}" for kind in ("onnx", "sha256"))
     if not (graph.exists() and digest.exists()):
-        from store.encoders.graph import build_graph
-
+        graph.parent.mkdir(parents=True, exist_ok=True)
+        save_for_lookup(files[1], graph)
+        tokens = Tokens(files[1], graph)
+        sample = [
+            [tokens.first, *ids[: settings.longest - 2], tokens.last]
+            for ids in tokens.encode(SAMPLE_TEXTS)
+        ]
         try:
-            built = build_graph(settings, Weights(files[0]))
+            compile_graphs(settings, Weights(files[0]), sample, graph)
         except (KeyError, ValueError) as error:
             raise StoreError(
                 f"The weights in {files[0]} are damaged or incomplete.",
@@ -124,11 +129,8 @@ def _compiled(name: str, progress: Progress) -> _Compiled:
             settings.document_prefix,
         )
         identity = hashlib.sha256(f"{hub.fingerprint(files)}{usage}".encode())
-        graph.parent.mkdir(parents=True, exist_ok=True)
-        save_for_lookup(files[1], graph)
-        for path, content in ((graph, built), (digest, identity.hexdigest().encode())):
-            with replacing(path) as partial:
-                partial.write_bytes(content)
+        with replacing(digest) as partial:
+            partial.write_text(identity.hexdigest())
     return _Compiled(folder, settings, graph, digest.read_text())
 
 
@@ -137,29 +139,14 @@ def _tokens(model: _Compiled) -> Tokens:
     return Tokens(model.folder / "tokenizer.json", model.graph)
 
 
-class _Network:
-    def __init__(self, model: _Compiled) -> None:
-        self._session = open_session(model.graph, threads=1)
-        self._weights = Weights(model.folder / "model.safetensors")
-        positions = self._weights.get("embeddings.position_embeddings.weight")
-        token_type = self._weights.get("embeddings.token_type_embeddings.weight")[0]
-        self._positions = positions[model.settings.first_position :] + token_type
-
-    def run(self, ids: Array) -> Array:
-        tokens = self._weights.get("embeddings.word_embeddings.weight", ids)
-        tokens += self._positions[: ids.shape[1]]
-        pooled: Array = self._session.run(None, {"tokens": tokens})[0]
-        return pooled
-
-
 @cache
-def _network(name: str, fingerprint: str) -> _Network:
+def _network(name: str, fingerprint: str) -> Network:
     model = _compiled(name, Progress())
     if model.fingerprint != fingerprint:
         raise StoreError(
             f"A worker has other weights for '{name}'.", "Give every machine the same."
         )
-    return _Network(model)
+    return Network(model.settings, Weights(model.folder / "model.safetensors"), model.graph)
 
 
 def _run_batch(model: tuple[str, str], ids: Array) -> Array:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import cache
 from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
@@ -27,10 +28,22 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
+@cache
 def core_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, which a container's CPU quota may limit."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@cache
+def keep_blas_within_quota() -> None:
+    """BLAS starts a thread for each of the machine's cores, which then wait for each other under a quota."""
+    if core_count() < (os.cpu_count() or 1):
+        os.environ.setdefault(
+            "OPENBLAS_NUM_THREADS", str(core_count())
+        )  # for SciPy's, which loads later
+        threadpool_limits(core_count(), user_api="blas")
 
 
 def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
@@ -86,12 +99,12 @@ class Threads:
     def map(
         self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
     ) -> Generator[Result, None, None]:
-        cores, rest = core_count(), iter(units)
+        rest = iter(units)
         first = list(islice(rest, 2))
         if len(first) < 2:  # setting up threads would take longer than embedding one query
             yield from (work(shared, unit) for unit in first)
             return
-        units = chain(first, rest)
+        cores, units = core_count(), chain(first, rest)
         with _SINGLE_THREADED_BLAS, ThreadPoolExecutor(cores) as pool:
             futures = (pool.submit(work, shared, unit) for unit in units)
             with closing(_in_order(futures, 4 * cores)) as results:

@@ -21,10 +21,12 @@ from helpers import (
 from store import Progress, Store, StoreError
 from store.db.documents import Writer
 from store.encoders import hub
+from store.encoders.checkpoint import Weights
 from store.encoders.models import DEFAULT_MODEL
+from store.encoders.network import Network
 from store.encoders.tokens import Tokens
 from store.encoders.transformer import TransformerEncoder, _compiled
-from store.support.arrays import unit
+from store.support.arrays import pack, unit, unpack
 from store.support.workers import Threads
 from store.text.folding import fold
 
@@ -54,7 +56,29 @@ def model_folder(tmp_path):
 @pytest.mark.parametrize("model", REFERENCE["vectors"])
 def test_matches_sentence_transformers(model):
     vectors = encoder(model).encode(REFERENCE["texts"])
-    assert (vectors * REFERENCE["vectors"][model]).sum(axis=1).min() >= 0.9999
+    assert (vectors * REFERENCE["vectors"][model]).sum(axis=1).min() >= 0.998
+
+
+def test_the_integer_graph_is_used_only_where_it_agrees_with_float32(tmp_path):
+    model = _compiled(DEFAULT_MODEL, Progress())
+    for file in model.graph.parent.glob(f"{model.graph.stem}.*"):
+        (tmp_path / file.name).symlink_to(file)
+    stem, weights = tmp_path / model.graph.name, Weights(model.folder / "model.safetensors")
+    assert Network(model.settings, weights, stem).is_integer
+    saved = unpack(stem.with_suffix(".check.npz").read_bytes())
+    stem.with_suffix(".check.npz").unlink()
+    stem.with_suffix(".check.npz").write_bytes(pack(ids=saved["ids"], exact=-saved["exact"]))
+    network, tokens = (
+        Network(model.settings, weights, stem),
+        Tokens(model.folder / "tokenizer.json", stem),
+    )
+    assert not network.is_integer
+    for ids, expected in zip(
+        tokens.encode(REFERENCE["texts"]), REFERENCE["vectors"][DEFAULT_MODEL], strict=True
+    ):
+        assert (
+            unit(network.run(np.array([[tokens.first, *ids, tokens.last]])))[0] @ expected >= 0.9999
+        )
 
 
 def test_a_vector_does_not_depend_on_its_batch():
