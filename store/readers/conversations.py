@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from store.text.speakers import AGENTS, CUSTOMERS, role_name
+from store.text.speakers import AGENTS, CUSTOMERS, role_name, same_name
 
 # In order of preference. A turn may have several, such as a role and a name.
 _SPEAKER_KEYS = """role author_type sender_type speaker from author sender sender_name author_name participant
@@ -80,7 +80,7 @@ def customer_text(turns: Sequence[Turn], speakers: Sequence[str]) -> str:
     """
     wanted, unwanted = (
         {
-            name.removeprefix("!").casefold()
+            same_name(name.removeprefix("!"))
             for name in speakers
             if name.startswith("!") == is_negated
         }
@@ -89,13 +89,13 @@ def customer_text(turns: Sequence[Turn], speakers: Sequence[str]) -> str:
     others = [
         turn
         for turn in turns
-        if not turn.is_among(AGENTS) and unwanted.isdisjoint(map(str.casefold, turn.names))
+        if not turn.is_among(AGENTS) and unwanted.isdisjoint(map(same_name, turn.names))
     ]
     if wanted:
-        chosen = [turn for turn in turns if not wanted.isdisjoint(map(str.casefold, turn.names))]
+        chosen = [turn for turn in turns if not wanted.isdisjoint(map(same_name, turn.names))]
     else:
         chosen = [turn for turn in others if turn.is_among(CUSTOMERS)]
-        if not chosen and not unwanted and len({turn.speaker for turn in others}) > 1:
+        if not chosen and not unwanted and len({same_name(turn.speaker) for turn in others}) > 1:
             raise ValueError(
                 f"its customer could be {speaker_list(others)}; name them with --speaker"
             )

@@ -1,6 +1,7 @@
 """The names that help desks and chat programs give to the two sides of a conversation."""
 
 import re
+import unicodedata
 
 CUSTOMERS = frozenset(
     "user enduser customer client human caller visitor requester contact guest lead "
@@ -14,4 +15,9 @@ AGENTS = frozenset(
 
 def role_name(speaker: str) -> str:
     """Spells "End-user" and "SPEAKER 1" as the lists above would."""
-    return re.sub(r"[\s\d_-]", "", speaker).casefold()
+    return re.sub(r"[\s\d_.:-]", "", same_name(speaker))
+
+
+def same_name(speaker: str) -> str:
+    """One spelling for a name, whatever its case or Unicode form."""
+    return unicodedata.normalize("NFKC", speaker).strip().casefold()

@@ -107,3 +107,12 @@ def test_comments_below_a_ticket_are_not_its_text(store, tmp_path):
     }
     store.ingest(saved(tmp_path, row))
     assert store.get("1").text == row["description"]
+
+
+@pytest.mark.parametrize("names", [("user", "User."), ("user", "ｕｓｅｒ"), ("Zoë", "zoe\u0308")])
+def test_two_spellings_of_a_speaker_are_one(store, names):
+    turns = [
+        {"role": name, "content": text} for name, text in zip(names, ("Lamp", "Sofa"), strict=True)
+    ]
+    store.ingest([{"id": "c", "messages": [*turns, {"role": "agent", "content": "Sorry"}]}])
+    assert store.get("c").text == "Lamp\nSofa"
