@@ -456,8 +456,12 @@ CREATE FUNCTION store.search(collection text, text text, k integer, metadata jso
     AS $$
 declare
     own integer := store.collection_id(collection);
-    most_read constant integer := 3000;  -- documents for each term; one in more is simply common
-    total double precision := (select count(*) from vectors where collection_id = own);
+    most_read constant integer := 1000;  -- documents for each term
+    -- The index knows the collection's size to within a tenth, which saves counting it.
+    total double precision := coalesce(
+        (select (facts ->> 'vectors')::float8 from analyses where (collection_id, kind) = (own, 'index')),
+        (select count(*) from vectors where collection_id = own));
+    span double precision := (select max(seq) - min(seq) + 1 from document_rows where collection_id = own);
     wanted text[] := (search_terms(left(text, 2000)))[:64];
     query vector;
 begin
@@ -465,21 +469,24 @@ begin
         select term, d.*
         from unnest(wanted) term, lateral (
             select seq, length(terms) as size from (
-                -- OFFSET 0 keeps the planner from scanning the table in the hope of an early match.
+                -- The sum and the OFFSET make the planner use the index of terms, and no other.
                 select seq, terms from document_rows
-                where collection_id = own and terms @@ quote_literal(term)::tsquery and vector_id is not null
+                where collection_id + 0 = own and terms @@ quote_literal(term)::tsquery and vector_id is not null
                 offset 0
             ) matching limit most_read
         ) d
     ), weights as (
-        select term, ln(1 + total / count(*)) as idf from postings group by term
+        -- For a term in more documents than were read, how far the reading got tells how common it is.
+        select term, ln(1 + total / case when count(*) < most_read then count(*)
+                                         else count(*) * span / (max(seq) - min(seq) + 1) end) as idf
+        from postings group by term
     ), candidates as (
         select seq from postings join weights using (term)
-        group by seq, size order by sum(idf) / (size + 10) ^ 0.5 desc, seq limit 200
+        group by seq, size order by sum(idf) / sqrt(size + 10) desc, seq limit 200
     ), best as (
         select vector_id,
                max((select sum(idf) from weights where terms @@ quote_literal(term)::tsquery)
-                   / (length(terms) + 10) ^ 0.5) as score
+                   / sqrt(length(terms) + 10)) as score
         from candidates c, lateral (
             select vector_id, terms from document_rows where (collection_id, seq) = (own, c.seq) offset 0
         ) d
@@ -489,10 +496,10 @@ begin
     )
     select array_agg(mean order by place)::vector into query
     from (
-        select place, sum(weight * number / vector_norm(embedding))::real as mean
-        from weighted w
-        join vectors v on (v.collection_id, v.vector_id) = (own, w.vector_id),
-        unnest(embedding::real[]) with ordinality numbers (number, place)
+        select place, sum(weight * number)::real as mean
+        from (select weight / vector_norm(embedding) as weight, embedding from weighted w
+              join vectors v on (v.collection_id, v.vector_id) = (own, w.vector_id) offset 0) scaled,
+             unnest(embedding::real[]) with ordinality numbers (number, place)
         group by place
     ) means;
     return query select * from best_matches(own, query, '', k, metadata);
@@ -1474,6 +1481,8 @@ ALTER TABLE ONLY store.vectors
 
 ALTER TABLE ONLY store.vectors
     ADD CONSTRAINT vectors_pkey PRIMARY KEY (collection_id, vector_id);
+
+CREATE INDEX assignment_rows_unsettled ON store.assignment_rows USING btree (collection_id, topic_id) WHERE (NOT is_settled);
 
 CREATE INDEX document_rows_by_term ON store.document_rows USING gin (terms);
 

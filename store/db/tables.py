@@ -160,6 +160,9 @@ retained_vectors = _table(
     *required(input_hash=LargeBinary),
     *optional(embedding=VECTOR, passages=ARRAY(VECTOR)),
     *optional(topic_id=Integer, score=REAL, is_settled=Boolean),
+    Index(
+        "assignment_rows_unsettled", "collection_id", "topic_id", postgresql_where="not is_settled"
+    ),
     *required(deleted_at=Timestamp),
 )
 retained_decisions = _table(

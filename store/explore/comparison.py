@@ -12,7 +12,9 @@ from store.explore.results import Comparison, MetadataField
 from store.topics.breakdown import counts_by_value
 from store.topics.results import in_reading_order
 
-_MAX_COLUMNS = 30  # the table scrolls sideways
+_MAX_COLUMNS = (
+    10  # as many as fit. A category has all of its values, in a table that scrolls sideways.
+)
 
 
 def compare_topics(
@@ -44,7 +46,9 @@ def _table(field: MetadataField, counts: list[Row], topic_ids: Container[int] | 
     common_totals = Counter(
         {value: totals[value] for value in (*field.values, "") if totals[value]}
     )
-    values = in_reading_order(dict(common_totals.most_common(_MAX_COLUMNS)))
+    values = in_reading_order(
+        dict(common_totals.most_common(None if field.is_category else _MAX_COLUMNS))
+    )
     return Comparison(
         field,
         values,

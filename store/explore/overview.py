@@ -14,8 +14,7 @@ from store.db.transaction import Transaction, as_time
 from store.explore.results import Overview, Period
 from store.support.arrays import Array
 from store.topics import placement, storage
-from store.topics.algorithms.tone import PRAISE
-from store.topics.results import Topic, in_listing_order
+from store.topics.queries import topics_with_sizes
 
 _MAX_PERIODS = 62  # bars that fit a chart
 _EARLIEST = np.datetime64("0004-01-01")  # leaves room to step back to the start of a period
@@ -48,23 +47,8 @@ def overview(transaction: Transaction, collection: Collection, chosen: Filter) -
     )
 
     records = storage.read_records(transaction, collection)
-    themes = storage.read_themes(transaction, collection)
     sizes = np.bincount(topics[is_chosen & has_text], minlength=1 + max(records, default=0))
-    shown = in_listing_order(
-        Topic(
-            id_,
-            record.label,
-            list(record.keywords),
-            int(sizes[id_]),
-            record.theme_id or 0,
-            themes[record.theme_id].label if record.theme_id else "",
-            record.description,
-            record.is_general,
-            record.tone == PRAISE,
-        )
-        for id_, record in records.items()
-        if record.is_live and not record.is_hidden and sizes[id_]
-    )
+    shown = topics_with_sizes(transaction, collection, dict(enumerate(sizes.tolist())))
 
     def by_topic(columns: Array, width: int, rows: Array) -> dict[int, list[int]]:
         counts = np.bincount(

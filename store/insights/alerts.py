@@ -160,10 +160,11 @@ class Alerts(Analysis[NoSettings, Judged]):
         yesterday = datetime.now(UTC).date() - timedelta(days=1)
         try:
             timeline = Timeline(job.snapshot, job.collection, Filter())
+            last_day = timeline.last_day.item()
         except EmptyError:
             return Outcome(Judged([], yesterday), {"last_day": None})
         # What was in the past at the last run is no news, nor is anything old in a first load.
-        last_day, seen = timeline.last_day.item(), job.last and job.last.facts["last_day"]
+        seen = job.last and job.last.facts["last_day"]
         news_from = min(yesterday, date.fromisoformat(seen)) if seen else yesterday
         news_from = max(news_from, last_day - timedelta(days=_NEWS_FOR - 1))
         return Outcome(

@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import func, select
+import numpy as np
 
-from store.db import tables
 from store.db.collections import Collection
 from store.db.fields import Field
 from store.db.filters import Filter, moment
@@ -20,12 +19,11 @@ from store.insights.quotes import Quotes
 from store.insights.results import Digest, Problem
 from store.insights.timeline import Timeline, as_numpy
 from store.insights.trends import topic_trends
-from store.topics.breakdown import topics_among
+from store.topics.queries import topics_with_sizes
 from store.topics.storage import read_records
 from store.topics.texts import rating_key
 
 _PROBLEMS, _QUOTES, _ALERTS = 5, 2, 5
-_DOCUMENT = tables.documents.c
 
 
 def digest(
@@ -35,19 +33,26 @@ def digest(
 
     Without one it counts all documents, and its trends and alerts are those of the last weeks.
     """
-    (extent,) = transaction.rows(
-        select(
-            func.count().label("documents"),
-            func.min(_DOCUMENT.created_at).label("first"),
-            func.max(_DOCUMENT.created_at).filter(_DOCUMENT.created_at <= func.now()).label("last"),
-        ).where(chosen.condition(transaction, collection), _DOCUMENT.vector_id.is_not(None))
+    timeline, shown = (
+        Timeline(transaction, collection, chosen),
+        chosen.topic_ids(transaction, collection),
     )
-    first_day, last_day = (extent[end] and extent[end].date() for end in ("first", "last"))
+    is_chosen = (
+        np.ones(len(timeline.times), bool)
+        if shown is None
+        else np.isin(timeline.topics.ids, [*shown])
+    )
+    if first := chosen.given.get("since"):
+        is_chosen &= timeline.times >= as_numpy(moment("--since", first))
+    if last := chosen.given.get("until"):
+        is_chosen &= timeline.times < as_numpy(moment("--until", last))
+    documents, times = int(is_chosen.sum()), timeline.times[is_chosen]
+    days = times[times <= as_numpy(datetime.now(UTC))].astype("datetime64[D]")
+    first_day, last_day = (days.min().item(), days.max().item()) if len(days) else (None, None)
     trending = spikes = earlier = previous_total = None
     previous: dict[int, int] = {}
     with suppress(EmptyError, UsageError):  # without dates, or with a period that has not begun
-        timeline = Timeline(transaction, collection, chosen)
-        if first := chosen.given.get("since"):
+        if first:
             since = moment("--since", first)
             until = moment("--until", chosen.given.get("until") or (timeline.last_day + 1).item())
             until = min(until, moment("--until", (timeline.last_day + 1).item()))
@@ -59,7 +64,6 @@ def digest(
                 earlier = chosen.narrowed(since=since - (until - since), until=since)
                 counts = timeline.topics.counts(start, as_numpy(since)).tolist()
                 previous = dict(zip(timeline.topics.names, counts, strict=True))
-                shown = chosen.topic_ids(transaction, collection)
                 previous_total = (
                     timeline.count(start, as_numpy(since))
                     if shown is None
@@ -80,7 +84,8 @@ def digest(
         if trending
         else {}
     )
-    topics = topics_among(transaction, collection, chosen)
+    sizes = np.bincount(timeline.topics.ids[is_chosen]).tolist()
+    topics = topics_with_sizes(transaction, collection, dict(enumerate(sizes)))
     problems = [topic for topic in topics if not (topic.is_general or topic.is_praise)]
     if trending:  # a change in texts without a subject is nothing to act on
         general = {
@@ -96,7 +101,7 @@ def digest(
     return Digest(
         first_day,
         last_day,
-        extent["documents"],
+        documents,
         previous_total,
         key,
         mean,
@@ -106,7 +111,7 @@ def digest(
                 topic.topic_id,
                 topic.label,
                 topic.size,
-                topic.size / extent["documents"],
+                topic.size / documents,
                 previous.get(topic.topic_id),
                 directions.get(topic.topic_id),
                 ratings.get(topic.topic_id),

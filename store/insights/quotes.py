@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, func, select
 from store.context import Context
 from store.db import tables
 from store.db.collections import Collection
-from store.db.filters import Filter, require_tag
+from store.db.filters import Filter, require_tag, require_topic
 from store.db.transaction import Transaction
 from store.insights.person_fields import read_names
 from store.insights.quoter import MARGIN, TYPICAL, Quoter
@@ -64,7 +64,12 @@ class Quotes:
         placed, topic = tables.assignments.c, tables.topics.c
         order: list[ColumnElement[object]] = [placed.score.desc().nulls_last()]
         query = select(_DOCUMENT.seq).select_from(tables.documents_with_topics)
-        if "topic" not in chosen.given and (name := chosen.given.get("tag")):
+        if topic_id := chosen.given.get(
+            "topic"
+        ):  # as a join, this takes half the time of the filter
+            require_topic(transaction, collection, topic_id)
+            query, chosen = query.where(placed.topic_id == topic_id), chosen.without("topic")
+        elif "topic" not in chosen.given and (name := chosen.given.get("tag")):
             member = tables.tag_members.c
             is_tag = member.tag_id == require_tag(transaction, collection, name)
             query = query.join(

@@ -1,8 +1,10 @@
 """When the documents of each topic or tag were written. Trends, alerts and the digest all count from this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Integer, cast, func, select
@@ -67,17 +69,27 @@ class Timeline:
                 func.coalesce(_DOCUMENT.vector_id, 0).label("vector_id"),
                 as_time(_DOCUMENT.created_at),
                 cast(func.coalesce(self._among, False), Integer).label("passes"),
-            ).where(collection.owns(tables.documents), _DOCUMENT.created_at <= datetime.now(UTC))
+            ).where(collection.owns(tables.documents))
         )
-        if not len(times):
+        # Of the whole collection, so that a filter does not move the periods.
+        self._past = times[times <= as_numpy(datetime.now(UTC))]
+        # NaT stands for a document without a date.
+        self.times, self._vector_ids = times[passes == 1], vector_ids[passes == 1]
+
+    @cached_property
+    def first_day(self) -> Any:
+        return self._day(np.min)
+
+    @cached_property
+    def last_day(self) -> Any:
+        return self._day(np.max)
+
+    def _day(self, extreme: Callable[[Array], np.datetime64]) -> Any:
+        if not len(self._past):
             raise EmptyError(
                 "Trends and alerts need dated documents.", "Ingest with --date COLUMN."
             )
-        # Of the whole collection, so that a filter does not move the periods.
-        self.first_day, self.last_day = (
-            end.astype("datetime64[D]") for end in (times.min(), times.max())
-        )
-        self.times, self._vector_ids = times[passes == 1], vector_ids[passes == 1]
+        return extreme(self._past).astype("datetime64[D]")
 
     def count(self, since: np.datetime64, until: np.datetime64) -> int:
         return int(np.count_nonzero((self.times >= since) & (self.times < until)))

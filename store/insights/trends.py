@@ -102,7 +102,8 @@ def _trends(
 
 def _period(timeline: Timeline, days: int | None) -> tuple[datetime, datetime]:
     # The last day is left out by default: an export stops partway through it, or it is today.
-    until = moment("--until", timeline.chosen.given.get("until") or timeline.last_day.item())
+    last_day = timeline.last_day.item()
+    until = moment("--until", timeline.chosen.given.get("until") or last_day)
     if first := timeline.chosen.given.get("since"):
         since = moment("--since", first)
         if days or since >= until:

@@ -1,7 +1,6 @@
 """Topics among some of the documents, and by the values of a key."""
 
 from collections import Counter
-from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Integer, cast, func, null, select
 
@@ -10,8 +9,8 @@ from store.db.collections import Collection
 from store.db.fields import resolve
 from store.db.filters import Filter
 from store.db.transaction import Row, Transaction
-from store.topics.queries import read_topics
-from store.topics.results import Breakdown, Topic, in_listing_order
+from store.topics.queries import read_topics, topics_with_sizes
+from store.topics.results import Breakdown, Topic
 from store.topics.storage import read_records
 
 
@@ -50,16 +49,12 @@ def counts_by_value(
 
 def topics_among(transaction: Transaction, collection: Collection, chosen: Filter) -> list[Topic]:
     """Returns the topics in listing order, with their sizes among the chosen documents."""
-    topics = read_topics(transaction, collection)
     if not chosen:
-        return topics
-    sizes = {
-        row["topic_id"]: row["documents"] for row in _counts(transaction, collection, chosen, None)
-    }
-    resized = [
-        replace(topic, size=sizes[topic.topic_id]) for topic in topics if topic.topic_id in sizes
-    ]
-    return in_listing_order(resized)
+        return read_topics(transaction, collection)
+    counts = _counts(transaction, collection, chosen, None)
+    return topics_with_sizes(
+        transaction, collection, {row["topic_id"]: row["documents"] for row in counts}
+    )
 
 
 def breakdown(

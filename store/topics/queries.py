@@ -1,10 +1,13 @@
 """Reads the stored topics."""
 
+from collections.abc import Mapping
+
 from store.db import collections, stored_results, tables
 from store.db.collections import Collection
 from store.db.filters import require_topic
 from store.db.transaction import Transaction
 from store.errors import EmptyError, NotFound, StoreError
+from store.topics.algorithms.tone import PRAISE
 from store.topics.placement import KIND
 from store.topics.results import (
     Clustering,
@@ -14,7 +17,7 @@ from store.topics.results import (
     TopicDetail,
     in_listing_order,
 )
-from store.topics.storage import read_records
+from store.topics.storage import read_records, read_themes
 
 
 def require_topics(transaction: Transaction, collection: Collection) -> None:
@@ -29,6 +32,28 @@ def read_topics(transaction: Transaction, collection: Collection) -> list[Topic]
         name=collection.name,
     )
     return in_listing_order(Topic(**row) for row in rows)
+
+
+def topics_with_sizes(
+    transaction: Transaction, collection: Collection, sizes: Mapping[int, int]
+) -> list[Topic]:
+    """As `read_topics`, for a caller that has counted some of the documents. Empty topics are left out."""
+    themes = read_themes(transaction, collection)
+    return in_listing_order(
+        Topic(
+            id_,
+            record.label,
+            list(record.keywords),
+            sizes[id_],
+            record.theme_id or 0,
+            themes[record.theme_id].label if record.theme_id else "",
+            record.description,
+            record.is_general,
+            record.tone == PRAISE,
+        )
+        for id_, record in read_records(transaction, collection).items()
+        if record.is_live and not record.is_hidden and sizes.get(id_)
+    )
 
 
 def read_clustering(transaction: Transaction, collection: Collection) -> Clustering:

@@ -105,10 +105,10 @@ def test_an_interrupted_ingest_is_finished_without_embedding_twice(store, monkey
     texts, real = [f"request number {n}" for n in range(35)], writer.write_batch
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
 
-        def interrupted(context, collection, batch, result):
+        def interrupted(context, collection, batch, result, run_id):
             if result.embedded == 20:
                 raise KeyboardInterrupt
-            return real(context, collection, batch, result)
+            return real(context, collection, batch, result, run_id)
 
         patch.setattr(writer, "write_batch", interrupted)
         store.ingest(texts)
