@@ -54,8 +54,13 @@ class Classifier:
         is_linear = bool(self.weights.size)
         near, similarities = _nearest(points, pool, skip_self=is_linear)
         if is_linear:
+            width, ngrams = (
+                points.shape[1],
+                Ngrams(self.features, self.idf).transform(texts).astype(np.float32),
+            )
             linear_scores = (
-                _features(points, Ngrams(self.features, self.idf).transform(texts)) @ self.weights
+                _VECTOR_WEIGHT * points @ self.weights[:width]
+                + ngrams @ self.weights[width:]
                 + self.offsets
             )
             scores = _blend(linear_scores, self.pool_scores[near], self.neighbour_weight)
