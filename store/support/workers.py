@@ -39,10 +39,8 @@ def core_count() -> int:
 @cache
 def keep_blas_within_quota() -> None:
     """BLAS starts a thread for each of the machine's cores, which then wait for each other under a quota."""
-    if core_count() < (os.cpu_count() or 1):
-        os.environ.setdefault(
-            "OPENBLAS_NUM_THREADS", str(core_count())
-        )  # for SciPy's, which loads later
+    if "OPENBLAS_NUM_THREADS" not in os.environ and core_count() < (os.cpu_count() or 1):
+        os.environ["OPENBLAS_NUM_THREADS"] = str(core_count())  # for SciPy's, which loads later
         threadpool_limits(core_count(), user_api="blas")
 
 

@@ -31,10 +31,15 @@ def record(transaction: Transaction, stored: Stored, revision: Revision, run_id:
     wording: dict[str, dict[str, Any]] = {}
     for topic, after in revision.records.items():
         before = stored.records.get(topic, TopicRecord(topic, is_live=False))
+        is_renamed_later = (
+            topic in revision.reshaped and after.named_size != before.named_size
+        )  # by the namer
         changed = {
             key: value
             for key, value in asdict(before).items()
-            if value != getattr(after, key) or not after.is_live
+            if value != getattr(after, key)
+            or not after.is_live
+            or (is_renamed_later and key in _WORDING)
         }
         # A name that a person gave quotes no document, so it goes in `facts`, which deletions keep.
         old_wording = {
@@ -139,6 +144,7 @@ def reversal(stored: Stored, correction: Row) -> Revision:
         filter(None, (stored.records[topic_id].theme_id for topic_id in (target, *facts))), None
     )
 
+    staying = [record for record in stored.records.values() if record.topic_id not in ended]
     records, events = {}, [Event(topic, "merged", target) for topic in ended]
     for topic, values in facts.items():
         now = stored.records[topic]
@@ -148,7 +154,9 @@ def reversal(stored: Stored, correction: Row) -> Revision:
             records[topic] = replace(now, is_live=False)
             events.append(Event(topic, "retired"))
         elif now.is_live or (topic in revived and topic in present):
-            restored = _restored(stored, now, values, (correction["wording"] or {}).get(str(topic)))
+            restored = _restored(
+                staying, now, values, (correction["wording"] or {}).get(str(topic))
+            )
             records[topic] = replace(restored, is_live=True, theme_id=restored.theme_id or theme_id)
             if not now.is_live:
                 events.append(Event(topic, "split", target))
@@ -182,15 +190,14 @@ def reversal(stored: Stored, correction: Row) -> Revision:
 
 
 def _restored(
-    stored: Stored, now: TopicRecord, values: dict[str, Any], wording: dict[str, Any] | None
+    staying: list[TopicRecord],
+    now: TopicRecord,
+    values: dict[str, Any],
+    wording: dict[str, Any] | None,
 ) -> TopicRecord:
     facts = {key: value for key, value in values.items() if key != "had_wording"}
     restored = replace(now, **facts | (wording or {}))
-    others = {
-        record.label.casefold()
-        for record in stored.records.values()
-        if record.topic_id != now.topic_id
-    }
+    others = {record.label.casefold() for record in staying if record.topic_id != now.topic_id}
     is_lost = values["had_wording"] and wording is None
     if not restored.is_named and (is_lost or restored.label.casefold() in others):
         return replace(restored, label="", named_size=None)

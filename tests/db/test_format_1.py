@@ -166,3 +166,10 @@ def test_the_next_write_embeds_only_the_changed_texts_and_can_be_interrupted(
         said.clear()
         store.run()
         assert said == []
+
+
+def test_its_history_can_be_read(backup_url):
+    with Store(backup_url) as store:
+        collections = list(map(store.for_collection, store.collections()))
+        assert all(str(edit) for one in collections for edit in one.edits())
+        assert any(one.loads() for one in collections) and all(one.outline() for one in collections)

@@ -88,3 +88,10 @@ def test_a_restored_link_waits_until_it_is_followed_again(backup_url):
         store.sql("insert into cases values (1, %s)", [before["1"]], write=True)
         assert store.follow("cases").embedded == 0
         assert (set(texts_by_id(store)), backlog(store)) == ({"1", "from-sql"}, (0, 0, 0))
+
+
+def test_its_history_can_be_read(backup_url):
+    with Store(backup_url) as store:
+        collections = list(map(store.for_collection, store.collections()))
+        assert all(str(edit) for one in collections for edit in one.edits())
+        assert any(one.loads() for one in collections) and all(one.outline() for one in collections)

@@ -358,6 +358,15 @@ def test_undo_restores_what_was_on_screen(tickets):
             ann.press(answer)
 
 
+def test_undoing_a_split_brings_back_a_name_that_a_part_has_taken(tickets):
+    name = "update store.topic_rows set label = %s where topic_id = %s"
+    tickets.sql(name, ["As a model wrote it", 1], write=True)
+    part = max(topic.topic_id for topic in tickets.split_topic(1))
+    tickets.sql(name, ["As a model wrote it", part], write=True)
+    tickets.undo()
+    assert tickets.outline().topics[1] == "As a model wrote it"
+
+
 def test_a_tag_waits_for_a_running_job(store):
     store.ingest(ticket_rows())
     with team(store) as (ann, _):

@@ -60,7 +60,7 @@ def overview(view: Viewed, by: Name = "") -> Response:
 
 @pages.get("/trends")
 def trends(view: Viewed) -> Response:
-    alerts, of_tags = [], None
+    alerts = of_tags = None
     with suppress(EmptyError, UsageError):
         alerts = view.store.alerts(**view.chosen.arguments)
         of_tags = view.store.tag_trending(**view.chosen.arguments) if view.outline.tags else None
@@ -122,12 +122,7 @@ def documents(
     skip, passages = PAGE * (page - 1), {}
     if q.strip():
         matches = view.store.search(q, all=True, **view.chosen.arguments)
-        shown = (
-            matches[skip : skip + PAGE]
-            if matches
-            else view.store.search(q, _NEIGHBOURS, **view.chosen.arguments)
-        )
-        passages = {match.id: match.passage for match in shown}
+        passages = {match.id: match.passage for match in matches[skip : skip + PAGE]}
         listing = Listing(len(matches), view.store.browse(PAGE, ids=list(passages)).documents)
     else:
         listing = view.store.browse(
