@@ -30,7 +30,7 @@ test-slow: $(INSTALLED)-dev
 
 # Needs chromium, firefox and nginx on the PATH.
 test-browser: $(INSTALLED)-dev
-	$(BIN)/pytest -m browser
+	$(BIN)/pytest -n 2 -m browser
 
 # Installs PyTorch, and downloads two more models.
 test-torch: $(INSTALLED)-dev

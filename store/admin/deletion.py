@@ -41,6 +41,7 @@ def delete(
                 "delete",
                 {"documents": len(seqs), "block": block},
                 author=context.editor.author,
+                writes=[],
             )
             queue.withdraw_added(transaction, collection, seqs)
             writer.delete(seqs, block=block, chosen_by=tests)
@@ -63,6 +64,7 @@ def remove_load(context: Context, run_id: int, *, yes: bool) -> int:
             "delete",
             {"documents": len(seqs), "block": False},
             author=context.editor.author,
+            writes=[],
         )
         loads.note_removal(transaction, run_id)
         writer.delete(seqs)

@@ -72,7 +72,9 @@ class InsightMethods(Base):
 
         chosen = Filter(filters)
         with self._context.snapshot() as (transaction, collection):
-            spikes = find_spikes(Timeline(transaction, collection, chosen)) or []
+            timeline = Timeline(transaction, collection, chosen)
+            timeline.require_period()
+            spikes = find_spikes(timeline) or []
             return as_alerts(
                 transaction,
                 collection,

@@ -24,7 +24,16 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from store.db import fields
 from store.db.collections import Collection
-from store.db.tables import assignments, documents, duplicates, same, tag_members, tags, topics
+from store.db.tables import (
+    assignments,
+    documents,
+    duplicates,
+    events,
+    same,
+    tag_members,
+    tags,
+    topics,
+)
 from store.db.transaction import Transaction
 from store.errors import NotFound, UsageError
 from store.options import Day, Filters, Names, checked
@@ -225,8 +234,19 @@ def _topics_of_theme(transaction: Transaction, collection: Collection, theme_id:
 def require_topic(transaction: Transaction, collection: Collection, topic_id: int) -> None:
     wanted = topics.c.topic_id == literal(topic_id, BigInteger)
     if not transaction.value(select(topics.c.is_live).where(collection.owns(topics), wanted)):
+        successor = transaction.value(
+            select(events.c.other_topic_id)
+            .where(
+                collection.owns(events),
+                events.c.topic_id == literal(topic_id, BigInteger),
+                events.c.event == "merged",
+            )
+            .order_by(events.c.run_id.desc())
+            .limit(1)
+        )
+        merged = f" It was merged into topic {successor}." if successor else ""
         raise NotFound(
-            f"There is no topic {topic_id} in '{collection.name}' now.",
+            f"There is no topic {topic_id} in '{collection.name}' now.{merged}",
             "`store topics` lists them.",
         )
 

@@ -72,7 +72,13 @@ def find_spikes(timeline: Timeline, since: date | None = None) -> list[Spike] | 
         return None
     topics, tags = timeline.topics, timeline.tags
     keys = [
-        (0, 0, WHOLE_COLLECTION),
+        (
+            0,
+            0,
+            "Matching documents"
+            if timeline.chosen.across_topics.without("since", "until")
+            else WHOLE_COLLECTION,
+        ),
         *((id_, 0, name) for id_, name in topics.names.items()),
         *((0, id_, name) for id_, name in tags.names.items()),
     ]

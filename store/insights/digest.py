@@ -53,6 +53,7 @@ def digest(
     previous: dict[int, int] = {}
     with suppress(EmptyError, UsageError):  # without dates, or with a period that has not begun
         if first:
+            timeline.require_period()
             since = moment("--since", first)
             until = moment("--until", chosen.given.get("until") or (timeline.last_day + 1).item())
             until = min(until, moment("--until", (timeline.last_day + 1).item()))

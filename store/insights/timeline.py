@@ -11,7 +11,7 @@ from sqlalchemy import Integer, cast, func, select
 
 from store.db import tables, vectors
 from store.db.collections import Collection
-from store.db.filters import Filter
+from store.db.filters import Filter, moment
 from store.db.transaction import Transaction, as_time
 from store.errors import EmptyError
 from store.support.arrays import Array
@@ -90,6 +90,16 @@ class Timeline:
                 "Trends and alerts need dated documents.", "Ingest with --date COLUMN."
             )
         return extreme(self._past).astype("datetime64[D]")
+
+    def require_period(self) -> None:
+        """An export that is out of date must not read as a quiet week."""
+        if (since := self.chosen.given.get("since")) and as_numpy(
+            moment("--since", since)
+        ) >= self.last_day + 1:
+            raise EmptyError(
+                f"The newest document is from {self.last_day}, before this period.",
+                "Ingest a newer export.",
+            )
 
     def count(self, since: np.datetime64, until: np.datetime64) -> int:
         return int(np.count_nonzero((self.times >= since) & (self.times < until)))

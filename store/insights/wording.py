@@ -5,6 +5,12 @@ from collections.abc import Iterable
 from store.insights.results import Alert, Digest, Problem
 from store.support.wording import counted, day, percent
 
+_VERDICTS = {
+    None: "no clear change",
+    "new": "new",
+    "rising": "a clearly larger share",
+    "falling": "a clearly smaller share",
+}
 _NEWS_LISTED, _NEXT_LISTED = 3, 5
 
 
@@ -35,17 +41,16 @@ def figures(problem: Problem, digest: Digest) -> str:
     """A change is only called one where it is clear, since small counts swing by chance."""
     parts = [f"{problem.documents:,} ({percent(problem.share)})"]
     if problem.previous_documents is not None:
-        verdict = (
-            f"clearly {problem.direction}"
-            if problem.direction in ("rising", "falling")
-            else problem.direction
+        # The verdict is on the share, which can fall while the count stays.
+        share = percent(problem.previous_documents / (digest.previous_documents or 1))
+        parts.append(
+            f"{problem.previous_documents:,} ({share}) before: {_VERDICTS[problem.direction]}"
         )
-        parts.append(f"{problem.previous_documents:,} before ({verdict or 'no clear change'})")
     elif problem.direction and digest.trending:
         parts.append(f"{problem.direction} since {day(digest.trending.since)}")
     if problem.mean_rating is not None:
         parts.append(f"mean {digest.rating} {problem.mean_rating:.1f}")
-    return ", ".join(parts)
+    return "; ".join(parts)
 
 
 def _with_counts(counts: Iterable[tuple[str, int]]) -> str:

@@ -10,6 +10,7 @@ from store.insights import wording
 from store.insights.digest import digest, with_masked_names
 from store.insights.quotes import Quotes
 from store.insights.results import Digest
+from store.insights.timeline import Timeline
 from store.report.content import filters_in_words
 from store.support.files import replacing
 from store.support.terminal import inert
@@ -30,6 +31,7 @@ def write_markdown(
     offered = outline(context)
     with context.snapshot() as (transaction, collection):
         require_topics(transaction, collection)
+        Timeline(transaction, collection, chosen).require_period()
         quotes = Quotes(context, transaction, collection, mask=mask)
         found = with_masked_names(
             digest(transaction, collection, chosen, quotes if texts else None), quotes

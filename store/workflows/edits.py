@@ -77,7 +77,7 @@ def _in_words(transaction: Transaction, collection: Collection, run: Row) -> str
         case "merge-topics":
             return f"merged {' and '.join(map(topic, given['absorbed']))} into {topic(given['topic_id'])}"
         case "split-topic":
-            return f"split {topic(given['topic_id'])} into {given['into']}"
+            return f"split topic {given['topic_id']} into {given['into']}, of which one is {topic(given['topic_id'])}"
         case "hide-topic":
             return f"{'hid' if given['hidden'] else 'showed'} {topic(given['topic_id'])}"
         case "move":

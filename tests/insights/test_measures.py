@@ -147,3 +147,11 @@ def test_a_rise_counts_also_when_the_new_messages_say_more(store):
     assert store.get("new0").topic_id in [
         trend.topic_id for trend in store.trending(7, until=last).topics
     ]
+
+
+def test_a_period_after_the_data_is_no_all_clear(tickets, cli, tmp_path):
+    for command in (["alerts"], ["report", "-o", tmp_path / "week.md"]):
+        assert (
+            "The newest document is from 2026-11-30"
+            in cli(*command, "--since", "2026-12-01", status=1).err
+        )
