@@ -160,9 +160,6 @@ retained_vectors = _table(
     *required(input_hash=LargeBinary),
     *optional(embedding=VECTOR, passages=ARRAY(VECTOR)),
     *optional(topic_id=Integer, score=REAL, is_settled=Boolean),
-    Index(
-        "assignment_rows_unsettled", "collection_id", "topic_id", postgresql_where="not is_settled"
-    ),
     *required(deleted_at=Timestamp),
 )
 retained_decisions = _table(
@@ -291,6 +288,9 @@ assignments = _table(
     *required(vector_id=BigInteger),
     *optional(topic_id=Integer),
     *required(score=REAL, is_settled=Boolean),
+    Index(
+        "assignment_rows_unsettled", "collection_id", "topic_id", postgresql_where="not is_settled"
+    ),
 )
 examples = _table(
     "example_rows",
