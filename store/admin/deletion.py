@@ -35,17 +35,23 @@ def delete(
                 [documents.require(transaction, collection, id_)["seq"] for id_ in ids]
             )
         if len(seqs):
-            runs.record(
-                transaction,
-                collection,
-                "delete",
-                {"documents": len(seqs), "block": block},
-                author=context.editor.author,
-                writes=[],
-            )
+            _log_deletion(context, writer, len(seqs), block=block)
             queue.withdraw_added(transaction, collection, seqs)
             writer.delete(seqs, block=block, chosen_by=tests)
     return len(seqs)
+
+
+def _log_deletion(context: Context, writer: documents.Writer, count: int, *, block: bool) -> None:
+    """Its empty `writes` make it count as a change that a page has seen, though it collides with none."""
+    parameters = {"documents": count, "block": block}
+    runs.record(
+        writer.transaction,
+        writer.collection,
+        "delete",
+        parameters,
+        author=context.editor.author,
+        writes=[],
+    )
 
 
 def remove_load(context: Context, run_id: int, *, yes: bool) -> int:
@@ -58,14 +64,7 @@ def remove_load(context: Context, run_id: int, *, yes: bool) -> int:
             raise ConfirmationRequired(
                 f"This deletes {counted(len(seqs), 'document')} from '{collection.name}'."
             )
-        runs.record(
-            transaction,
-            collection,
-            "delete",
-            {"documents": len(seqs), "block": False},
-            author=context.editor.author,
-            writes=[],
-        )
+        _log_deletion(context, writer, len(seqs), block=False)
         loads.note_removal(transaction, run_id)
         writer.delete(seqs)
     return len(seqs)

@@ -55,8 +55,8 @@ def digest(
         if first:
             timeline.require_period()
             since = moment("--since", first)
-            until = moment("--until", chosen.given.get("until") or (timeline.last_day + 1).item())
-            until = min(until, moment("--until", (timeline.last_day + 1).item()))
+            end_of_data = moment("--until", (timeline.last_day + 1).item())
+            until = min(moment("--until", last), end_of_data) if last else end_of_data
             timeline.chosen = chosen.narrowed(until=until)
             first_day, last_day = since.date(), (until - timedelta(microseconds=1)).date()
             start = as_numpy(since) - (as_numpy(until) - as_numpy(since))

@@ -98,7 +98,8 @@ def load(view: Viewed, form: Annotated[Submitted, Form()]) -> Response:
     def work(store: Store) -> None:
         try:
             options = choices.options(path, store.preview(path, **choices.reading(path)))
-            if store.sources() and not choices.source and path.name not in store.sources():
+            known = store.sources()
+            if known and not choices.source and path.name not in known:
                 _dry_run(store, path, choices, options)  # the file may have waited behind its copy
             result = store.ingest(path, **options, yes=True, no_index=True)
         except StoreError as error:

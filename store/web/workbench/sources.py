@@ -9,6 +9,7 @@ from store.api import Store
 from store.errors import ConfirmationRequired, StoreError
 from store.support.wording import counted
 from store.web.requests import Name, TopicId
+from store.web.workbench.changes import Word
 from store.web.workbench.jobs import Job
 from store.web.workbench.pages import PAGE, PageNumber
 from store.web.workbench.view import Note, View, Viewed
@@ -16,7 +17,6 @@ from store.web.workbench.view import Note, View, Viewed
 _REJECTS_SHOWN = 500
 
 sources = APIRouter(include_in_schema=False)
-Word = Annotated[Name, Form()]
 
 
 @sources.get("/sources")
