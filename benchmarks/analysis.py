@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.bench import Bench, empty, say
+from benchmarks.bench import DEBIAN, STORE, Bench, empty, process, say
 from store.support.arrays import positions_by_value
 
 
@@ -48,6 +48,24 @@ def _classify(
     confidence = np.array([row[2] for row in rows])
     gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - is_right)
     return is_right.sum() / len(test), np.abs(gaps).sum() / len(test)
+
+
+def classify_speed(bench: Bench) -> None:
+    rows = bench.embedded_rows(DEBIAN)
+    for tenths in (1, 9):
+        with bench.empty_store() as store:
+            hidden = (
+                row | {"label": ""} if at % 10 >= tenths else row for at, row in enumerate(rows)
+            )
+            store.ingest(hidden, vector="v", label="label")
+            cost = process(STORE, "classify")
+            truth = {row["id"]: row["label"] for row in rows}
+            predicted = store.sql("select document_id, label from store.predictions").rows
+            accuracy = np.mean([truth[id_] == label for id_, label in predicted])
+        say(
+            f"classify, {len(rows):,} descriptions, {tenths}0% labelled",
+            f"{cost}; {accuracy:.1%} right",
+        )
 
 
 def outliers(bench: Bench) -> None:

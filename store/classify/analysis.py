@@ -16,14 +16,15 @@ from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, is_among, staging_table
 from store.errors import EmptyError, StoreError, require_choice
 from store.support.arrays import Array, pack, unpack
+from store.support.workers import Threads
 
 if TYPE_CHECKING:  # every write imports this module, and scikit-learn is slow to load
-    from store.classify.algorithms import Classifier
+    from store.classify.algorithms.classifier import Classifier
 
 METHODS = ("linear", "nearest")
 CHARACTERS_READ = 600  # a text names its subject early, and n-grams are slow to count
 _MAX_LABELS = 1000  # a column with more values is more likely ids or free text
-# The most texts of each kind to train on, which keeps training to about a minute.
+# The most texts of each kind to train on, which keeps training under a minute.
 _MAX_LABELLED = 50_000
 _MAX_UNLABELLED = 10_000
 _GUESSES = staging_table(
@@ -90,10 +91,19 @@ class Predictions(Analysis[ClassifySettings, Predicted]):
             .distinct()
         )
         guesses: list[tuple[int, str, float]] = []
+
+        def predict(
+            model: "Classifier", chunk: tuple[Array, Array, list[str]]
+        ) -> tuple[Array, ...]:
+            rows, embedded, texts = chunk
+            return rows, *model.predict(embedded, texts, pool)
+
+        chunks = (
+            (rows, embedded, vectors.texts_of(snapshot, collection, ids[rows], CHARACTERS_READ))
+            for rows, embedded in vectors.read_chunks(snapshot, collection, ids)
+        )
         with job.context.progress.task("Predicting", len(ids)) as advance:
-            for rows, chunk in vectors.read_chunks(snapshot, collection, ids):
-                texts = vectors.texts_of(snapshot, collection, ids[rows], CHARACTERS_READ)
-                classes, confidences, _ = trained.model.predict(chunk, texts, pool)
+            for rows, classes, confidences, _ in Threads().map(predict, trained.model, chunks):
                 guesses += zip(
                     ids[rows].tolist(),
                     trained.labels[classes].tolist(),
@@ -152,7 +162,7 @@ def load_classifier(
     transaction: Transaction, collection: Collection, method: str
 ) -> Trained | None:
     """Returns the stored classifier, or None. It is removed when a document is deleted, or a text or label changes."""
-    from store.classify.algorithms import Classifier
+    from store.classify.algorithms.classifier import Classifier
 
     state = stored_results.state(transaction, collection, classifier_kind(method))
     if not state:
@@ -198,7 +208,7 @@ def require_labels(transaction: Transaction, collection: Collection) -> None:
 
 
 def train(context: Context, snapshot: Transaction, collection: Collection, method: str) -> Trained:
-    from store.classify import algorithms as classifier
+    from store.classify.algorithms import classifier
 
     examples = snapshot.rows(
         """select d.vector_id, label from (

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
+from store.classify.algorithms import svm
 from store.support.arrays import Array, spans, top_columns, unit
 from store.support.workers import Threads
 from store.text.ngrams import Ngrams
@@ -54,15 +53,8 @@ class Classifier:
         is_linear = bool(self.weights.size)
         near, similarities = _nearest(points, pool, skip_self=is_linear)
         if is_linear:
-            width, ngrams = (
-                points.shape[1],
-                Ngrams(self.features, self.idf).transform(texts).astype(np.float32),
-            )
-            linear_scores = (
-                _VECTOR_WEIGHT * points @ self.weights[:width]
-                + ngrams @ self.weights[width:]
-                + self.offsets
-            )
+            ngrams = Ngrams(self.features, self.idf).transform(texts).astype(np.float32)
+            linear_scores = _linear_scores(points, ngrams, self.weights, self.offsets)
             scores = _blend(linear_scores, self.pool_scores[near], self.neighbour_weight)
         else:
             scores = _votes(self.pool_scores[near], similarities)
@@ -70,8 +62,10 @@ class Classifier:
         return scores.argmax(axis=1), 1 / (1 + np.exp(-np.clip(log_odds, -30, 30))), near
 
 
-def _features(points: Array, ngrams: Any) -> Any:
-    return sparse.hstack([sparse.csr_array(_VECTOR_WEIGHT * points), ngrams], format="csr")
+def _linear_scores(points: Array, ngrams: Any, weights: Array, offsets: Array) -> Array:
+    width = points.shape[1]
+    scores: Array = points @ (_VECTOR_WEIGHT * weights[:width]) + ngrams @ weights[width:] + offsets
+    return scores
 
 
 def _nearest(points: Array, pool: Array, *, skip_self: bool = False) -> tuple[Array, Array]:
@@ -80,7 +74,7 @@ def _nearest(points: Array, pool: Array, *, skip_self: bool = False) -> tuple[Ar
     def for_block(_: None, span: slice) -> tuple[Array, Array]:
         scores = points[span] @ pool.T
         if skip_self:
-            scores[scores > 1 - 1e-5] = -1
+            np.putmask(scores, scores > 1 - 1e-5, -1)
         near = top_columns(scores, min(_NEIGHBOURS, len(pool) - 1 if skip_self else len(pool)))
         return near, np.take_along_axis(scores, near, axis=1)
 
@@ -123,31 +117,42 @@ def train(
     points = unit(vectors - mean)
     features = idf = np.empty(0, np.int64)
     if method == "linear":
-        ngrams, rows = Ngrams.fit(texts)
-        features, idf, matrix = ngrams.features, ngrams.idf, _features(points, rows)
-        near, _ = _nearest(points[labelled], points, skip_self=True)
+        ngrams, matrix = Ngrams.fit(texts)
+        features, idf, matrix = ngrams.features, ngrams.idf, matrix.astype(np.float32)
 
-    def held_out_scores(fold: int) -> tuple[Array, list[Array]]:
-        held, rest = labelled[folds % _FOLDS == fold], labelled[folds % _FOLDS != fold]
-        if not len(held) or len(set(classes[rest].tolist())) < 2:
-            return held[:0], []
-        if method == "nearest":
-            neighbours, similarities = _nearest(points[held], points[rest])
-            return held, [_votes(np.eye(class_count)[classes[rest][neighbours]], similarities)]
-        weights, offsets = _fit_linear(matrix[rest], classes[rest], class_count)
-        scores = matrix @ weights + offsets
-        return held, [
-            _blend(scores[held], scores[near[held]], weight) for weight in _NEIGHBOUR_WEIGHTS
-        ]
+    def fit_linear(_: None, rows: Array) -> tuple[Array, Array]:
+        return svm.fit(_VECTOR_WEIGHT * points[rows], matrix[rows], classes[rows], class_count)
 
     folds_needed = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(classes)))
-    trials = [trial for trial in map(held_out_scores, range(folds_needed)) if len(trial[0])]
+    splits = [
+        (labelled[is_held], labelled[~is_held])
+        for is_held in (folds % _FOLDS == fold for fold in range(folds_needed))
+        if is_held.any() and len(np.unique(classes[~is_held])) > 1
+    ]
+    # For each split, the held-out rows' scores under each setting that is tried.
+    trials: list[list[Array]] = []
+    if method == "nearest":
+        weights, offsets = np.empty((0, class_count)), np.zeros(class_count)
+        pool_scores = np.eye(class_count)[classes]
+        for held, rest in splits:
+            near, similarities = _nearest(points[held], points[rest])
+            trials.append([_votes(pool_scores[rest[near]], similarities)])
+    else:
+        (weights, offsets), *partial_fits = Threads().map(
+            fit_linear, None, [labelled, *(rest for _, rest in splits)]
+        )
+        pool_scores = _linear_scores(points, matrix, weights, offsets)
+        for (held, _), partial_fit in zip(splits, partial_fits, strict=True):
+            scores = _linear_scores(points, matrix, *partial_fit)
+            near, _ = _nearest(points[held], points, skip_self=True)
+            trials.append(
+                [_blend(scores[held], scores[near], weight) for weight in _NEIGHBOUR_WEIGHTS]
+            )
+
     guesses, scores, choice = np.full(len(classes), -1), np.empty((0, class_count)), 0
     if trials:
-        held = np.concatenate([rows for rows, _ in trials])
-        options = [
-            np.concatenate(parts) for parts in zip(*(scored for _, scored in trials), strict=True)
-        ]
+        held = np.concatenate([rows for rows, _ in splits])
+        options = [np.concatenate(parts) for parts in zip(*trials, strict=True)]
         choice = int(
             np.argmax([np.mean(option.argmax(axis=1) == classes[held]) for option in options])
         )
@@ -155,15 +160,6 @@ def train(
         scores = options[choice][np.argsort(held)]
     calibration = _calibrate(scores, (guesses == classes)[guesses >= 0])
 
-    if method == "nearest":
-        weights, offsets, pool_scores = (
-            np.empty((0, class_count)),
-            np.zeros(class_count),
-            np.eye(class_count)[classes],
-        )
-    else:
-        weights, offsets = _fit_linear(matrix[labelled], classes, class_count)
-        pool_scores = matrix @ weights + offsets
     fitted = Classifier(
         mean,
         features,
@@ -175,18 +171,6 @@ def train(
         calibration,
     )
     return fitted, guesses
-
-
-def _fit_linear(matrix: Any, classes: Array, count: int) -> tuple[Array, Array]:
-    model = LinearSVC(C=0.5, tol=0.01, dual=True, random_state=0).fit(matrix, classes)
-    # With two classes there is one row of coefficients, and the first class gets its negative.
-    signs = np.array([-1, 1] if len(model.classes_) == 2 else [1])
-    weights, offsets = np.zeros((matrix.shape[1], count), np.float32), np.full(count, -2.0)
-    weights[:, model.classes_], offsets[model.classes_] = (
-        model.coef_.T * signs,
-        model.intercept_ * signs,
-    )
-    return weights, offsets
 
 
 def _calibrate(scores: Array, was_right: Array) -> Array:

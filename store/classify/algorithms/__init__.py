@@ -1,0 +1,1 @@
+"""The algorithms of classification. They know no database."""
