@@ -7,8 +7,8 @@ import numpy as np
 import psycopg
 
 from benchmarks.bench import STORE, Bench, process, say
-from store.db.vectors import to_wire
-from store.support.arrays import Array
+from store.db.vectors import rows_to_wire
+from store.support.arrays import Array, spans
 from store.text.passages import is_long
 from store.text.preparation import Preparation
 
@@ -22,8 +22,11 @@ def copy_into_plain_table(
     )
     with connection.cursor().copy("copy plain from stdin (format binary)") as copy:
         copy.set_types(["integer", "text", "bytea"])
-        for number, text in enumerate(texts):
-            copy.write_row((number, text, to_wire(embedded[number])))
+        for span in spans(len(texts), 1000):
+            for row in zip(
+                range(len(texts))[span], texts[span], rows_to_wire(embedded[span]), strict=True
+            ):
+                copy.write_row(row)
     connection.commit()
 
 

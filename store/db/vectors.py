@@ -1,7 +1,6 @@
 """The table of vectors: one per distinct model input, moved in binary."""
 
 import hashlib
-import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -41,7 +40,15 @@ def input_hash(collection: Collection, model_input: str | bytes) -> bytes:
 
 def to_wire(vector: Array) -> bytes:
     """Encodes a vector in pgvector's binary format."""
-    return struct.pack(">HH", len(vector), 0) + vector.astype(">f4").tobytes()
+    return rows_to_wire(vector[None])[0]
+
+
+def rows_to_wire(matrix: Array) -> list[bytes]:
+    """Encodes each row as its width, two unused bytes and its numbers."""
+    encoded = np.zeros((len(matrix), 1 + matrix.shape[1]), ">f4")
+    encoded.view(">u2")[:, 0], encoded[:, 1:] = matrix.shape[1], matrix
+    rows: list[bytes] = encoded.view(f"V{encoded[0].nbytes}").ravel().tolist()
+    return rows
 
 
 def stored_ids(

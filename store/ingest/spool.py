@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from datetime import datetime
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from store.db.vectors import to_wire
+from store.db.vectors import rows_to_wire, to_wire
 from store.errors import StoreError
 from store.ingest.origin import Origin
 from store.ingest.results import IngestResult
@@ -24,10 +25,11 @@ from store.readers.columns import unknown_column
 from store.readers.conversations import customer_text, turns_of
 from store.readers.options import DEEPEST_NESTING, LONGEST_ID, LONGEST_TEXT, listed
 from store.readers.table import Record, Reject, Table, is_list_of_objects, reject
-from store.readers.values import JsonCleaner, as_text, as_vector, parse_json
+from store.readers.values import JsonCleaner, as_matrix, as_text, as_vector, parse_json
+from store.support.arrays import batches
 from store.text.storable import storable
 
-_ROWS_TO_FIND_WIDTH = 100
+_ROWS_TO_FIND_WIDTH = _VECTORS_AT_A_TIME = 100
 
 
 class Incoming(NamedTuple):
@@ -151,11 +153,11 @@ class Spool:
         unseen |= {name for name in columns.excluded if not _covers(name, table.columns)}
         unseen -= columns.may_lack
         has_secrets = bool(origin.secrets_among(table.columns))
-        for record in table.records:
+        for record, wire in _with_encoded_vectors(table.records, columns.vector, self.width):
             if isinstance(record, Record):
                 unseen = unseen and {name for name in unseen if not _covers(name, record.values)}
                 try:
-                    self._rows.add(self._row(record))
+                    self._rows.add(self._row(record, wire))
                 except ValueError as error:
                     self._reject(number, reject(record.line, str(error), _raw(record, origin)))
             # A broken row's excluded values cannot be located, so none of it is kept.
@@ -203,7 +205,7 @@ class Spool:
             name = self.inputs[number].shown
             self._result.first_rejects.append(f"{name}, line {row.line}: {row.reason}")
 
-    def _row(self, record: Record) -> tuple[Any, ...]:
+    def _row(self, record: Record, wire: bytes | None) -> tuple[Any, ...]:
         """The tuple that is spooled for a record. Raises ValueError if the record cannot be stored."""
         origin, values = self.inputs[-1], record.values
         columns, cell = origin.columns_of(values), self._cell
@@ -221,7 +223,8 @@ class Spool:
             raise ValueError(f"its text is over the limit of {LONGEST_TEXT:,} characters")
         if len((origin.id_prefix + given_id).encode()) > LONGEST_ID:
             raise ValueError(f"its id is over the limit of {LONGEST_ID:,} bytes")
-        wire = self._vector(values.get(columns.vector)) if columns.vector else None
+        if columns.vector and not wire:
+            wire = self._vector(values.get(columns.vector))
 
         former_hash = cells_hash = None
         if origin.former_text:
@@ -373,6 +376,22 @@ def _exported_metadata(values: dict[str, Any]) -> dict[str, Any]:
     return {
         key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)
     }
+
+
+def _with_encoded_vectors(
+    records: Iterable[Record | Reject], column: str | None, width: int | None
+) -> Iterator[tuple[Record | Reject, bytes | None]]:
+    """Checks and encodes vectors many at a time. If one is faulty, each of those is left to be tried alone."""
+    if not (column and width):
+        yield from zip(records, repeat(None))
+        return
+    for batch in batches(records, _VECTORS_AT_A_TIME):
+        matrix = as_matrix(
+            [row.values.get(column) if isinstance(row, Record) else None for row in batch], width
+        )
+        yield from zip(
+            batch, repeat(None) if matrix is None else rows_to_wire(matrix), strict=False
+        )
 
 
 def _usual_width(records: list[Record | Reject], column: str) -> int | None:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
@@ -111,20 +111,36 @@ def as_vector(value: Any) -> Array:
     try:
         with np.errstate(all="ignore"):
             vector = np.asarray(value if is_numeric else list(map(float, value)), np.float32)
-            squared_length = float(vector.dot(vector))
     except (TypeError, ValueError, OverflowError):
         raise ValueError("its vector is missing, or is not a flat list of numbers") from None
     if not 0 < len(vector) <= WIDEST_VECTOR:
         raise ValueError(
             f"its vector has {len(vector):,} numbers; pgvector stores 1 to {WIDEST_VECTOR:,}"
         )
-    if 1e-30 < squared_length < 1e30:
+    if _have_cosines(vector):
         return vector
     if not np.isfinite(vector).all():
         raise ValueError("its vector has NaN or infinity")
     if not vector.any():
         raise ValueError("its vector is all zeros, which has no direction")
     raise ValueError("its vector is too short or too long for a cosine in float32")
+
+
+def as_matrix(values: Sequence[Any], width: int) -> Array | None:
+    """Returns a column of arrays as one, or None unless `as_vector` would accept each of them."""
+    if not all(
+        isinstance(value, np.ndarray) and value.shape == (width,) and value.dtype.kind == "f"
+        for value in values
+    ):
+        return None
+    with np.errstate(all="ignore"):
+        matrix = np.array(values, np.float32)
+    return matrix if _have_cosines(matrix) else None
+
+
+def _have_cosines(vectors: Array) -> bool:
+    squared_lengths = np.einsum("...i,...i->...", vectors, vectors)
+    return bool(squared_lengths.min() > 1e-30 and squared_lengths.max() < 1e30)
 
 
 def parse_json(text: str | bytes) -> Any:
