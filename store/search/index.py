@@ -9,6 +9,7 @@ the rest of a job. The table gets no inserts, so it never slows a load, and a re
 import os
 from collections.abc import Set
 from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -21,8 +22,9 @@ from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction, array
 from store.errors import UsageError
-from store.search.algorithms.layout import Layout, cell_count, sample_size
+from store.search.algorithms.layout import AXES_SAMPLE, find_cells, fit_axes
 from store.support.arrays import Array, evenly_spaced, spans
+from store.support.sketches import sketch
 
 INDEX_FROM = 20_000  # distinct vectors; below this an exact scan is quick enough
 # The share of vectors added or deleted before a rebuild. A fixed share keeps the total cost linear.
@@ -51,7 +53,9 @@ def _counts(transaction: Transaction, collection: Collection) -> tuple[int, int]
 
 @dataclass(frozen=True)
 class Sketched:
-    layout: Layout
+    mean: Array
+    axes: Array
+    directions: Array
     vector_ids: Array
     cells: Array
     # Each row is a `halfvec` in PostgreSQL's binary form: its width, two unused bytes, then its numbers.
@@ -64,15 +68,18 @@ def _sketch_all(snapshot: Transaction, collection: Collection) -> Sketched:
         select(row.vector_id).where(collection.owns(tables.vectors), row.space == collection.space)
     )
     ids.sort()
-    count = cell_count(len(ids))
-    sampled = ids[evenly_spaced(len(ids), sample_size(count))]
-    layout = Layout.fit(vectors.read(snapshot, collection, sampled), count)
-    width = layout.axes.shape[1] + 1
-    cells, sketches = np.empty(len(ids), np.int16), np.zeros((len(ids), 2 + width), ">f2")
+    mean, axes = fit_axes(
+        vectors.read(snapshot, collection, ids[evenly_spaced(len(ids), AXES_SAMPLE)])
+    )
+    width = axes.shape[1] + 1
+    sketches = np.zeros((len(ids), 2 + width), ">f2")
     sketches.view(">u2")[:, 0] = width
-    for rows, encoded in vectors.map_chunks(snapshot, collection, ids, layout.encode):
-        cells[rows], sketches[rows, 2:] = encoded
-    return Sketched(layout, ids, cells, sketches)
+    for rows, chunk in vectors.map_chunks(
+        snapshot, collection, ids, partial(sketch, mean=mean, axes=axes)
+    ):
+        sketches[rows, 2:] = chunk
+    directions, cells = find_cells(sketches[:, 2:-1])
+    return Sketched(mean, axes, directions, ids, cells.astype(np.int16), sketches)
 
 
 def _as_literals(rows: Array) -> list[str]:
@@ -139,9 +146,9 @@ class SearchIndex(Analysis[NoSettings, Sketched]):
             """insert into search_layouts
                values (%(c)s, %(mean)b::real[], %(axes)s::text[]::vector[], %(directions)s::text[]::vector[])""",
             c=collection.id,
-            mean=result.layout.mean.tolist(),
-            axes=_as_literals(result.layout.axes.T),
-            directions=_as_literals(result.layout.directions),
+            mean=result.mean.tolist(),
+            axes=_as_literals(result.axes.T),
+            directions=_as_literals(result.directions),
         )
         collections.update(transaction, collection, indexed_up_to=built.indexed_up_to)
 

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from store.support.arrays import Array, evenly_spaced, positions_by_value
+from store.support.arrays import Array, evenly_spaced, positions_by_value, spans
+from store.support.workers import Threads
+
+_BLOCK = 2_000_000  # scores at a time
 
 
 def sketch(vectors: Array, mean: Array, axes: Array) -> Array:
@@ -21,13 +24,22 @@ def find_centres(points: Array, rows: Array, count: int) -> Array:
     sample = points[rows[evenly_spaced(len(rows), 100 * count)]]
     centres: Array = sample[evenly_spaced(len(sample), count)]
     for _ in range(6 if count > 1 else 0):
-        members = positions_by_value(closeness_to(sample, centres).argmax(axis=1))
+        members = positions_by_value(nearest_centres(sample, centres))
         centres = np.array([sample[positions].mean(axis=0) for positions in members.values()])
     return centres
 
 
+def nearest_centres(points: Array, centres: Array) -> Array:
+    def for_block(_: None, span: slice) -> Array:
+        nearest: Array = closeness_to(points[span], centres).argmax(axis=1)
+        return nearest
+
+    blocks = spans(len(points), 1 + _BLOCK // len(centres))
+    return np.concatenate(list(Threads().map(for_block, None, blocks)))
+
+
 def closeness_to(points: Array, centres: Array) -> Array:
     """Returns a score for each point and centre, which is highest for the point's nearest centre."""
-    closeness: Array = points @ centres.T
+    closeness: Array = points.astype(centres.dtype, copy=False) @ centres.T
     closeness -= (centres * centres).sum(axis=1) / 2
     return closeness
