@@ -350,8 +350,9 @@ CREATE FUNCTION store.nearest_vectors(collection integer, query public.vector, k
     SET search_path TO 'store', 'public'
     AS $_$
 declare
-    -- For a recall of 0.99 at a million vectors. A cell has about a thousand, so a smaller index is read whole.
-    cells_read constant integer := 170;
+    -- For a recall of 0.99 at a million vectors. A cell has about 250, so up to 100,000 are all read.
+    cells_read constant integer := 400;
+    cells_read_first constant integer := 30;
     -- Looking up more vectors than this costs about as much as a scan.
     most_proposed constant integer := 10000;
     -- A filter must find its k among these, or the caller scans.
@@ -387,10 +388,16 @@ begin
             cells := array(select place - 1 from search_layouts, unnest(directions) with ordinality listed (direction, place)
                            where collection_id = collection order by direction <#> coordinates limit cells_read);
             -- What the axes leave out of two neighbours agrees only in part, so half of the query's rest is used.
+            -- Sorting a row costs more than measuring it, so the best cells set a distance that the rest must beat.
             execute format(
-                'select array(select vector_id from %s where cell = any($2) order by sketch <-> $1::halfvec limit %s)',
+                'select array(
+                     select vector_id from %1$s
+                     where cell = any($2) and sketch <-> $1::halfvec <= (select coalesce((
+                         select sketch <-> $1::halfvec from %1$s where cell = any($3) order by 1 offset %2$s limit 1
+                     ), ''infinity''))
+                     order by sketch <-> $1::halfvec limit %2$s)',
                 index_table, 1000 + 4 * wanted
-            ) into proposed using coordinates::real[] || (rest / 2)::real, cells;
+            ) into proposed using coordinates::real[] || (rest / 2)::real, cells, cells[:cells_read_first];
         else
             -- Sketches are never further apart than their vectors, so this misses none. The slack covers rounding.
             execute format(
@@ -478,30 +485,39 @@ begin
     ), weights as (
         -- For a term in more documents than were read, how far the reading got tells how common it is.
         select term, ln(1 + total / case when count(*) < most_read then count(*)
-                                         else count(*) * span / (max(seq) - min(seq) + 1) end) as idf
+                                         else count(*) * span / (max(seq) - min(seq) + 1) end) ^ 1.5 as rarity
         from postings group by term
     ), candidates as (
         select seq from postings join weights using (term)
-        group by seq, size order by sum(idf) / sqrt(size + 10) desc, seq limit 200
+        group by seq, size order by sum(rarity) / sqrt(size + 10) desc, seq limit 200
     ), best as (
         select vector_id,
-               max((select sum(idf) from weights where terms @@ quote_literal(term)::tsquery)
+               max((select sum(rarity) from weights where terms @@ quote_literal(term)::tsquery)
                    / sqrt(length(terms) + 10)) as score
         from candidates c, lateral (
             select vector_id, terms from document_rows where (collection_id, seq) = (own, c.seq) offset 0
         ) d
-        group by vector_id order by score desc, vector_id limit 10
+        group by vector_id order by score desc, vector_id limit 20
     ), weighted as (
-        select vector_id, (score / max(score) over ()) ^ 4 as weight from best
+        select (score / max(score) over ()) ^ 3 as weight, embedding
+        from best b join vectors v on (v.collection_id, v.vector_id) = (own, b.vector_id)
+    ), parts as (
+        select weight / sum(weight) over () / vector_norm(embedding) as weight, embedding from weighted
+        union all
+        -- A mean of several vectors is near the collection's own mean, and so near whatever is vague.
+        -- Taking most of that away leaves the subject. The order of hashes gives a fair sample.
+        select -0.75 / avg(vector_norm(embedding)), avg(embedding)
+        from (select embedding from vectors
+              where collection_id = own
+                and space = (select ('x' || left(fingerprint, 15))::bit(60)::bigint from collections
+                             where collection_id = own)
+              order by input_hash limit 200) sample
+        having exists (select from best)
     )
-    select array_agg(mean order by place)::vector into query
-    from (
-        select place, sum(weight * number)::real as mean
-        from (select weight / vector_norm(embedding) as weight, embedding from weighted w
-              join vectors v on (v.collection_id, v.vector_id) = (own, w.vector_id) offset 0) scaled,
-             unnest(embedding::real[]) with ordinality numbers (number, place)
-        group by place
-    ) means;
+    select array_agg(value order by place)::vector into query
+    from (select place, sum(weight * number)::real as value
+          from (select * from parts offset 0) scaled, unnest(embedding::real[]) with ordinality numbers (number, place)
+          group by place) sums;
     return query select * from best_matches(own, query, '', k, metadata);
 end $$;
 
@@ -1484,7 +1500,7 @@ ALTER TABLE ONLY store.vectors
 
 CREATE INDEX assignment_rows_unsettled ON store.assignment_rows USING btree (collection_id, topic_id) WHERE (NOT is_settled);
 
-CREATE INDEX document_rows_by_term ON store.document_rows USING gin (terms);
+CREATE INDEX document_rows_by_term ON store.document_rows USING gin (terms) WITH (gin_pending_list_limit='512');
 
 CREATE INDEX document_rows_by_vector ON store.document_rows USING btree (collection_id, vector_id);
 

@@ -91,7 +91,12 @@ documents = _table(
     UniqueConstraint("collection_id", "id"),
     Index("document_rows_by_vector", "collection_id", "vector_id"),
     Index("document_rows_with_label", "collection_id", postgresql_where=text("label is not null")),
-    Index("document_rows_by_term", "terms", postgresql_using="gin"),
+    Index(
+        "document_rows_by_term",
+        "terms",
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 512},
+    ),
 )
 sources = _table(
     "sources",
