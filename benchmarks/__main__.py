@@ -17,11 +17,11 @@ from benchmarks import (
     raw_piles,
     scale,
     search,
+    sweep,
     teaching,
     topics,
     weekly,
     whole_job,
-    workbench,
 )
 from benchmarks.bench import Bench
 
@@ -42,6 +42,7 @@ BENCHMARKS = {
     "passages": passages.search_long_documents,
     "cleaning": passages.cleaning,
     "classification": analysis.classification,
+    "classify-speed": analysis.classify_speed,
     "tags": teaching.tags,
     "relevance": weekly.relevance,
     "spikes": weekly.alerts,
@@ -59,7 +60,7 @@ BENCHMARKS = {
     "check": live.check_speed,
     "check-originals": live.check_originals,
     "sql-search": live.sql_search,
-    "pages": workbench.page_speed,
+    "sweep": sweep.sweep,
     "faults": faults.kill_at_random,
     "live-faults": live_faults.kill_under_writers,
 }

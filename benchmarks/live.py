@@ -38,16 +38,14 @@ class Served:
     port: int
     token: str
 
-    def request(self, path: str, body: object = None) -> tuple[float, int, bytes]:
+    def request(self, path: str, body: object, method: str = "POST") -> tuple[float, int, bytes]:
         """Seconds, status and content. Each request has a new connection."""
         started, connection = (
             time.perf_counter(),
             http.client.HTTPConnection("127.0.0.1", self.port),
         )
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        connection.request(
-            *(("GET", path, None) if body is None else ("POST", path, json.dumps(body))), headers
-        )
+        connection.request(method, path, None if body is None else json.dumps(body), headers)
         answer = connection.getresponse()
         content = answer.read()
         connection.close()
@@ -56,6 +54,8 @@ class Served:
 
 @contextmanager
 def serving(store: Store) -> Iterator[Served]:
+    # Or the server's worker would analyse the other benchmarks' collections while this one is timed.
+    store.worker(once=True, all_collections=True)
     token = secrets.token_hex()
     with subprocess.Popen(
         [STORE, "serve", "--port", "0", "-c", store.collection],
@@ -70,7 +70,7 @@ def serving(store: Store) -> Iterator[Served]:
                 int(server.stdout.readline().partition("/?")[0].rpartition(":")[2]), token
             )
             served.request(f"/api/collections/{store.collection}/check", {"text": "warm"})
-            time.sleep(10)  # for the worker's first round
+            time.sleep(3)  # for the worker's first round
             yield served
         finally:
             server.terminate()
