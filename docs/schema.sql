@@ -16,6 +16,14 @@ CREATE FUNCTION store.add(collection text, id text, text text, metadata jsonb DE
     select store.enqueue(collection, 'put', id, text, coalesce(metadata, '{}'), created_at)
 $$;
 
+CREATE FUNCTION store.as_number(value text) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $_$
+    select case when length(value) <= 100
+                 and value ~ '^[ \t\r\n]*[-+]?(?:[0-9]+(?:[.][0-9]*)?|[.][0-9]+)(?:[eE][-+]?[0-9][0-9]?)?[ \t\r\n]*$'
+                then value::numeric end
+$_$;
+
 CREATE FUNCTION store.best_matches(collection integer, query public.vector, other_than text, k integer, metadata jsonb) RETURNS SETOF store.match
     LANGUAGE plpgsql STABLE
     SET search_path TO 'store', 'public'
@@ -298,15 +306,17 @@ CREATE FUNCTION store.measure_among(collection integer, key text, of_tags boolea
     LANGUAGE plpgsql STABLE
     SET search_path TO 'store', 'public'
     SET plan_cache_mode TO 'force_custom_plan'
-    AS $_$
+    AS $$
 begin
     key := case when exists (select from document_rows where collection_id = collection and metadata ? key)
                 then key else regexp_replace(key, '^metadata\.', '') end;
     return query
     with numbers as materialized (
-        select seq, vector_id, (metadata ->> key)::float8 as number from document_rows
-        where collection_id = collection and vector_id is not null and (seqs is null or seq = any(seqs))
-          and metadata ->> key ~ '^\s*[-+]?([0-9]{1,99}(\.[0-9]{0,99})?|\.[0-9]{1,99})([eE][-+]?[0-9]{1,2})?\s*$'
+        select * from (
+            select seq, vector_id, as_number(metadata ->> key)::float8 as number from document_rows
+            where collection_id = collection and vector_id is not null and (seqs is null or seq = any(seqs))
+            offset 0
+        ) parsed where number is not null
     ), whole as (
         select count(*) as n, sum(number) as total from numbers
     ), parts as (
@@ -326,7 +336,7 @@ begin
         union all
         select 0, null, n, total / nullif(n, 0), null from whole
     ) listed;
-end $_$;
+end $$;
 
 CREATE FUNCTION store.nearest(collection text, vector public.vector, k integer, metadata jsonb DEFAULT '{}'::jsonb) RETURNS SETOF store.match
     LANGUAGE plpgsql STABLE
@@ -445,16 +455,16 @@ $$;
 CREATE FUNCTION store.require_number(collection text, key text) RETURNS integer
     LANGUAGE plpgsql STABLE
     SET search_path TO 'store', 'public'
-    AS $_$
+    AS $$
 declare
     own integer := store.collection_id(collection);
 begin
     if not exists (select from document_rows where collection_id = own
-                   and coalesce(metadata ->> key, metadata ->> regexp_replace(key, '^metadata\.', '')) ~ '^\s*[-+]?[0-9.][0-9.eE+-]*\s*$') then
+                   and as_number(coalesce(metadata ->> key, metadata ->> regexp_replace(key, '^metadata\.', ''))) is not null) then
         raise no_data_found using message = format('No document in %L has a number under the key %L', collection, key);
     end if;
     return own;
-end $_$;
+end $$;
 
 CREATE FUNCTION store.search(collection text, text text, k integer, metadata jsonb DEFAULT '{}'::jsonb) RETURNS SETOF store.match
     LANGUAGE plpgsql STABLE

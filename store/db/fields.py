@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Numeric, Text, case, cast, exists, func, literal, select
+from sqlalchemy import ColumnElement, Numeric, Text, case, exists, func, literal, select
 
 from store.db import changes
 from store.db.collections import Collection
@@ -17,10 +17,9 @@ from store.db.transaction import Transaction
 from store.errors import StoreError, UsageError
 
 _BUILT_IN_COLUMNS = ("id", "source", "label", "created_at")
-# A pattern that both Python and PostgreSQL read. The limits on digits keep a match within the range
-# of the type numeric.
-_NUMBER = r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]{0,99})?|\.[0-9]{1,99})(?:[eE][-+]?[0-9]{1,3})?\s*"
-_RANGE = re.compile(rf"([^=]+?)(<=|>=|<|>)({_NUMBER})", re.S)
+_RANGE = re.compile(
+    r"([^=]+?)(<=|>=|<|>)(\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?\s*)", re.S | re.A
+)
 _EQUALITY = re.compile(r"(.+?)(!?=)(.*)", re.S)
 _RANGES = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -123,8 +122,7 @@ class Comparison:
     @property
     def condition(self) -> ColumnElement[bool]:
         if self.sign in _RANGES:
-            stored = self.field.value
-            number = case((stored.regexp_match(f"^{_NUMBER}$"), cast(stored, Numeric)))
+            number = func.as_number(self.field.value, type_=Numeric)
             in_range: ColumnElement[bool] = _RANGES[self.sign](number, Decimal(self.values[0]))
             return in_range
         has_value: ColumnElement[bool] = func.coalesce(self.field.value, "").in_(self.values)

@@ -35,6 +35,18 @@ def test_where(store, where, ids):
     assert "".join(document.id for document in store.documents(where=where)) == ids
 
 
+@pytest.mark.parametrize(
+    ("value", "number"),
+    [("-1.", -1), (" +.5e1\n", 5), ("9" * 96 + "e99", float("9" * 96 + "e99"))]
+    + [
+        (other, None)
+        for other in ("", ".", "1e100", "9" * 101, "1\u2003", "1_0", "NaN", "0x1", "1.2.3")
+    ],
+)
+def test_what_counts_as_a_number(store, value, number):
+    assert store.sql("select store.as_number(%s)::float8", [value]).rows == [(number,)]
+
+
 def test_a_range_needs_a_number(tickets):
     for wrong in ("status<=open", "status<", "status"):
         with pytest.raises(UsageError, match="with a number"):
