@@ -18,6 +18,8 @@ Shared = TypeVar("Shared")
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
 
+_MAX_PROCESSES = 4  # each takes about 100 MB, and more would wait for the one that feeds them
+
 
 class Executor(Protocol):
     def map(
@@ -110,6 +112,25 @@ class Threads:
 
     def close(self) -> None:
         pass
+
+
+def in_processes(
+    work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit], *, alone: int
+) -> Generator[Result, None, None]:
+    """As `Threads.map`, for work that holds the GIL. Processes are slow to start, so `alone` units need none."""
+    rest = iter(units)
+    first = list(islice(rest, alone + 1))
+    if len(first) <= alone or core_count() == 1:
+        yield from (work(shared, unit) for unit in chain(first, rest))
+        return
+    # Unlike the standard library's, these processes do not run the caller's script again.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    count = min(core_count(), _MAX_PROCESSES)
+    with ProcessPoolExecutor(count) as pool:
+        futures = (pool.submit(work, shared, unit) for unit in chain(first, rest))
+        with closing(_in_order(futures, 2 * count)) as results:
+            yield from results
 
 
 class DaskCluster:

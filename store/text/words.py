@@ -38,17 +38,22 @@ def tokens(text: str) -> list[Token]:
     found: list[Token] = []
     parts = _KOREAN_RUN.split(text) if _HAS_KOREAN.search(text) else [text]
     for index, part in enumerate(parts):
-        found.extend(_korean(part) if index % 2 else _by_unicode_rules(part))
+        if index % 2:
+            found += [morpheme.token for morpheme in korean_morphemes(part)]
+        else:
+            # What stands between runs of Korean is short, and mostly the same few marks.
+            found += (_recurring if len(part) < 8 else _by_unicode_rules)(part)
     stop_words = stop_words_for([word for word, kind in found if kind < LETTER])
     return [
         (word, STOP_WORD if kind < LETTER and word in stop_words else kind) for word, kind in found
     ]
 
 
-def _by_unicode_rules(text: str) -> Iterator[Token]:
-    for piece in WordBreaker(text, "en"):
-        if piece != " ":
-            yield _classify(piece)
+def _by_unicode_rules(text: str) -> list[Token]:
+    return [_classify(piece) for piece in WordBreaker(text, "en") if piece != " "]
+
+
+_recurring = lru_cache(maxsize=10_000)(_by_unicode_rules)
 
 
 @lru_cache(maxsize=100_000)
@@ -76,22 +81,22 @@ class Morpheme(NamedTuple):
 
 
 def korean_morphemes(text: str) -> Iterator[Morpheme]:
-    for line in _korean_tagger().parse(text).splitlines()[:-1]:
-        surface, _, description = line.partition("\t")
-        tags, *_, form, _, _, parts = description.split(",")
-        tag = tags.partition("+")[0]
-        stem = parts.partition("/")[0] if form == "Inflect" else surface
-        if tag in _KOREAN_NOUNS or tag == "UNKNOWN":
-            token = _classify(stem)
-        elif tag in _KOREAN_VERBS:
-            token = stem + "다", LONE_WORD
-        else:
-            token = stem, STOP_WORD if tag in _KOREAN_FUNCTION_WORDS else BREAK
-        yield Morpheme(surface, tags, token)
+    return map(_morpheme, _korean_tagger().parse(text).splitlines()[:-1])
 
 
-def _korean(text: str) -> Iterator[Token]:
-    return (morpheme.token for morpheme in korean_morphemes(text))
+@lru_cache(maxsize=100_000)
+def _morpheme(line: str) -> Morpheme:
+    surface, _, description = line.partition("\t")
+    tags, *_, form, _, _, parts = description.split(",")
+    tag = tags.partition("+")[0]
+    stem = parts.partition("/")[0] if form == "Inflect" else surface
+    if tag in _KOREAN_NOUNS or tag == "UNKNOWN":
+        token = _classify(stem)
+    elif tag in _KOREAN_VERBS:
+        token = stem + "다", LONE_WORD
+    else:
+        token = stem, STOP_WORD if tag in _KOREAN_FUNCTION_WORDS else BREAK
+    return Morpheme(surface, tags, token)
 
 
 @lru_cache(maxsize=100_000)

@@ -8,9 +8,15 @@ from sqlalchemy import select
 from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.tables import documents
-from store.db.transaction import Transaction
+from store.db.transaction import Row, Transaction
+from store.support.arrays import batches
+from store.support.workers import in_processes
+from store.text.preparation import Preparation
 from store.text.words import words
 from store.words.results import DocumentWords, WordCount
+
+_BATCH = 1000  # documents
+_BATCHES_ALONE = 15  # about as long as processes take to start, and then to catch up
 
 
 def matrix(
@@ -22,9 +28,20 @@ def matrix(
     """Yields the word counts of each document that passes the filters."""
     query = select(*documents.c["id", "text"]).where(chosen.condition(transaction, collection))
     rows = transaction.stream(query.order_by(documents.c.seq))
-    for row in rows:
-        tokens = words(collection.preparation.lines(row["text"]), keep_stop_words=keep_stop_words)
-        yield DocumentWords(row["id"], dict(sorted(Counter(tokens).items())))
+    split = (collection.preparation, keep_stop_words)
+    for counted in in_processes(_count, split, batches(rows, _BATCH), alone=_BATCHES_ALONE):
+        yield from (DocumentWords(*document) for document in counted)
+
+
+def _count(split: tuple[Preparation, bool], rows: list[Row]) -> list[tuple[str, dict[str, int]]]:
+    preparation, keep_stop_words = split
+    tokens = (
+        words(preparation.lines(row["text"]), keep_stop_words=keep_stop_words) for row in rows
+    )
+    return [
+        (row["id"], dict(sorted(Counter(found).items())))
+        for row, found in zip(rows, tokens, strict=True)
+    ]
 
 
 def frequencies(rows: Iterable[Mapping[str, int]]) -> list[WordCount]:

@@ -61,6 +61,13 @@ def test_the_worked_bag_of_words(cli, store):
     assert "█" in cli("words").out
 
 
+def test_several_processes_count_the_same_words(tickets, monkeypatch):
+    alone = list(tickets.word_matrix())
+    monkeypatch.setattr("store.words.counts._BATCH", 7)
+    monkeypatch.setattr("store.support.workers.core_count", lambda: 2)
+    assert list(tickets.word_matrix()) == alone
+
+
 def test_words_of_a_topic(tickets):
     topic = next(topic for topic in tickets.topics() if "invoice" in topic.label)
     assert tickets.words(topic=topic.topic_id)[0].word == "invoice"
