@@ -32,6 +32,7 @@ _MAX_ANSWERS = 1500  # the regression's time grows with the cube of this
 # the cut.
 _ASK_AT = (1, 0.6, 1.8, 0.8, 1.3)
 _MODEL_ERROR = 1.2  # widens the range, since the true curve is not logistic
+_NEAR_MISSES = 300  # texts below the cut, beyond twice those above it, that set `Learned.floor`
 QUESTIONS = 200  # how many are prepared for each tag
 
 
@@ -88,6 +89,13 @@ class Tagger:
             log_odds = log_odds + self.subject_weight * among_rivals(score, rivals)
         return _logistic(log_odds)
 
+    def rough_log_odds(self, vectors: Array, subject_scores: Array | float) -> Array:
+        """The log-odds without the regression's n-grams, which take most of the time to score."""
+        assert self.regression
+        of_vectors = unit(vectors - self.regression.mean) @ self.regression.vector_weights
+        log_odds: Array = of_vectors + self.subject_weight * subject_scores
+        return log_odds
+
     def to_bytes(self) -> bytes:
         of_subjects = {
             f"{number}.{name}": array
@@ -131,6 +139,8 @@ class Learned:
     high: float
     # Rows of the pool to ask about, the most informative first.
     questions: Array
+    # A text whose `rough_log_odds` are lower need not be read: in the pool, none such came near the cut.
+    floor: float = -np.inf
 
 
 def _logistic(log_odds: Array) -> Array:
@@ -216,12 +226,14 @@ def learn(
         offset,
     )
     tagger = Tagger(regression, described.subjects if described else (), _SLOPE * (1 - share))
+    rough = pool.points @ regression.vector_weights + tagger.subject_weight * initial_scores
     return Learned(
         tagger,
         scores,
         min(1, (known + low / _MODEL_ERROR) / size),
         max(1, (known + high * _MODEL_ERROR) / size),
         _questions(ranked, tagged),
+        rough[ranked[: 2 * tagged + _NEAR_MISSES]].min(initial=np.inf),
     )
 
 

@@ -13,7 +13,7 @@ from store.db.transaction import Row
 from store.search.algorithms.relevance import Subject, among_rivals, fit_subject
 from store.search.subjects import StoredPile
 from store.support.arrays import Array, pack, unpack
-from store.tags.algorithms import Described, Pool, guess, learn
+from store.tags.algorithms import Described, Learned, Pool, guess, learn
 from store.tags.inputs import embed_descriptions, read_texts
 
 _POOL = 25_000  # texts that the regression is fitted on; the rest are scored with it
@@ -81,10 +81,9 @@ class _Fitter:
                 described and replace(described, scores=described.scores[rows]),
                 {place[row]: answer for row, answer in answers.items()},
             )
+        rest = self._possible_members(learned, described, np.delete(np.arange(len(ids)), rows))
         members, scores = [ids[rows]], [learned.scores]
-        for chunk_ids, chunk, texts in read_texts(
-            self._snapshot, self._collection, np.delete(ids, rows)
-        ):
+        for chunk_ids, chunk, texts in read_texts(self._snapshot, self._collection, ids[rest]):
             members.append(chunk_ids)
             scores.append(learned.tagger.scores(chunk, texts))
         return Fitted(
@@ -97,6 +96,16 @@ class _Fitter:
             np.concatenate(members),
             np.concatenate(scores),
         )
+
+    def _possible_members(
+        self, learned: Learned, described: Described | None, rows: Array
+    ) -> Array:
+        is_possible = np.zeros(len(rows), bool)
+        for at, chunk in vectors.read_chunks(self._snapshot, self._collection, self.pile.ids[rows]):
+            subject_scores = described.scores[rows[at]] if described else 0
+            is_possible[at] = learned.tagger.rough_log_odds(chunk, subject_scores) >= learned.floor
+        possible: Array = rows[is_possible]
+        return possible
 
     def _embedded(self, tag: Row) -> Array:
         if tag["described"]:

@@ -53,6 +53,20 @@ def test_answers_improve_it_and_give_the_count_a_range(store, monkeypatch, pool)
     assert mistakes() < min(first, 20) and 90 <= tag.low <= len(truth) <= tag.high <= 170
 
 
+def test_texts_outside_the_pool_are_read_only_if_they_may_be_members(store, monkeypatch):
+    monkeypatch.setattr(fitting, "_POOL", 1000)
+    store.ingest([row | {"text": "plain"} for row in subjects(0, 30, 100)], vector="v")
+    read, read_texts = [], fitting.read_texts
+    monkeypatch.setattr(
+        fitting, "read_texts", lambda *given: read.append(len(given[-1])) or read_texts(*given)
+    )
+    store.tag("some", include=["0.0-0", "0.0-1"])
+    monkeypatch.setattr(fitting._Fitter, "_possible_members", lambda *given: given[-1])
+    store.tag("all", include=["0.0-0", "0.0-1"])
+    assert read[0] < read[1] / 2
+    assert tagged(store, "some") == tagged(store, "all") and len(tagged(store, "all")) > 50
+
+
 def test_new_documents_are_tagged_as_they_arrive_and_may_have_many_tags(tickets):
     tickets.tag("crashes", like="the app crashes")
     tickets.tag("app", like="a problem with the app")
