@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from store.support.workers import Threads
@@ -15,3 +20,23 @@ def test_overlapping_jobs_restore_the_thread_limit():
         assert blas_threads() == {1}
         assert list(second) == [2, 4]
         assert blas_threads() == {2}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    os.geteuid() != 0 or os.cpu_count() < 2, reason="mounts a folder, and needs two cores"
+)
+def test_a_containers_quota_limits_the_threads():
+    """The quota is a file in a mount namespace of the test's own, where a container would have it."""
+    check = """import numpy, threadpoolctl
+from store.support import workers
+workers.keep_blas_within_quota()
+print(workers.core_count(), {pool["num_threads"] for pool in threadpoolctl.threadpool_info()})"""
+    script = 'mount -t tmpfs none /sys/fs/cgroup && echo "100000 100000" > /sys/fs/cgroup/cpu.max && exec "$@"'
+    done = subprocess.run(
+        ["unshare", "--mount", "sh", "-c", script, "sh", sys.executable, "-c", check],
+        env={name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.strip() == "1 {1}", done.stderr
