@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Two test processes fill two cores, where idle BLAS threads would only spin.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 .PHONY: demo install test test-slow test-browser test-torch lint reference benchmarks constraints
 
@@ -22,20 +24,20 @@ $(INSTALLED)-dev: $(INSTALLED)
 	@touch $@
 
 test: $(INSTALLED)-dev
-	$(BIN)/pytest -n 2 -m 'not slow and not browser and not torch'
+	$(PYTEST) -m 'not slow and not browser and not torch'
 
 # Needs pgbouncer on the PATH.
 test-slow: $(INSTALLED)-dev
-	$(BIN)/pytest -n 2 -m slow
+	$(PYTEST) -m slow
 
 # Needs chromium, firefox and nginx on the PATH.
 test-browser: $(INSTALLED)-dev
-	$(BIN)/pytest -n 2 -m browser
+	$(PYTEST) -m browser
 
 # Installs PyTorch, and downloads two more models.
 test-torch: $(INSTALLED)-dev
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[sentence-transformers]'
-	$(BIN)/pytest -m torch
+	$(PYTEST) -m torch
 
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check

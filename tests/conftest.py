@@ -38,6 +38,9 @@ def server(tmp_path_factory):
     server = EmbeddedServer(tmp_path_factory.mktemp("server"), Progress())
     server.start()
     with psycopg.connect(server.url, autocommit=True) as connection:
+        # The tests of crashes have servers of their own.
+        connection.execute("alter system set fsync = off")
+        connection.execute("select pg_reload_conf()")
         connection.execute("create database empty")
     with Store(with_database(server.url, "empty")) as store:
         store.upgrade()

@@ -85,7 +85,8 @@ def account(store, url, tmp_path):
 )
 def test_a_run_contacts_no_host_and_leaves_no_file(store, account, model):
     store.ingest(["This puts the model in the cache."], model=model)
-    assert "200 added" in account.run(STORE, "run", TICKETS, "-c", "watched", "--model", model)
+    options = "-c", "watched", "--model", model, "--topics", "2"  # naming takes seconds a topic
+    assert "200 added" in account.run(STORE, "run", TICKETS, *options)
     assert (account.hosts(), account.files()) == (set(), [])
 
 

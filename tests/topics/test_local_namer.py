@@ -15,6 +15,12 @@ from store.text.language import HINDI, KOREAN, language_of
 QUESTION = [{"role": "user", "content": "Which city is the capital of France? Answer in one word."}]
 
 
+@pytest.fixture(autouse=True)
+def unlimited_time(monkeypatch):
+    """Or a slow machine would leave names to a later run."""
+    monkeypatch.setattr("store.topics.naming.session._SECONDS", float("inf"))
+
+
 @pytest.fixture(scope="module")
 def model():
     return ChatModel(hub.DEFAULT_LANGUAGE_MODEL, Progress())
@@ -131,6 +137,9 @@ def test_a_name_is_in_its_topics_language(store, texts, language, is_written):
 
 
 def test_a_theme_gets_a_heading_of_its_own(tickets):
+    for topic in tickets.topics():
+        if topic.topic_id > 3:  # the model then has only the theme's topics to name
+            tickets.hide_topic(topic.topic_id)
     tickets.sql("update store.topic_rows set theme_id = 1 where topic_id <= 3", write=True)
     topics = [topic for topic in tickets.cluster(namer="local").topics if topic.theme_id == 1]
     assert ";" not in topics[0].theme and topics[0].theme not in [topic.label for topic in topics]
