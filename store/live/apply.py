@@ -1,4 +1,9 @@
-"""Applies queued changes, a batch at a time."""
+"""Applies queued changes, a batch at a time.
+
+A followed table's queue holds only ids, each saying that a row has to be read again. A worker claims a batch
+under a lease, and plans its rows under the collection's lock. If any has to be embedded, it does that outside
+the lock and then reads them again. So the order of workers does not matter, and a killed one loses nothing.
+"""
 
 from collections.abc import Collection as Ids
 from collections.abc import Sequence
