@@ -79,8 +79,10 @@ class Weights:
         """Returns a sparse row for each prepared text: the TF-IDF of the text, then of its first
         line.
         """
-        titles = (text.partition("\n")[0][:_TITLE_CHARACTERS] for text in texts)
-        whole, title = (tfidf(_term_matrix(part), self.idf) for part in (texts, titles))
+        titles = [text.partition("\n")[0][:_TITLE_CHARACTERS] for text in texts]
+        rows = {text: row for row, text in enumerate(dict.fromkeys([*texts, *titles]))}
+        weighted = tfidf(_term_matrix(rows), self.idf)  # once, since a short text is its own title
+        whole, title = (weighted[[rows[text] for text in part]] for part in (texts, titles))
         return scipy.sparse.hstack([whole, np.float32(_TITLE_WEIGHT**0.5) * title], "csr")
 
 
