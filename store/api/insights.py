@@ -26,11 +26,12 @@ class InsightMethods(Base):
         from store.db.filters import Filter
         from store.insights.digest import digest, with_masked_names
         from store.insights.quotes import Quotes
+        from store.insights.timeline import Timeline
 
         with self._context.snapshot() as (transaction, collection):
             quotes = Quotes(self._context, transaction, collection, mask=mask)
             return with_masked_names(
-                digest(transaction, collection, Filter(filters), quotes), quotes
+                digest(Timeline(transaction, collection, Filter(filters)), quotes), quotes
             )
 
     def quotes(self, k: int = 3, *, mask: bool = False, **filters: Unpack[Filters]) -> list[str]:

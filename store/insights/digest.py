@@ -6,10 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from store.db.collections import Collection
 from store.db.fields import Field
-from store.db.filters import Filter, moment
-from store.db.transaction import Transaction
+from store.db.filters import moment
 from store.errors import EmptyError, UsageError
 from store.insights import alerts
 from store.insights.alerts import as_alerts, find_spikes
@@ -26,17 +24,13 @@ from store.topics.texts import rating_key
 _PROBLEMS, _QUOTES, _ALERTS = 5, 2, 5
 
 
-def digest(
-    transaction: Transaction, collection: Collection, chosen: Filter, quotes: Quotes | None
-) -> Digest:
+def digest(timeline: Timeline, quotes: Quotes | None) -> Digest:
     """With a first day in the filter, it is compared with the equally long period before.
 
     Without one it counts all documents, and its trends and alerts are those of the last weeks.
     """
-    timeline, shown = (
-        Timeline(transaction, collection, chosen),
-        chosen.topic_ids(transaction, collection),
-    )
+    transaction, collection, chosen = timeline.transaction, timeline.collection, timeline.chosen
+    shown = chosen.topic_ids(transaction, collection)
     is_chosen = (
         np.ones(len(timeline.times), bool)
         if shown is None

@@ -28,6 +28,7 @@ from store.insights.person_fields import is_person_field, read_names
 from store.insights.quoter import MARGIN, TYPICAL, Quoter
 from store.insights.quotes import Quotes
 from store.insights.results import Digest
+from store.insights.timeline import Timeline
 from store.map.analysis import POSITIONS, place_documents
 from store.pages.filter_words import in_words
 from store.report import texts as held_texts
@@ -101,7 +102,8 @@ def gather(context: Context, chosen: Filter, *, mask: bool, extent: Extent) -> C
         counts = replace(overview(transaction, collection, chosen), comparisons=comparisons)
         best = Quotes(context, transaction, collection, mask=mask)
         lead = with_masked_names(
-            digest(transaction, collection, chosen, None if extent == "none" else best), best
+            digest(Timeline(transaction, collection, chosen), None if extent == "none" else best),
+            best,
         )
         groups = read_groups(transaction, collection, chosen, _GROUPS, 0, _MEMBERS * oversampling)
         unusual_ids = []

@@ -31,11 +31,10 @@ def write_markdown(
     offered = outline(context)
     with context.snapshot() as (transaction, collection):
         require_topics(transaction, collection)
-        Timeline(transaction, collection, chosen).require_period()
+        timeline = Timeline(transaction, collection, chosen)
+        timeline.require_period()
         quotes = Quotes(context, transaction, collection, mask=mask)
-        found = with_masked_names(
-            digest(transaction, collection, chosen, quotes if texts else None), quotes
-        )
+        found = with_masked_names(digest(timeline, quotes if texts else None), quotes)
         name = quotes.masked("Your documents" if collection.name == "default" else collection.name)
         only = filters_in_words(
             chosen.without("since", "until"), offered, IDENTITY if mask else NOTHING
