@@ -54,6 +54,7 @@ BENCHMARKS = {
     "load": scale.load,
     "incremental": scale.incremental,
     "million": scale.million,
+    "hnsw": scale.hnsw,
     "lag": live.lag,
     "comparison": live.comparison,
     "idle": live.idle_worker,

@@ -35,23 +35,24 @@ def _settle(store: Store) -> None:
 
 def load(bench: Bench) -> None:
     made, texts = synthetic(bench)
-    embedded = np.array(made[:_ROWS])
-    copies: list[float] = []
-    costs: dict[str, list[Cost]] = {"--no-index": [], "": []}
-    for _ in range(3):  # in turns, so that each meets the same disk
-        with bench.empty_store() as store, psycopg.connect(store.url()) as connection:
-            started = time.perf_counter()
-            copy_into_plain_table(connection, texts[:_ROWS], embedded)
-            copies.append(time.perf_counter() - started)
+    for size in (60_000, _ROWS):
+        embedded = np.array(made[:size])
+        copies: list[float] = []
+        costs: dict[str, list[Cost]] = {"--no-index": [], "": []}
+        for _ in range(3):  # in turns, so that each meets the same disk
+            with bench.empty_store() as store, psycopg.connect(store.url()) as connection:
+                started = time.perf_counter()
+                copy_into_plain_table(connection, texts[:size], embedded)
+                copies.append(time.perf_counter() - started)
+            for options, own in costs.items():
+                with bench.empty_store():
+                    own.append(_load(bench, size, *options.split(), with_fields=False))
+        say("Plain COPY", ", ".join(f"{seconds:.2f} s" for seconds in copies))
         for options, own in costs.items():
-            with bench.empty_store():
-                own.append(_load(bench, _ROWS, *options.split(), with_fields=False))
-    say("Plain COPY", ", ".join(f"{seconds:.2f} s" for seconds in copies))
-    for options, own in costs.items():
-        say(
-            f"ingest --vector {options}, {_ROWS:,} rows",
-            f"{median(own)}: {median(own).seconds / np.median(copies):.1f}× plain COPY",
-        )
+            say(
+                f"ingest --vector {options}, {size:,} rows",
+                f"{median(own)}: {median(own).seconds / np.median(copies):.1f}× plain COPY",
+            )
 
 
 def incremental(bench: Bench) -> None:
@@ -91,8 +92,10 @@ def incremental(bench: Bench) -> None:
 
 def million(bench: Bench) -> None:
     made = np.array(synthetic(bench)[0])
-    with bench.empty_store():
+    with bench.empty_store() as store:
         tenth = _load(bench, 100_000)
+        _settle(store)
+        _index_recall(store, made[:100_000])
     with bench.empty_store() as store:
         path = parquet(bench, len(made), with_fields=True)
         say("ingest --dry-run", process(STORE, "ingest", path, "--vector", "v", "--dry-run"))
@@ -134,19 +137,39 @@ def _check_keepers(store: Store, made: Array) -> None:
     )
 
 
-def _index_recall(store: Store, made: Array) -> None:
-    rows, recalls, times = np.arange(3, len(made), 10_000), [], []
+def _recall(connection: psycopg.Connection, made: Array, query: str) -> str:
+    """Of a query for a row's ten neighbours, on a connection that stays open."""
+    rows, recalls, times = np.arange(3, len(made), len(made) // 200), [], []
     for row, scores in zip(rows, made[rows] @ made.T, strict=True):
         started = time.perf_counter()
-        found = store.sql("select id from store.neighbours('default', %s, 10)", [str(row)]).rows
+        found = [int(id_) for (id_,) in connection.execute(query.format(row=row))]
         times.append(time.perf_counter() - started)
-        recalls.append(
-            np.mean(scores[[int(id_) for (id_,) in found]] >= np.partition(scores, -11)[-11] - 1e-5)
-        )
-    say(
-        "Recall@10 of store.neighbours in SQL",
-        f"{np.mean(recalls):.3f}, {1000 * np.median(times):.0f} ms each",
-    )
+        recalls.append(np.sum(scores[found] >= np.partition(scores, -11)[-11] - 1e-5) / 10)
+    return f"recall@10 {np.mean(recalls):.3f}, {1000 * np.median(times):.1f} ms each"
+
+
+def _index_recall(store: Store, made: Array) -> None:
+    with psycopg.connect(store.url(), autocommit=True) as connection:
+        query = "select id from store.neighbours('default', '{row}', 10)"
+        say(f"store.neighbours in SQL, among {len(made):,}", _recall(connection, made, query))
+
+
+def hnsw(bench: Bench) -> None:
+    """pgvector's own index on the million, at its default size, with every core and memory enough to build it."""
+    made, texts = synthetic(bench)
+    made = np.array(made)
+    query = """select id from plain where id <> {row}
+               order by embedding <=> (select embedding from plain where id = {row}) limit 10"""
+    with bench.empty_store() as store, psycopg.connect(store.url(), autocommit=True) as connection:
+        copy_into_plain_table(connection, texts, made)
+        connection.execute("set maintenance_work_mem = '4GB'")
+        started = time.perf_counter()
+        connection.execute("create index on plain using hnsw (embedding vector_cosine_ops)")
+        say("Building HNSW", f"{time.perf_counter() - started:.0f} s")
+        _settle(store)
+        for breadth in (40, 200, 1000):
+            connection.execute(f"set hnsw.ef_search = {breadth}")
+            say(f"  ef_search {breadth}", _recall(connection, made, query))
 
 
 def _filtered_search(store: Store) -> None:

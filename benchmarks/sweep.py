@@ -31,6 +31,7 @@ from store.web.workbench import downloads, pages, sources
 _SIZES = (10_000, 100_000)
 _CALLS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 _REPEATS = 3  # of whatever only reads
+_UNTIMED = {"serve", "mcp", "neighbors"}  # two servers, and another spelling
 _FILTER = "where=rating%3D10&from=2010-01-01"
 
 
@@ -41,7 +42,7 @@ def sweep(bench: Bench) -> None:
             _Sweep(bench, store, size, lambda name, taken: seconds[name].append(taken)).run()
     for name, times in seconds.items():
         say(name[:62], "".join(f"{1000 * taken:9,.0f} ms" for taken in times))
-    say("Not timed", ", ".join(_left_out()))
+    say("Not timed", ", ".join(_left_out()) or "nothing")
 
 
 def load_reviews(bench: Bench, size: int) -> None:
@@ -129,7 +130,7 @@ def _left_out() -> list[str]:
     requests += _CALLS["http"]["reading"] + _CALLS["http"]["writing"]
     asked = [call.replace("~", "/api/collections/default").split()[:2] for call in requests]
     routers = routes.api, pages.pages, downloads.downloads, sources.sources
-    return [name for name in get_group(app).commands if name not in commands] + [
+    return [name for name in get_group(app).commands if name not in commands | _UNTIMED] + [
         f"{method} {route.path_format}"
         for router in routers
         for route in router.routes
