@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from store.errors import StoreError
+from store.support.paths import cache_home
 
 _NAME = "store-postgres"
 # The extended attribute in which Linux stores an access control list, and the tags of its entries.
@@ -60,17 +61,32 @@ class Account:
 def server_account() -> Account:
     if os.geteuid() != 0:
         return Account(os.geteuid(), os.getegid())
-    for _ in range(3):
-        try:
-            entry = pwd.getpwnam(_NAME)
-            return Account(entry.pw_uid, entry.pw_gid)
-        except KeyError:
-            command = f"PATH=$PATH:/usr/sbin useradd -r -M -U -d /nonexistent -s /bin/false {_NAME}"
-            subprocess.run(["/bin/sh", "-c", command], capture_output=True, check=False)
+    if account := _existing() or _created():
+        return account
     raise StoreError(
         f"PostgreSQL cannot run as root, and the account '{_NAME}' could not be created.",
         "Create it, or run as another user.",
     )
+
+
+def _existing() -> Account | None:
+    try:
+        entry = pwd.getpwnam(_NAME)
+    except KeyError:
+        return None
+    return Account(entry.pw_uid, entry.pw_gid)
+
+
+def _created() -> Account | None:
+    from filelock import FileLock
+
+    cache_home().mkdir(parents=True, exist_ok=True)
+    # Two `useradd` at once can both succeed, and the second then takes away the first one's id.
+    with FileLock(cache_home() / "account.lock"):
+        if not _existing():
+            command = f"PATH=$PATH:/usr/sbin useradd -r -M -U -d /nonexistent -s /bin/false {_NAME}"
+            subprocess.run(["/bin/sh", "-c", command], capture_output=True, check=False)
+        return _existing()
 
 
 def _allow_search(folder: Path, uid: int) -> None:

@@ -23,6 +23,7 @@ from helpers import (
 
 from benchmarks.faults import kill_server
 from store import Progress, Store, StoreError
+from store.server.account import server_account
 from store.server.programs import program_folder
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acts as another user, which takes root")
@@ -94,8 +95,6 @@ def test_a_socket_folder_of_another_user_is_refused(home):
 @pytest.mark.slow
 def test_it_runs_as_an_ordinary_user(home, server):
     """The server's own account stands in for one, since it can already reach the programs."""
-    from store.server.account import server_account
-
     account = server_account()
     home.home.mkdir(parents=True)
     os.chown(home.home, account.uid, account.gid)
@@ -192,3 +191,15 @@ def test_periodic_runs(home, write, tmp_path):
             process.send_signal(signal.SIGTERM)
         assert (runner.wait(30), rival.wait(30)) == (0, 0)
     assert "Traceback" not in log.read_text()
+
+
+@needs_root
+def test_first_commands_at_once_share_one_account(monkeypatch):
+    name = f"store-test-{os.getpid()}"
+    monkeypatch.setattr("store.server.account._NAME", name)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            accounts = set(pool.map(lambda _: server_account(), range(8)))
+        assert [account.uid for account in accounts] == [pwd.getpwnam(name).pw_uid]
+    finally:
+        subprocess.run(["/usr/sbin/userdel", name], check=True)
