@@ -8,6 +8,8 @@ import sys
 import pytest
 from helpers import STORE, TICKETS, free_port, running
 
+from store import Progress
+from store.encoders import hub
 from store.support.paths import cache_home
 
 # Python imports a `sitecustomize` on its path at every start. This one logs and refuses the use of any
@@ -85,6 +87,7 @@ def account(store, url, tmp_path):
 )
 def test_a_run_contacts_no_host_and_leaves_no_file(store, account, model):
     store.ingest(["This puts the model in the cache."], model=model)
+    hub.model_folder(hub.DEFAULT_LANGUAGE_MODEL, Progress())
     options = "-c", "watched", "--model", model, "--topics", "2"  # naming takes seconds a topic
     assert "200 added" in account.run(STORE, "run", TICKETS, *options)
     assert (account.hosts(), account.files()) == (set(), [])
