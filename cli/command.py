@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -15,7 +15,6 @@ from store.options import Day, Filters, Names, declared
 from .rows import Format
 from .terminal import TerminalProgress, note, one_line
 
-T = TypeVar("T")
 Function = Callable[..., Any]
 _COMMON = "Common"
 
@@ -137,7 +136,7 @@ def command(
                         for hint in store.filter_hints(where=given["where"]):
                             note(one_line(hint), "yellow")
                 sys.stdout.flush()
-            except (typer.Exit, typer.Abort):
+            except typer.Exit, typer.Abort:
                 raise
             except (Exception, KeyboardInterrupt) as error:
                 if debug:
@@ -188,7 +187,7 @@ def _fail(error: BaseException) -> NoReturn:
     raise typer.Exit(2 if isinstance(error, UsageError) else 1)
 
 
-def confirmed(action: Callable[[bool], T], yes: bool, *, may_ask: bool = True) -> T:
+def confirmed[T](action: Callable[[bool], T], yes: bool, *, may_ask: bool = True) -> T:
     try:
         return action(yes)
     except ConfirmationRequired as question:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from store.db import collections
 from store.db.collections import SUPPLIED, Collection
@@ -23,8 +23,6 @@ from store.progress import Progress
 from store.support.arrays import Array
 from store.support.workers import DaskCluster, Executor, Threads
 from store.text.preparation import Preparation
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -65,19 +63,19 @@ class Context:
         self._shared = _Shared()
         self._encoders = self._shared.encoders
 
-    def for_collection(self, name: str, progress: Progress | None = None) -> "Context":
+    def for_collection(self, name: str, progress: Progress | None = None) -> Context:
         """A context for another collection, with the same connections and loaded models."""
         other = copy(self)
         other.collection, other.progress = name, progress or self.progress
         return other
 
-    def for_reembedding(self) -> "Context":
+    def for_reembedding(self) -> Context:
         """A copy that can also read a collection whose vectors were lost."""
         other = copy(self)
         other._may_lack_vectors = True
         return other
 
-    def keep(self, collection: Collection, name: str, key: object, make: Callable[[], T]) -> T:
+    def keep[T](self, collection: Collection, name: str, key: object, make: Callable[[], T]) -> T:
         """Returns what `make` returns, cached until the key changes or the collection is replaced."""
         entry = self._shared.kept.setdefault((collection.name, name), _CacheEntry())
         key = collection.instance, key

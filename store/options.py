@@ -3,16 +3,19 @@
 `Store` takes them as keywords, and the command line, the HTTP API and the workbench derive theirs from here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from os import PathLike
 from typing import Annotated, Any, TypedDict, get_args, get_type_hints
 
 # One value or several.
 Names = str | Sequence[str]
 # A date, a time, or either in ISO 8601.
 Day = date | str
+# A path, "-" for standard input, an iterable of dicts or strings, or a data frame.
+Source = str | PathLike[str] | Iterable[Any]
 
 
 @dataclass(frozen=True)

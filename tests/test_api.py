@@ -1,6 +1,7 @@
 import inspect
 import re
 import sys
+import typing
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
@@ -21,7 +22,9 @@ def test_every_method_is_documented_and_types_its_keywords():
             rest = [
                 p for p in inspect.signature(method).parameters.values() if p.kind is p.VAR_KEYWORD
             ]
-            assert method.__doc__ and all(p.annotation.startswith("Unpack[") for p in rest), name
+            assert method.__doc__ and all(
+                typing.get_origin(p.annotation) is typing.Unpack for p in rest
+            ), name
 
 
 def test_each_declared_option_is_used():

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Set
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from sqlalchemy import Table
 
@@ -13,9 +13,6 @@ from store.db.changes import Changes
 from store.db.collections import Collection
 from store.db.stored_results import StoredResult
 from store.db.transaction import Transaction
-
-SettingsT = TypeVar("SettingsT")
-ResultT = TypeVar("ResultT")
 
 # A result that rests on a sample is kept until more than this share of a large collection has changed.
 SMALL_CHANGE = 0.01
@@ -27,7 +24,7 @@ class NoSettings:
 
 
 @dataclass(frozen=True)
-class Job(Generic[SettingsT]):
+class Job[SettingsT]:
     """One computation. Everything that it reads comes from one snapshot."""
 
     context: Context
@@ -42,14 +39,14 @@ class Job(Generic[SettingsT]):
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[ResultT]):
+class Outcome[ResultT]:
     result: ResultT
     # Kept for the next run: `facts` as JSON, and `state` as packed arrays.
     facts: dict[str, Any]
     state: bytes | None = None
 
 
-class Analysis(ABC, Generic[SettingsT, ResultT]):
+class Analysis[SettingsT, ResultT](ABC):
     kind: ClassVar[str]
     # Its name in the run log and in `status`.
     command: ClassVar[str]

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
-from typing import Any, TypeVar
+from typing import Any
 
-from store.analysis.base import Analysis, Job, ResultT, SettingsT
+from store.analysis.base import Analysis, Job
 from store.context import Context
 from store.db import changes, collections, runs, stored_results
 from store.db.changes import Changes
@@ -15,10 +15,8 @@ from store.db.transaction import Transaction
 from store.errors import EmptyError
 from store.support.workers import keep_blas_within_quota
 
-T = TypeVar("T")
 
-
-def last_settings(
+def last_settings[SettingsT](
     transaction: Transaction, collection: Collection, analysis: Analysis[SettingsT, Any]
 ) -> SettingsT:
     """The settings of the stored result, or else the defaults."""
@@ -26,7 +24,7 @@ def last_settings(
     return analysis.settings_type(**last.settings if last else {})
 
 
-def run(
+def run[SettingsT, ResultT, T](
     context: Context,
     analysis: Analysis[SettingsT, ResultT],
     settings: SettingsT | None,
@@ -93,7 +91,7 @@ def _as_json(settings: Any) -> dict[str, Any]:
     return asdict(settings)
 
 
-def _job(
+def _job[SettingsT](
     context: Context,
     snapshot: Transaction,
     collection: Collection,
@@ -108,7 +106,9 @@ def _job(
     return Job(context, snapshot, collection, settings, last, changed, continues)
 
 
-def _check(analysis: Analysis[SettingsT, Any], job: Job[SettingsT], dry_run: bool) -> None:
+def _check[SettingsT](
+    analysis: Analysis[SettingsT, Any], job: Job[SettingsT], dry_run: bool
+) -> None:
     """Calls the analysis's `check`, and deletes the stored result if that raises `EmptyError`."""
     try:
         analysis.check(job)

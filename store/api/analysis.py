@@ -1,9 +1,9 @@
 """Labels, outliers, words and the report."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from store.api.base import Base
 from store.classify.results import Classification, Prediction
@@ -13,10 +13,6 @@ from store.options import (
 )
 from store.outliers.results import Outlier
 from store.words.results import DocumentWords, WordCount
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-    from os import PathLike
 
 
 class AnalysisMethods(Base):

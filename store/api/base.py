@@ -1,7 +1,5 @@
 """Opening and closing a `Store`."""
 
-from __future__ import annotations
-
 from copy import copy
 from typing import TYPE_CHECKING, Any, Protocol, Self
 

@@ -1,17 +1,13 @@
 """The database as a whole."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from store.admin.results import CollectionStatus, SqlResult, Status
 from store.api.base import Base
 from store.errors import StoreError, UsageError
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from os import PathLike
 
 
 class DatabaseMethods(Base):

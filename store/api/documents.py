@@ -1,8 +1,8 @@
 """Getting documents in and out."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Unpack
+from collections.abc import Sequence
+from os import PathLike
+from typing import Unpack
 
 from store.api.base import Base
 from store.documents.results import Boilerplate, Document, ExportResult, ReembedResult
@@ -12,16 +12,11 @@ from store.options import (
     Filters,
     LoadOptions,
     PrefixOptions,
+    Source,
     checked,
 )
 from store.readers.options import IngestOptions, listed
 from store.workflows.results import RunResult
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from os import PathLike
-
-    from store.readers.sources import Source
 
 
 class DocumentMethods(Base):

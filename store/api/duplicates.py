@@ -1,8 +1,8 @@
 """Duplicate groups, likely duplicates and marks."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Unpack
+from collections.abc import Iterator
+from os import PathLike
+from typing import Unpack
 
 from store.api.base import Base
 from store.duplicates.results import (
@@ -17,10 +17,6 @@ from store.duplicates.results import (
 )
 from store.errors import require_positive
 from store.options import Filters
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from os import PathLike
 
 
 class DuplicateMethods(Base):

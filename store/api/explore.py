@@ -1,10 +1,9 @@
 """Reading stored results. Only `draw_map` computes or stores anything."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from store.api.base import Base
 from store.documents.results import Listing
@@ -19,9 +18,6 @@ from store.options import (
     Filters,
 )
 from store.readers.options import listed
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 
 class ExploreMethods(Base):

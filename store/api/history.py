@@ -1,7 +1,5 @@
 """What was loaded and changed, and by whom."""
 
-from __future__ import annotations
-
 from store.api.base import Base
 from store.duplicates.results import Decision
 from store.ingest.results import Load, RejectedRow, SourceSummary

@@ -1,7 +1,5 @@
 """Questions about topics and tags: trends, alerts, measures and the digest."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Unpack
 

@@ -1,7 +1,5 @@
 """Following a table, the worker, and checking a new text."""
 
-from __future__ import annotations
-
 from threading import Event
 from typing import Unpack
 

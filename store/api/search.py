@@ -1,7 +1,5 @@
 """Search and neighbours."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 from store.api.base import Base

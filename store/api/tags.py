@@ -1,16 +1,11 @@
 """Categories of your own."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from store.api.base import Base
 from store.readers.options import listed
 from store.tags.results import Tag
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 
 class TagMethods(Base):

@@ -1,7 +1,5 @@
 """Topics, trends and corrections."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 from store.analysis.results import Correction

@@ -46,7 +46,7 @@ class ClassifySettings:
 
 @dataclass(frozen=True)
 class Trained:
-    model: "Classifier"
+    model: Classifier
     labels: Array
     # The vectors that the model consults as neighbours: the labelled ones, then any unlabelled ones.
     pool_ids: Array
@@ -92,9 +92,7 @@ class Predictions(Analysis[ClassifySettings, Predicted]):
         )
         guesses: list[tuple[int, str, float]] = []
 
-        def predict(
-            model: "Classifier", chunk: tuple[Array, Array, list[str]]
-        ) -> tuple[Array, ...]:
+        def predict(model: Classifier, chunk: tuple[Array, Array, list[str]]) -> tuple[Array, ...]:
             rows, embedded, texts = chunk
             return rows, *model.predict(embedded, texts, pool)
 

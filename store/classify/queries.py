@@ -148,7 +148,7 @@ class Labeller:
         started = time.monotonic()
         try:
             self._ready = load_or_train(self._context, "linear")[0]
-        except (EmptyError, predictions.TooManyLabels):
+        except EmptyError, predictions.TooManyLabels:
             self._ready = None
         finally:
             self._not_before = time.monotonic() + _REST * (time.monotonic() - started)

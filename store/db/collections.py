@@ -55,7 +55,7 @@ class Collection:
                 f"Run `{shlex.join(['store', 'reembed', '-c', self.name])}`.",
             )
 
-    def require_same_model(self, now: "Collection") -> None:
+    def require_same_model(self, now: Collection) -> None:
         if (now.instance, now.fingerprint) != (self.instance, self.fingerprint):
             raise StoreError(
                 f"The collection '{self.name}' was replaced or changed its model meanwhile.",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from store.db.fields import Comparison
 from store.db.tables import documents
 from store.db.transaction import Row, Transaction, is_among, staging_table
 from store.errors import NotFound
-from store.support.arrays import Array, batches
+from store.support.arrays import Array
 
 
 class DocumentRow(NamedTuple):
@@ -266,7 +267,7 @@ class Writer:
         if new.fingerprint != old.fingerprint:
             collections.update(transaction, new, model_state=state)
             self._changes.add(changes.MODEL)
-        for batch in batches(moves, 10_000):
+        for batch in batched(moves, 10_000):
             seqs, _, vector_ids = map(list, zip(*batch, strict=True))
             transaction.execute(_MOVE, c=new.id, version=old.version + 1, seqs=seqs, new=vector_ids)
         self._note_moves(moves)

@@ -32,7 +32,7 @@ class Field:
     is_metadata: bool
 
     @classmethod
-    def parse(cls, spelling: str) -> "Field":
+    def parse(cls, spelling: str) -> Field:
         """The inverse of `str(field)`. For a key that a user typed, use `resolve`."""
         if (column := spelling.removeprefix("document.")) in _BUILT_IN_COLUMNS:
             return cls(column, False)
@@ -102,7 +102,7 @@ class Test(NamedTuple):
     value: str
 
     @classmethod
-    def parse(cls, typed: str) -> "Test":
+    def parse(cls, typed: str) -> Test:
         parts = _RANGE.fullmatch(typed) or _EQUALITY.fullmatch(typed)
         if not parts or parts[1].endswith(("<", ">")):
             raise UsageError(

@@ -112,17 +112,17 @@ class Filter:
     def __bool__(self) -> bool:
         return bool(self.given) or self.ids is not None or self.duplicates_of is not None
 
-    def without(self, *names: str) -> "Filter":
+    def without(self, *names: str) -> Filter:
         remaining = {name: value for name, value in self.given.items() if name not in names}
         return replace(self, given=cast(Filters, remaining))
 
-    def narrowed(self, **more: Unpack[Filters]) -> "Filter":
+    def narrowed(self, **more: Unpack[Filters]) -> Filter:
         """This filter with further conditions, which replace any of the same name."""
         added = {name: value for name, value in more.items() if is_set(value)}
         return replace(self, given=cast(Filters, {**self.given, **added}))
 
     @property
-    def across_topics(self) -> "Filter":
+    def across_topics(self) -> Filter:
         """This filter without its topic and theme.
 
         Shares are computed with it, since within one topic they would all be 1. `topic_ids` then

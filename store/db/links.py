@@ -58,7 +58,7 @@ class LinkedTable:
         return self.columns[str(self.link.options.id)]
 
     @property
-    def without_condition(self) -> "LinkedTable":
+    def without_condition(self) -> LinkedTable:
         """A copy without the --only condition, so that deleted rows are still found when that fails."""
         return replace(self, link=replace(self.link, options=replace(self.link.options, only=None)))
 

@@ -10,6 +10,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 
 from sqlalchemy import select
 
@@ -19,7 +20,6 @@ from store.db.collections import Collection
 from store.db.fields import Comparison
 from store.db.sources import StoredSource
 from store.db.transaction import Row, Transaction
-from store.support.arrays import batches
 
 ERASED = "(erased with a deleted document)"
 PREFIX_CHARACTERS = 60  # enough to tell apart texts that start with the same greeting
@@ -127,7 +127,7 @@ def erase(
         if keys & _keys_of_row(row["raw"], sources_by_name.get(row["source"]))
         or holds_a_text(row["raw"])
     ]
-    for raws in batches(erased, 1000):
+    for raws in batched(erased, 1000):
         transaction.execute(
             rejects.update()
             .where(collection.owns(rejects), rejects.c.raw.in_(raws))
@@ -148,7 +148,7 @@ def replace(
         )
     )
     sources_by_name = sources.by_name(transaction, collection)
-    for batch in batches(rows, 1000):
+    for batch in batched(rows, 1000):
         hashes = [
             set(map(hashed, _keys_of_row(raw, sources_by_name.get(source))))
             for source, *_, raw in batch

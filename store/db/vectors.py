@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import BigInteger, Table, cast, exists, func, literal_column, select
@@ -20,8 +20,6 @@ from store.support.arrays import Array, spans, unit
 from store.support.workers import Threads
 from store.text.masking import without_emails_in_links
 from store.text.passages import PASSAGE, is_long, parts_to_embed
-
-T = TypeVar("T")
 
 _HASH_BYTES = 16
 _CHUNK_BYTES = 2_000_000  # large enough for fast transfer, small enough to keep memory flat
@@ -77,7 +75,7 @@ class VectorBatch:
         self,
         collection: Collection,
         inputs: Sequence[str | bytes],
-        earlier: "VectorBatch | None" = None,
+        earlier: VectorBatch | None = None,
     ) -> None:
         """An input is a prepared text, empty if blank, or a supplied vector from `to_wire`.
 
@@ -238,7 +236,7 @@ def read_chunks(
         yield chunk.positions, chunk.decode()
 
 
-def map_chunks(
+def map_chunks[T](
     transaction: Transaction, collection: Collection, ids: Array, work: Callable[[Array], T]
 ) -> Iterator[tuple[Array, T]]:
     """As `read_chunks`, but yields `work(chunk)`, which runs in threads while the next chunks are read."""

@@ -8,6 +8,7 @@ import typing
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from decimal import Decimal
+from itertools import batched
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,7 +29,6 @@ from store.duplicates.pairs import leaks
 from store.duplicates.queries import class_label
 from store.errors import StoreError, UsageError, require_choice
 from store.readers.columns import EXPORTED
-from store.support.arrays import batches
 from store.support.files import replacing
 from store.support.spreadsheet import (
     LONGEST_CELL,
@@ -338,7 +338,7 @@ def _write_parquet(file: IO[bytes], columns: list[str], rows: Iterator[Row]) -> 
     types |= dict.fromkeys(("topic_id", "theme_id"), pa.int32())
     schema = pa.schema([(name, types.get(name, pa.string())) for name in columns])
     with ParquetWriter(file, schema) as writer:
-        for batch in batches(rows, 5000):
+        for batch in batched(rows, 5000):
             writer.write_table(pa.Table.from_pylist(batch, schema))
 
 

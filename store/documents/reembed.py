@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import batched
 
 import numpy as np
 from sqlalchemy import func, select
@@ -17,7 +18,7 @@ from store.documents.results import ReembedResult
 from store.encoders import models
 from store.encoders.options import ModelOptions
 from store.errors import ConfirmationRequired, UsageError
-from store.support.arrays import Array, batches, spans
+from store.support.arrays import Array, spans
 from store.tags.analysis import TAGS
 from store.text.preparation import BOILERPLATE_SAMPLE, RULES_VERSION, Preparation
 from store.text.search_terms import search_terms
@@ -169,7 +170,7 @@ def _renew_search_terms(context: Context) -> None:
                 func.octet_length(row.text) > func.length(row.text),
             )
         )
-        for page in batches(documents, _PAGE_SIZE):
+        for page in batched(documents, _PAGE_SIZE):
             with context.database.write() as transaction:
                 collections.lock_unchanged(transaction, collection)
                 transaction.execute(

@@ -49,7 +49,7 @@ def bands(context: Context, examples: int) -> list[Band]:
                 if not is_estimate:
                     at_edge = DuplicateSettings(low, settings.within, settings.within_days)
                     grouped = group(context, transaction, collection, at_edge)
-                    count = np.count_nonzero(grouped.grouping.keeper != NO_KEEPER) if grouped else 0
+                    count = int((grouped.grouping.keeper != NO_KEEPER).sum()) if grouped else 0
                 in_band = np.flatnonzero(
                     (similarity >= low) & (similarity < (high if high < 1 else 2))
                 )

@@ -71,7 +71,7 @@ class EndpointEncoder:
             # Gemini leaves out an index of 0. The sort is stable, for a server that leaves out all.
             ordered = sorted(items, key=lambda item: item.get("index", 0))
             vectors = np.array([item["embedding"] for item in ordered], np.float32)
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except AttributeError, KeyError, TypeError, ValueError:
             vectors = np.empty(0, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts):
             raise self._endpoint.failure("did not answer with one embedding per text")

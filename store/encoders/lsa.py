@@ -34,7 +34,7 @@ class LsaEncoder:
         self.fingerprint = hashlib.sha256(content).hexdigest()
 
     @classmethod
-    def fit(cls, width: str, corpus: Iterable[str]) -> "LsaEncoder":
+    def fit(cls, width: str, corpus: Iterable[str]) -> LsaEncoder:
         from sklearn.feature_extraction.text import TfidfVectorizer
         from sklearn.utils.extmath import randomized_svd
 

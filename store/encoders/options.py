@@ -24,7 +24,7 @@ class ModelOptions:
     @classmethod
     def for_new_model(
         cls, name: str, query_prefix: str | None, document_prefix: str | None
-    ) -> "ModelOptions":
+    ) -> ModelOptions:
         query, document = next(
             (pair for known, pair in _CARD_PREFIXES.items() if known.search(name)), (None, None)
         )

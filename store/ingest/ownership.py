@@ -1,12 +1,12 @@
 """Sets aside the rows that would overwrite an unrelated document, or one of a followed table."""
 
 from collections.abc import Iterator, Sequence
+from itertools import batched
 
 from store.db import links
 from store.db.collections import Collection
 from store.db.transaction import Row, Transaction
 from store.ingest.spool import Spool
-from store.support.arrays import batches
 from store.text.edits import CHARACTERS_COMPARED, is_small_edit
 
 _CHANGED = "from compared where outcome in ('added', 'updated', 'moved')"
@@ -60,7 +60,7 @@ def texts_to_compare(
     def comparable(text: str) -> str:
         return collection.preparation.prepare(text[: 4 * CHARACTERS_COMPARED]).casefold()
 
-    for batch in batches(rows, 500):
+    for batch in batched(rows, 500):
         stored = transaction.column(
             """select (select text from document_rows where (collection_id, seq) = (%(c)s, wanted))
                from unnest(%(seqs)s::bigint[]) with ordinality given (wanted, ordinal) order by ordinal""",

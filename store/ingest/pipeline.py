@@ -24,9 +24,9 @@ from store.ingest.plan import Plan, make_plan
 from store.ingest.reading import read_sources
 from store.ingest.results import IngestResult
 from store.ingest.spool import Spool
+from store.options import Source
 from store.readers.dates import ORDERS
 from store.readers.options import IngestOptions
-from store.readers.sources import Source
 from store.support.arrays import evenly_spaced
 from store.support.workers import one_ahead
 from store.text.passages import CONTEXT

@@ -20,9 +20,10 @@ from store.ingest.origin import (
     with_remembered,
 )
 from store.ingest.spool import Spool
+from store.options import Source
 from store.progress import Advance, Progress
 from store.readers.options import IngestOptions, listed
-from store.readers.sources import Input, Source, inputs_of, open_input
+from store.readers.sources import Input, inputs_of, open_input
 from store.readers.table import Reject, Table
 
 

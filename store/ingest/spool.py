@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from datetime import datetime
-from itertools import repeat
+from itertools import batched, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,7 +26,6 @@ from store.readers.conversations import customer_text, turns_of
 from store.readers.options import DEEPEST_NESTING, LONGEST_ID, LONGEST_TEXT, listed
 from store.readers.table import Record, Reject, Table, is_list_of_objects, reject
 from store.readers.values import JsonCleaner, as_matrix, as_text, as_vector, parse_json
-from store.support.arrays import batches
 from store.text.storable import storable
 
 _ROWS_TO_FIND_WIDTH = _VECTORS_AT_A_TIME = 100
@@ -385,7 +384,7 @@ def _with_encoded_vectors(
     if not (column and width):
         yield from zip(records, repeat(None))
         return
-    for batch in batches(records, _VECTORS_AT_A_TIME):
+    for batch in batched(records, _VECTORS_AT_A_TIME):
         matrix = as_matrix(
             [row.values.get(column) if isinstance(row, Record) else None for row in batch], width
         )

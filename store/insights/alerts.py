@@ -21,7 +21,7 @@ from store.errors import EmptyError
 from store.insights.algorithms import HISTORY, can_judge, spikes
 from store.insights.quotes import Quotes
 from store.insights.results import Alert
-from store.insights.timeline import Subjects, Timeline
+from store.insights.timeline import DAY, Subjects, Timeline
 from store.support.arrays import Array
 from store.tags.analysis import TAGS
 from store.topics.breakdown import topics_among
@@ -48,15 +48,19 @@ class Spike(NamedTuple):
 def find_spikes(timeline: Timeline, since: date | None = None) -> list[Spike] | None:
     """Returns the spikes within the filter's dates, the newest first, or None if no day there can be judged."""
     given = timeline.chosen.given
-    end = timeline.last_day + 1
+    end = timeline.last_day + DAY
     if until := given.get("until"):
         end = min(
-            end, np.datetime64((moment("--until", until) - timedelta(microseconds=1)).date()) + 1
+            end, np.datetime64((moment("--until", until) - timedelta(microseconds=1)).date()) + DAY
         )
     if first := given.get("since"):
         since = moment("--since", first).date()
     start = (
-        max(np.datetime64(since) if since else end - _DAYS_JUDGED, end - _MAX_DAYS_JUDGED) - HISTORY
+        max(
+            np.datetime64(since) if since else end - _DAYS_JUDGED * DAY,
+            end - _MAX_DAYS_JUDGED * DAY,
+        )
+        - HISTORY * DAY
     )
     width = max(0, int((end - start).astype(int)))
 
@@ -91,7 +95,7 @@ def find_spikes(timeline: Timeline, since: date | None = None) -> list[Spike] | 
     counts, recounted = table(topics), cache(lambda: table(timeline.nearest_topics(start)))
     shown = timeline.chosen.topic_ids(timeline.transaction, timeline.collection)
     found = [
-        Spike((start + day).item(), *keys[row], int(counts[row, day]), round(usual, 1))
+        Spike((start + day * DAY).item(), *keys[row], int(counts[row, day]), round(usual, 1))
         for row, day, usual in spikes(counts, totals, HISTORY, recounted)
         if shown is None or (keys[row][0] and keys[row][0] in shown)
     ]

@@ -15,7 +15,7 @@ from store.insights.algorithms import HISTORY
 from store.insights.measures import means
 from store.insights.quotes import Quotes
 from store.insights.results import Digest, Problem
-from store.insights.timeline import Timeline, as_numpy
+from store.insights.timeline import DAY, Timeline, as_numpy
 from store.insights.trends import topic_trends
 from store.topics.queries import topics_with_sizes
 from store.topics.storage import read_records
@@ -49,7 +49,7 @@ def digest(timeline: Timeline, quotes: Quotes | None) -> Digest:
         if first:
             timeline.require_period()
             since = moment("--since", first)
-            end_of_data = moment("--until", (timeline.last_day + 1).item())
+            end_of_data = moment("--until", (timeline.last_day + DAY).item())
             until = min(moment("--until", last), end_of_data) if last else end_of_data
             timeline.chosen = chosen.narrowed(until=until)
             first_day, last_day = since.date(), (until - timedelta(microseconds=1)).date()

@@ -17,6 +17,7 @@ from store.errors import EmptyError
 from store.support.arrays import Array
 from store.topics import placement, storage
 
+DAY = np.timedelta64(1, "D")
 _MAX_RECOUNTED = 10_000  # texts
 _DOCUMENT = tables.documents.c
 
@@ -95,7 +96,7 @@ class Timeline:
         """An export that is out of date must not read as a quiet week."""
         if (since := self.chosen.given.get("since")) and as_numpy(
             moment("--since", since)
-        ) >= self.last_day + 1:
+        ) >= self.last_day + DAY:
             raise EmptyError(
                 f"The newest document is from {self.last_day}, before this period.",
                 "Ingest a newer export.",

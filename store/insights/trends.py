@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,11 +9,9 @@ from store.db.filters import moment
 from store.db.transaction import Transaction, array
 from store.errors import UsageError
 from store.insights.results import TagTrend
-from store.insights.timeline import Subjects, Timeline, as_numpy
+from store.insights.timeline import DAY, Subjects, Timeline, as_numpy
 from store.support.arrays import Array
 from store.topics.results import Change, Trend, Trending
-
-T = TypeVar("T", bound=Change)
 
 _WINDOWS = (7, 28, 91, 364)  # days; whole weeks, so that no weekday counts more than another
 _WANTED_PER_WINDOW = 50  # documents, before a longer window is tried
@@ -66,7 +63,7 @@ def verdicts(
     return {row["topic_id"]: row["direction"] for row in rows}
 
 
-def _trends(
+def _trends[T: Change](
     timeline: Timeline,
     subjects: Subjects,
     days: int | None,
@@ -124,7 +121,8 @@ def _window(timeline: Timeline, until: np.datetime64) -> int:
 
     def smaller_count(days: int) -> int:
         return min(
-            timeline.count(until - days, until), timeline.count(until - 2 * days, until - days)
+            timeline.count(until - days * DAY, until),
+            timeline.count(until - 2 * days * DAY, until - days * DAY),
         )
 
     return next(

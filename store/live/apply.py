@@ -125,7 +125,7 @@ class Applier:
         """Applies the entries. Returns None, or why it failed in words that quote no document."""
         try:
             self._apply(entries)
-        except (Unavailable, NotAllowed, NotFound):
+        except Unavailable, NotAllowed, NotFound:
             raise
         except Exception as error:
             return runs.without_documents(error)

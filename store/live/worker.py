@@ -125,7 +125,7 @@ class Worker:
             return False
         try:
             has_worked = bool(job())
-        except (EmptyError, NotFound):  # it was dropped meanwhile, or has nothing to analyse yet
+        except EmptyError, NotFound:  # it was dropped meanwhile, or has nothing to analyse yet
             return False
         except Exception as error:
             message = runs.without_documents(error)
@@ -172,7 +172,7 @@ class Worker:
         )
         try:
             done = applier.apply_next()
-        except (NotFound, Unavailable):
+        except NotFound, Unavailable:
             raise
         except Exception as error:
             if ("apply", state.key) not in self._failures:

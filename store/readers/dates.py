@@ -112,7 +112,7 @@ class DateColumn:
             else:
                 parsed = _parse(value, order)
             return parsed.replace(tzinfo=parsed.tzinfo or self._zone).astimezone(UTC)
-        except (ValueError, OverflowError, ArithmeticError, Warning, re.error):
+        except ValueError, OverflowError, ArithmeticError, Warning, re.error:
             return None
 
 
@@ -143,7 +143,7 @@ def _parse(value: str, order: str) -> datetime:
 def _zone(name: str | None) -> ZoneInfo | None:
     try:
         return ZoneInfo(name) if name else None
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return None
 
 

@@ -15,6 +15,7 @@ from typing import IO, Any, cast
 from zipfile import BadZipFile
 
 from store.errors import StoreError, require_choice
+from store.options import Source
 from store.progress import Progress
 from store.readers import documents, folders, frames, workbook
 from store.readers.column_names import role_of
@@ -28,8 +29,6 @@ from store.readers.options import IngestOptions, listed
 from store.readers.table import Record, Reject, Table
 from store.server.url import checked_url
 
-# A path, "-" for standard input, an iterable of dicts or strings, or a data frame.
-Source = str | os.PathLike[str] | Iterable[Any]
 FORMATS = ("csv", "tsv", "jsonl", "ndjson", "json", "txt", "xlsx", "xls", "ods", "parquet", "mbox")
 _SIGNATURES = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet", b"\xd0\xcf\x11\xe0": "xls"}
 
@@ -46,7 +45,7 @@ class Input:
     files: Sequence[File] | None = None
     objects: Iterable[Any] | None = None
     # For a table that was found in a folder or archive: the input with that folder's documents.
-    within: "Input | None" = None
+    within: Input | None = None
     file_name: str | None = None
 
 

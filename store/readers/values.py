@@ -111,7 +111,7 @@ def as_vector(value: Any) -> Array:
     try:
         with np.errstate(all="ignore"):
             vector = np.asarray(value if is_numeric else list(map(float, value)), np.float32)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ValueError("its vector is missing, or is not a flat list of numbers") from None
     if not 0 < len(vector) <= WIDEST_VECTOR:
         raise ValueError(

@@ -151,7 +151,7 @@ class EmbeddedServer:
             return stopped
 
     @contextmanager
-    def _locked(self) -> Iterator["Account"]:
+    def _locked(self) -> Iterator[Account]:
         from filelock import FileLock
 
         from store.server.account import server_account
@@ -160,7 +160,7 @@ class EmbeddedServer:
         with FileLock(self.home / "server.lock", mode=0o600):
             yield server_account()
 
-    def _initialise(self, account: "Account") -> None:
+    def _initialise(self, account: Account) -> None:
         self._progress.message(f"Creating the database in {self.home}.")
         for leftover in self._folder.glob("data.new.*"):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -178,7 +178,7 @@ class EmbeddedServer:
             settings.write("include 'store.conf'\n")
         fresh.rename(self.data)
 
-    def _check_version(self, account: "Account") -> None:
+    def _check_version(self, account: Account) -> None:
         stored = (self.data / "PG_VERSION").read_text().strip()
         answer = self._run(account, "postgres", "--version")
         if not re.search(rf"\) {stored}\b", answer.stdout):
@@ -188,11 +188,11 @@ class EmbeddedServer:
                 f"Set STORE_PG_BIN to a folder of PostgreSQL {stored} programs.",
             )
 
-    def _control(self, account: "Account", *arguments: str) -> bool:
+    def _control(self, account: Account, *arguments: str) -> bool:
         return self._run(account, "pg_ctl", "-D", str(self.data), *arguments).returncode == 0
 
     def _run(
-        self, account: "Account", program: str, *arguments: str
+        self, account: Account, program: str, *arguments: str
     ) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [program_folder(self._progress) / program, *arguments],

@@ -29,7 +29,7 @@ class Listener:
             raise UsageError("--port takes a number from 1024 to 65535.")
 
     @classmethod
-    def load(cls, path: Path) -> "Listener | None":
+    def load(cls, path: Path) -> Listener | None:
         return cls(**json.loads(path.read_text())) if path.exists() else None
 
     def save(self, path: Path) -> None:

@@ -29,7 +29,7 @@ def checked_url(url: str) -> str:
     try:
         conninfo_to_dict(f"postgresql://{rest}")
         readable = not _RAW_SEPARATOR_IN_PASSWORD.match(rest)
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         readable = False
     if not readable:
         raise UsageError(

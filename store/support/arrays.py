@@ -1,14 +1,13 @@
 """Small helpers shared by the numerical code."""
 
 import io
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-T = TypeVar("T")
 
 
 def unit(vectors: Array) -> Array:
@@ -22,17 +21,6 @@ def spans(total: int, size: int) -> Iterator[slice]:
     """Yields slices of at most `size` that cover range(total)."""
     for start in range(0, total, size):
         yield slice(start, min(start + size, total))
-
-
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    batch: list[T] = []
-    for item in items:
-        batch.append(item)
-        if len(batch) == size:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
 
 
 def evenly_spaced(total: int, limit: int) -> Array:

@@ -8,23 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cache
 from itertools import chain, islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from threadpoolctl import threadpool_limits
 
 from store.errors import StoreError, missing_extra
 
-Shared = TypeVar("Shared")
-Unit = TypeVar("Unit")
-Result = TypeVar("Result")
-
 _MAX_PROCESSES = 4  # each takes about 100 MB, and more would wait for the one that feeds them
 
 
 class Executor(Protocol):
-    def map(
+    def map[Shared, Unit, Result](
         self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """Yields work(shared, unit) in order, running only a few units ahead of the consumer."""
 
     def close(self) -> None: ...
@@ -46,7 +42,7 @@ def keep_blas_within_quota() -> None:
         threadpool_limits(core_count(), user_api="blas")
 
 
-def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
+def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any]:
     pending: deque[Any] = deque()
     try:
         for future in futures:
@@ -60,7 +56,7 @@ def _in_order(futures: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
             future.cancel()
 
 
-def one_ahead(items: Iterator[Result]) -> Generator[Result, None, None]:
+def one_ahead[Result](items: Iterator[Result]) -> Generator[Result]:
     """Yields the items, producing the next one in a thread while the caller waits for the database or a model."""
     with ThreadPoolExecutor(1) as pool:
         upcoming = pool.submit(next, items, None)
@@ -96,9 +92,9 @@ _SINGLE_THREADED_BLAS = _SharedBlasLimit()
 class Threads:
     """Runs one single-threaded unit per core, which is faster than one multi-threaded unit at a time."""
 
-    def map(
+    def map[Shared, Unit, Result](
         self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         rest = iter(units)
         first = list(islice(rest, 2))
         if len(first) < 2:  # setting up threads would take longer than embedding one query
@@ -114,9 +110,9 @@ class Threads:
         pass
 
 
-def in_processes(
+def in_processes[Shared, Unit, Result](
     work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit], *, alone: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """As `Threads.map`, for work that holds the GIL. Processes are slow to start, so `alone` units need none."""
     rest = iter(units)
     first = list(islice(rest, alone + 1))
@@ -148,9 +144,9 @@ class DaskCluster:
                 "Start one with `dask scheduler` and `dask worker`, or leave out --scheduler.",
             ) from error
 
-    def map(
+    def map[Shared, Unit, Result](
         self, work: Callable[[Shared, Unit], Result], shared: Shared, units: Iterable[Unit]
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         # A task rather than scattered data, so that the scheduler can replace a lost copy.
         sent = self._client.submit(_Parcel(shared).open, pure=False)
         futures = (self._client.submit(_Parcel(unit).run, work, sent, pure=False) for unit in units)

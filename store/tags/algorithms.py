@@ -46,7 +46,7 @@ class Pool:
     rows: Any
 
     @classmethod
-    def fit(cls, vectors: Array, texts: Sequence[str]) -> "Pool":
+    def fit(cls, vectors: Array, texts: Sequence[str]) -> Pool:
         mean = vectors.sum(axis=0) / (len(vectors) + 1)
         ngrams, rows = Ngrams.fit(texts)
         return cls(mean, unit(vectors - mean), ngrams, rows.astype(np.float32))
@@ -106,7 +106,7 @@ class Tagger:
         return pack(**regression, **of_subjects, subject_weight=self.subject_weight)
 
     @classmethod
-    def from_bytes(cls, state: bytes) -> "Tagger":
+    def from_bytes(cls, state: bytes) -> Tagger:
         arrays = unpack(state)
 
         def part(kind: Any, prefix: str = "") -> Any:

@@ -41,7 +41,7 @@ class Tags(Analysis[NoSettings, list["Fitted"]]):
         for descriptions in filter(None, unembedded):
             embed_descriptions(context, collection, descriptions)
 
-    def compute(self, job: Job[NoSettings]) -> Outcome[list["Fitted"]]:
+    def compute(self, job: Job[NoSettings]) -> Outcome[list[Fitted]]:
         from store.tags.fitting import fit_tags
 
         wanted = select(_TAG.tag_id).where(job.collection.owns(tables.tags))
@@ -51,7 +51,7 @@ class Tags(Analysis[NoSettings, list["Fitted"]]):
             return Outcome(fit_tags(job, job.snapshot.column(wanted)), {})
 
     def publish(
-        self, transaction: Transaction, collection: Collection, result: list["Fitted"], run_id: int
+        self, transaction: Transaction, collection: Collection, result: list[Fitted], run_id: int
     ) -> None:
         for fitted in result:
             is_tag = collection.owns(tables.tags) & (_TAG.tag_id == fitted.tag_id)
@@ -127,7 +127,7 @@ class Tags(Analysis[NoSettings, list["Fitted"]]):
 TAGS = Tags()
 
 
-def _load(state: bytes) -> "Tagger":
+def _load(state: bytes) -> Tagger:
     from store.tags.algorithms import Tagger
 
     return Tagger.from_bytes(state)
@@ -143,7 +143,7 @@ def tags_of(
         c=collection.id,
     )
 
-    def load() -> list["Tagger"]:
+    def load() -> list[Tagger]:
         states = select(_TAG.state).where(collection.owns(tables.tags))
         return [
             _load(transaction.packed(states.where(_TAG.tag_id == tag["tag_id"]))) for tag in fitted

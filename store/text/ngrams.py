@@ -24,7 +24,7 @@ class Ngrams:
     idf: Array
 
     @classmethod
-    def fit(cls, texts: Sequence[str]) -> tuple["Ngrams", Any]:
+    def fit(cls, texts: Sequence[str]) -> tuple[Ngrams, Any]:
         """Chooses the n-grams that occur in more than one text. Also returns the texts' TF-IDF rows."""
         words, of_words = _counts(texts)
         counts = words @ of_words

@@ -80,12 +80,12 @@ class Preparation:
             written, quoted = fold(text), ""
         return Message(written.lower().strip(), quoted.lower().strip())
 
-    def with_boilerplate_of(self, texts: Iterable[str]) -> "Preparation":
+    def with_boilerplate_of(self, texts: Iterable[str]) -> Preparation:
         if not self.clean:
             return self
         return replace(self, learned=self.learned | find_boilerplate(map(self.plain, texts)))
 
-    def upgraded(self, texts: Sequence[str]) -> "Preparation":
+    def upgraded(self, texts: Sequence[str]) -> Preparation:
         """These rules in the current version, with the boilerplate learned anew and the user's choices kept."""
         kept = self.kept | (pieces_of_sentences(self.kept, texts) if self.kept else set())
         return replace(
@@ -101,6 +101,6 @@ class Preparation:
         return {"clean": self.clean, "version": self.version} | lists
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Preparation":
+    def from_json(cls, saved: dict[str, Any]) -> Preparation:
         learned, kept = (frozenset(saved.get(name, ())) for name in ("learned", "kept"))
         return cls(saved["clean"], tuple(saved["strip"]), learned, kept, saved["version"])

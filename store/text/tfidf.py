@@ -1,7 +1,5 @@
 """TF-IDF as scikit-learn defines it, with sublinear term frequency, but without its slow import."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

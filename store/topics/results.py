@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Generic, TypeVar
 
 
 @dataclass(frozen=True)
@@ -172,11 +171,8 @@ class Trend(Change, OfTopic):
     """A topic's share of a period's documents, against the period before."""
 
 
-T = TypeVar("T", bound=Change)
-
-
 @dataclass(frozen=True)
-class Trending(Generic[T]):
+class Trending[T: Change]:
     """The topics or tags whose share has clearly changed, and the period that was compared."""
 
     since: date

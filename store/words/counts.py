@@ -1,7 +1,8 @@
 """The bag of words of a collection, a topic or a filter."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import batched
 
 from sqlalchemy import select
 
@@ -9,7 +10,6 @@ from store.db.collections import Collection
 from store.db.filters import Filter
 from store.db.tables import documents
 from store.db.transaction import Row, Transaction
-from store.support.arrays import batches
 from store.support.workers import in_processes
 from store.text.preparation import Preparation
 from store.text.words import words
@@ -29,11 +29,13 @@ def matrix(
     query = select(*documents.c["id", "text"]).where(chosen.condition(transaction, collection))
     rows = transaction.stream(query.order_by(documents.c.seq))
     split = (collection.preparation, keep_stop_words)
-    for counted in in_processes(_count, split, batches(rows, _BATCH), alone=_BATCHES_ALONE):
+    for counted in in_processes(_count, split, batched(rows, _BATCH), alone=_BATCHES_ALONE):
         yield from (DocumentWords(*document) for document in counted)
 
 
-def _count(split: tuple[Preparation, bool], rows: list[Row]) -> list[tuple[str, dict[str, int]]]:
+def _count(
+    split: tuple[Preparation, bool], rows: Sequence[Row]
+) -> list[tuple[str, dict[str, int]]]:
     preparation, keep_stop_words = split
     tokens = (
         words(preparation.lines(row["text"]), keep_stop_words=keep_stop_words) for row in rows

@@ -66,7 +66,7 @@ def _take_fonts(files: Iterable[str], missing: set[int]) -> list[str]:
             break
         try:
             font = FT2Font(file)
-        except (OSError, RuntimeError):  # a damaged or bitmap font
+        except OSError, RuntimeError:  # a damaged or bitmap font
             continue
         covered = {code for code in missing if font.get_char_index(code)}
         if covered and font.scalable and "last resort" not in font.family_name.lower():

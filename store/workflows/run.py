@@ -13,9 +13,9 @@ from store.errors import EmptyError, require_threshold
 from store.ingest.pipeline import ingest
 from store.insights.alerts import ALERTS
 from store.insights.webhook import post_alerts
+from store.options import Source
 from store.outliers.analysis import find_outliers
 from store.readers.options import IngestOptions
-from store.readers.sources import Source
 from store.topics import namers
 from store.topics.algorithms.fit import Settings
 from store.topics.clustering import cluster

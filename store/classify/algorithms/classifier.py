@@ -182,5 +182,5 @@ def _calibrate(scores: Array, was_right: Array) -> Array:
         np.concatenate([_margin_features(scores), prior]),
         np.r_[was_right, False, True, True],
     )
-    model = LogisticRegression(C=10).fit(evidence, outcomes)
+    model = LogisticRegression(alpha=0.1).fit(evidence, outcomes)
     return np.concatenate([model.intercept_, model.coef_[0]])

@@ -56,7 +56,7 @@ class Weights:
     idf: Array
 
     @classmethod
-    def of(cls, mean: Array, documents: int, frequencies: Mapping[str, int]) -> "Weights":
+    def of(cls, mean: Array, documents: int, frequencies: Mapping[str, int]) -> Weights:
         hashed = np.bincount(_columns(frequencies), list(frequencies.values()), _COLUMNS)
         idf = smoothed_idf(documents, hashed)
         return cls(mean, documents, hashed.astype(np.int32), idf.astype(np.float32))

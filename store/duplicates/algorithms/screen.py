@@ -3,12 +3,13 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 
 from store.duplicates.algorithms.cells import STEPS, Piece, cell_centres, divide
 from store.duplicates.algorithms.sketch import radius
-from store.support.arrays import Array, batches, spans
+from store.support.arrays import Array, spans
 from store.support.workers import Executor
 
 Pairs = tuple[Array, Array]
@@ -59,7 +60,7 @@ class _Unit:
 
 def candidates(
     executor: Executor, points: Points, left: Array, right: Array | None = None
-) -> Generator[Pairs, None, None]:
+) -> Generator[Pairs]:
     """Yields batches of candidate pairs between `left` and `right`, or within `left` if there is no `right`.
 
     In each pair the lower row comes first.
@@ -79,7 +80,7 @@ def candidates(
         for a in range(len(left_pieces))
         for b in range(a if right is None else 0, len(right_pieces))
     ]
-    units = [_Unit(batch) for batch in batches(piece_pairs, _PIECE_PAIRS_PER_UNIT)]
+    units = [_Unit(list(batch)) for batch in batched(piece_pairs, _PIECE_PAIRS_PER_UNIT)]
     join = _Join(points, left_pieces, right_pieces)
     while units:
         paused = []

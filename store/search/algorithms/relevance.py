@@ -51,7 +51,7 @@ class Background:
     size: int
 
     @classmethod
-    def fit(cls, vectors: Array, stems: Sequence[Set[str]]) -> "Background":
+    def fit(cls, vectors: Array, stems: Sequence[Set[str]]) -> Background:
         mean = vectors.mean(axis=0)
         covariance = (vectors - mean).T @ (vectors - mean) / len(vectors)
         damping = _DAMPING * max(np.trace(covariance), 1e-6) / len(mean)

@@ -6,13 +6,11 @@ The detectors read a decoded text and return spans. Callers differ only in which
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from store.text.field_names import name_as_words
 from store.text.masking.decoding import Decoded
 from store.text.masking.kinds import PLACEHOLDER, Detail, Kind
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,7 @@ def mask(text: str, hidden: Hidden = CONTACT_AND_PAYMENT, after: str = "") -> st
     return "".join([*pieces, whole[done:]])
 
 
-def mask_all(value: T, hidden: Hidden) -> T:
+def mask_all[T](value: T, hidden: Hidden) -> T:
     """Masks every string in nested dataclasses, lists, tuples and dicts."""
     masked: Any = value
     if isinstance(value, str):

@@ -75,7 +75,7 @@ class People:
         for name in names:
             self._add(name)
 
-    def with_names(self, names: Iterable[str]) -> "People":
+    def with_names(self, names: Iterable[str]) -> People:
         """A copy that also knows these names."""
         more = copy(self)
         more._words, more._pairs = set(self._words), set(self._pairs)

@@ -4,8 +4,6 @@ A change is made only if it clearly raises the graph's modularity. Its cost is t
 documents that had a topic id and would get another; new documents move for free.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ Such texts differ more in mood and length than in subject, and a model's vectors
 subject is often in one word, such as "refund", which TF-IDF brings out.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter
 from collections.abc import Sequence

@@ -286,4 +286,5 @@ def _parts(topics: Array, clusters: Array) -> Array:
         shared = np.bincount(clusters[rows])
         is_large = (shared >= 5) & (2 * shared > np.bincount(clusters)[: len(shared)])
         parts[rows] = np.where(is_large[clusters[rows]], clusters[rows], shared.argmax())
-    return np.where(topics == NO_TOPIC, NO_TOPIC, topics * (clusters.max() + 1) + parts)
+    numbered: Array = np.where(topics == NO_TOPIC, NO_TOPIC, topics * (clusters.max() + 1) + parts)
+    return numbered

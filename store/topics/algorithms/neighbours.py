@@ -1,7 +1,5 @@
 """Each text's nearest neighbours, by meaning and by character n-grams."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

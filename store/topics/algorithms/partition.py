@@ -1,7 +1,5 @@
 """Divides texts into clusters, with no regard to earlier runs. Clusters are numbered from 1."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

@@ -21,7 +21,7 @@ class Space:
     language_axes: Array
 
     @classmethod
-    def fit(cls, vectors: Array, texts: Sequence[str]) -> "Space":
+    def fit(cls, vectors: Array, texts: Sequence[str]) -> Space:
         languages = np.unique(list(map(language_of, texts)), return_inverse=True)[1]
         groups = [
             rows
@@ -55,9 +55,7 @@ class Centres:
     examples: int = 0
 
     @classmethod
-    def fit(
-        cls, space: Space, points: Array, topics: Array, parts: Array | None = None
-    ) -> "Centres":
+    def fit(cls, space: Space, points: Array, topics: Array, parts: Array | None = None) -> Centres:
         keys = topics if parts is None else topics * (parts.max() + 1) + parts
         groups = [rows for rows in positions_by_value(keys).values() if topics[rows[0]] != NO_TOPIC]
         directions = np.array([unit(points[rows].sum(axis=0)) for rows in groups], np.float32)
@@ -65,14 +63,14 @@ class Centres:
         ids = np.array([topics[rows[0]] for rows in groups], np.int64)
         return cls(space, directions.reshape(len(groups), points.shape[1]), ids, np.array(floors))
 
-    def updated(self, new: "Centres") -> "Centres":
+    def updated(self, new: Centres) -> Centres:
         """Returns these centres, with those of each topic in `new` replaced."""
         others = ~np.isin(self.topic_ids, new.topic_ids)
         return Centres(
             self.space, self.directions[others], self.topic_ids[others], self.floors[others]
         ).plus(new)
 
-    def plus(self, more: "Centres") -> "Centres":
+    def plus(self, more: Centres) -> Centres:
         return Centres(
             self.space,
             np.vstack([self.directions, more.directions]),
@@ -111,7 +109,7 @@ class Centres:
         )
 
     @classmethod
-    def from_bytes(cls, state: bytes) -> "Centres":
+    def from_bytes(cls, state: bytes) -> Centres:
         saved = unpack(state)
         space = Space(saved["mean"], saved["language_axes"])
         return cls(space, saved["directions"], saved["ids"], saved["floors"])

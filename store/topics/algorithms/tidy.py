@@ -57,7 +57,7 @@ def drop_incoherent(points: Array, clusters: Array, weights: Array, tones: Tones
         if not tone_of(tones, rows)[1]
     }
     cohesion = {key: np.median(leave_one_out_scores(points[rows])) for key, rows in members.items()}
-    bar = min(_TIGHT, _INCOHERENT * np.median(list(cohesion.values()) or [0]))
+    bar = min(_TIGHT, _INCOHERENT * np.median(list(cohesion.values()) or 0))
     remaining, room = clusters.copy(), _MAX_DROPPED * weights.sum()
     for key in sorted(cohesion, key=cohesion.__getitem__):
         if cohesion[key] < bar and (room := room - weights[members[key]].sum()) >= 0:

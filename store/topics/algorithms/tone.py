@@ -60,7 +60,7 @@ class Landmarks:
     warmest: Array
 
     @classmethod
-    def embed(cls, embed: Embed) -> "Landmarks | None":
+    def embed(cls, embed: Embed) -> Landmarks | None:
         groups = list(map(_phrases, (*_WITHOUT_SUBJECT.values(), _REQUESTS, _WITH_SUBJECT)))
         vectors = embed([phrase for group in groups for phrase in group])
         if vectors is None:
@@ -101,7 +101,7 @@ class Tones:
     general_tone: Array
 
     @classmethod
-    def unknown(cls, count: int) -> "Tones":
+    def unknown(cls, count: int) -> Tones:
         nowhere = np.zeros(count, bool)
         return cls(nowhere, nowhere, np.zeros(count), np.full(count, NEUTRAL))
 

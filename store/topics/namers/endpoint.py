@@ -97,7 +97,7 @@ class EndpointNamer:
             is_cut = (
                 choice.get("finish_reason") in ("length", "content_filter") or "<think>" in answer
             )
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise self._endpoint.failure("gave an answer that is no chat completion") from None
         return "" if is_cut else answer[:20_000]
 
@@ -111,7 +111,7 @@ def read_answer(answer: str) -> list[Proposal]:
     answer = re.sub(r"```\w*", "", answer).strip()
     try:
         lines = [f"{key}: {value}" for key, value in json.loads(answer).items()]
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         lines = [line for line in answer.splitlines() if line.strip()]
     fields = {
         match[1].lower(): line[match.end() :]

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 from store.context import Context
 from store.errors import StoreError
@@ -11,8 +10,6 @@ from store.support.http import RequestFailed
 from store.topics import namers
 from store.topics.algorithms.name_checks import is_fit
 from store.topics.algorithms.namer import Proposal
-
-T = TypeVar("T")
 
 _SECONDS = 60  # after which a run leaves the remaining names to later runs
 _REFUSALS = (400, 403, 422, 451)  # the statuses with which a server may turn down just one request
@@ -35,7 +32,7 @@ class Session:
     def has_given_up(self) -> bool:
         return self._refusals >= _MAX_REFUSALS
 
-    def ask_each(
+    def ask_each[T](
         self,
         task: str,
         questions: Mapping[int, T],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from starlette.responses import JSONResponse, Response
@@ -16,7 +16,6 @@ from store.web.requests import Name, Text
 from store.web.workbench.view import Chosen, View, Viewed
 
 PAGE = 25
-T = TypeVar("T")
 _GROUPS, _MEMBERS = 16, 50
 _REVIEWERS = 10  # people who can answer questions of one kind at once
 _NEIGHBOURS = 6
@@ -212,7 +211,7 @@ def decisions(view: Viewed, page: PageNumber = 1) -> Response:
     )
 
 
-def _unreserved(view: View, subject: str, questions: Sequence[T]) -> T | None:
+def _unreserved[T](view: View, subject: str, questions: Sequence[T]) -> T | None:
     position = view.workbench.reservations.pick(
         (view.store.collection, subject), view.person, questions
     )
