@@ -76,9 +76,8 @@ def _has_new_subject(
     # Only the neighbours of new texts are looked at.
     neighbours = np.zeros((len(rows), _NEIGHBOURS), np.int64)
     neighbours[: len(new)] = top_columns(scores, _NEIGHBOURS)
-    bursts = find_bursts(
-        points, neighbours, texts.topics[rows], texts.weights[rows], ~texts.is_settled[rows]
-    )
+    topics, is_new = texts.topics[rows], ~texts.is_settled[rows]
+    bursts = find_bursts(points, neighbours, topics, texts.weights[rows], is_new, placed=topics)
     return any(
         (centres.directions @ unit(points[burst].sum(axis=0))).max() < KNOWN_SUBJECT
         for burst in bursts

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from store import Event
 from store.topics.algorithms import identity
+from store.topics.algorithms.bursts import find_bursts
 from store.topics.algorithms.evolve import Budget, Evolution
 from store.topics.algorithms.keywords import Vocabulary
 
@@ -133,3 +134,13 @@ def test_keywords_are_distinctive_phrases_as_people_spell_them():
 
 def test_a_word_counts_once_per_text():
     assert keywords(["lamp", "lamp", "lamp, desk desk desk desk desk"], ["sofa"])[0][0] == "lamp"
+
+
+def test_subjects_that_arrive_together_are_separate_bursts():
+    subject = np.repeat(np.arange(7), 10)  # the first is old
+    points, is_new = np.eye(7)[subject], subject > 0
+    neighbours = 10 * subject[:, None] + (np.arange(70)[:, None] + [1, -1, 2, -2, 3, -3, 4]) % 10
+    for row in range(10, 60, 10):  # a stray pair of neighbours joins each new subject to the next
+        neighbours[row + 9, 0], neighbours[row + 10, 0] = row + 10, row + 9
+    bursts = find_bursts(points, neighbours, 1 * ~is_new, np.ones(70, int), is_new, 1 + subject)
+    assert sorted(subject[rows].tolist() for rows in bursts) == [[n] * 10 for n in range(1, 7)]

@@ -15,9 +15,12 @@ KNOWN_SUBJECT = 0.6  # a burst with at least this cosine to a topic's centre bel
 
 
 def find_bursts(
-    points: Array, neighbours: Array, topics: Array, weights: Array, is_new: Array
+    points: Array, neighbours: Array, topics: Array, weights: Array, is_new: Array, placed: Array
 ) -> list[Array]:
-    """The rows of each group of new texts that are like each other and unlike every topic, largest first."""
+    """The rows of each group of new texts that are like each other and unlike every topic, largest first.
+
+    `topics` are the earlier ones, and `placed` says where each text would go without a burst.
+    """
     known = directions_of(points, members_of(np.where(is_new, NO_TOPIC, topics)))
     # Each text and then its neighbours, as far as it takes to have enough documents.
     around = np.column_stack([np.arange(len(points)), neighbours])
@@ -27,8 +30,11 @@ def find_bursts(
         return []
     from scipy.sparse.csgraph import connected_components
 
-    # Only mutual neighbours are linked, so that a stray text does not chain two subjects together.
-    rows, columns = np.nonzero((counted > 0) & is_seed[:, None] & is_seed[around])
+    # Only mutual neighbours in one topic are linked, or subjects that arrive together would chain into one.
+    is_link = (
+        (counted > 0) & is_seed[:, None] & is_seed[around] & (placed[:, None] == placed[around])
+    )
+    rows, columns = np.nonzero(is_link)
     linked = scipy.sparse.csr_array(
         (np.ones(len(rows)), (rows, around[rows, columns])), (len(points),) * 2
     )

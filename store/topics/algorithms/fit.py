@@ -177,7 +177,9 @@ def _with_topic_ids(
     )
     topics = evolution.run(fresh, past.budget, past.is_recent, keep_count=bool(settings.topics))
     topics = np.where(past.is_taught, past.topics, topics)
-    bursts = find_bursts(points, found.neighbours, parts_of(previous), weights, ~past.is_settled)
+    bursts = find_bursts(
+        points, found.neighbours, parts_of(previous), weights, ~past.is_settled, topics
+    )
     if settings.topics:
         topics = with_room_for(points, topics, bursts, past.first_free_id, past.pinned)
     else:
