@@ -42,7 +42,8 @@ def alerts(store: Store, format: Output = Format.table, **chosen: Any) -> None:
         _print_alert(alert, len(alert.examples))
     if not found:
         note(
-            "No day was far above its usual. A day is judged once three earlier ones have documents."
+            "No day was far above its usual. Without --since, only the last 91 days of the data are judged, "
+            "each once three earlier days have documents."
         )
     return None
 

@@ -62,11 +62,10 @@ def test_the_tutorial(cli, checkout):
 
 
 def test_the_sql_recipes(tickets):
-    largest, weekly, rising, cases, joined, neighbours, duplicates, negations = (
+    weekly, rising, cases, joined, neighbours, duplicates, negations = (
         tickets.sql(query, write=True).rows for query in blocks("sql.md", "sql")
     )
     topics = tickets.topics()
-    assert [size for *_, size in largest] == [topic.size for topic in topics[:10]]
     assert sum(count for *_, count in weekly) == sum(topic.size for topic in topics)
     assert rising[0][0] == tickets.trending().topics[0].topic
     assert 0 < sum(count for _, count in cases) <= len(tickets.documents(where="status=open"))

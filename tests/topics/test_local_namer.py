@@ -149,7 +149,7 @@ def test_without_the_model_a_run_succeeds_and_says_so_in_one_line(tickets, cli, 
     shutil.copy(hub.model_folder(hub.DEFAULT_LANGUAGE_MODEL, Progress()) / "config.json", tmp_path)
     before = tickets.topics()
     said = cli("cluster", "--namer", f"local:{tmp_path}").err
-    assert said.count("\n") == 1 and "Keeping key phrases" in said and tickets.topics() == before
+    assert said.count("\n") == 1 and "has not named" in said and tickets.topics() == before
 
 
 @pytest.mark.parametrize(

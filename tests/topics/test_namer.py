@@ -104,7 +104,7 @@ def test_personal_details_are_not_sent(store, chat):
 def test_a_failure_leaves_the_built_in_names_until_the_next_run(tickets, chat, cli):
     before = labels(tickets)
     with chat(status=401) as asked:
-        assert "Keeping key phrases" in cli("cluster", "--namer", NAMER).err
+        assert "has not named" in cli("cluster", "--namer", NAMER).err
     assert len(asked) == 1 and labels(tickets) == before
     with chat():
         tickets.cluster()

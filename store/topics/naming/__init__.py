@@ -60,7 +60,7 @@ def name_topics(
     if result.left and (problem or only is None):
         what = counted(topics_left, "topic") if topics_left else counted(themes_left, "theme")
         why = problem.cause if problem else "The next run names more."
-        context.progress.message(f"Keeping key phrases or earlier names for {what}. {why}")
+        context.progress.message(f"The language model has not named {what} yet. {why}")
     return result
 
 
