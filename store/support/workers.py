@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from store.errors import StoreError, missing_extra
 
+_WORKER_NAME = "store-core"
 _MAX_PROCESSES = 4  # each takes about 100 MB, and more would wait for the one that feeds them
 
 
@@ -97,11 +98,12 @@ class Threads:
     ) -> Generator[Result]:
         rest = iter(units)
         first = list(islice(rest, 2))
-        if len(first) < 2:  # setting up threads would take longer than embedding one query
-            yield from (work(shared, unit) for unit in first)
-            return
         cores, units = core_count(), chain(first, rest)
-        with _SINGLE_THREADED_BLAS, ThreadPoolExecutor(cores) as pool:
+        # Threads take longer to start than one query to embed, and a job within a job has no core to gain.
+        if len(first) < 2 or threading.current_thread().name.startswith(_WORKER_NAME):
+            yield from (work(shared, unit) for unit in units)
+            return
+        with _SINGLE_THREADED_BLAS, ThreadPoolExecutor(cores, _WORKER_NAME) as pool:
             futures = (pool.submit(work, shared, unit) for unit in units)
             with closing(_in_order(futures, 4 * cores)) as results:
                 yield from results

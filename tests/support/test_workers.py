@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -40,3 +41,11 @@ print(workers.core_count(), {pool["num_threads"] for pool in threadpoolctl.threa
         text=True,
     )
     assert done.stdout.strip() == "1 {1}", done.stderr
+
+
+def test_a_job_within_a_job_starts_no_threads():
+    def inner_threads(*_):
+        found = Threads().map(lambda *_: threading.get_ident(), None, range(4))
+        return set(found) - {threading.get_ident()}
+
+    assert list(Threads().map(inner_threads, None, range(2))) == [set(), set()]
