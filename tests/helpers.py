@@ -234,7 +234,8 @@ def is_harmless_and_fits(page):
 
 def a_dot(page):
     """Scrolls to the map, and returns where in the window one of its dots is."""
-    page.locator("#map").scroll_into_view_if_needed()
+    # To the top, since on a phone the reading pane covers the bottom of the window.
+    page.locator("#map").evaluate("map => map.scrollIntoView()")
     page.locator("#map .labels a:visible").first.wait_for()
     return page.evaluate(
         """() => { const map = documentMap, box = map.box.getBoundingClientRect(), row = map.shown[0].rows[0];
