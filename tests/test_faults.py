@@ -39,14 +39,6 @@ def test_kills_at_seeded_moments(tmp_path):
         trials.server.stop()
 
 
-def test_kills_of_workers_under_concurrent_writers(tmp_path):
-    trials = LiveTrials(tmp_path)
-    try:
-        assert trials.run(5).total() == 5 and trials.commits
-    finally:
-        trials.server.stop()
-
-
 def test_a_killed_run_does_not_stay_running(tickets, url):
     before, status = (
         tickets.topics(),
@@ -252,3 +244,12 @@ def test_a_dask_cluster_gives_the_same_results_even_if_a_worker_dies(store, url,
     assert column(store, "select count(distinct (id, embedding::text)) from store.documents") == [
         1000
     ]
+
+
+# Far from the other long test of kills, so that another process takes it.
+def test_kills_of_workers_under_concurrent_writers(tmp_path):
+    trials = LiveTrials(tmp_path)
+    try:
+        assert trials.run(5).total() == 5 and trials.commits
+    finally:
+        trials.server.stop()

@@ -24,7 +24,8 @@ def find_bursts(
     known = directions_of(points, members_of(np.where(is_new, NO_TOPIC, topics)))
     # Each text and then its neighbours, as far as it takes to have enough documents.
     around = np.column_stack([np.arange(len(points)), neighbours])
-    counted = np.diff(np.minimum(np.cumsum(weights[around], axis=1), _MIN_DOCUMENTS), prepend=0)
+    so_far: Array = np.cumsum(weights[around], axis=1)
+    counted = np.diff(so_far.clip(max=_MIN_DOCUMENTS), prepend=0)
     is_seed = is_new & ((counted * is_new[around]).sum(axis=1) >= _MIN_NEW_SHARE * _MIN_DOCUMENTS)
     if not known or not is_seed.any():
         return []
@@ -51,7 +52,8 @@ def find_bursts(
     centres = np.array(list(known.values()))
     best_known = (points @ centres.T).max(axis=1)
     is_free, bursts = is_new.copy(), []
-    joined = link(unit(np.array([weights[part] @ points[part] for part in parts])), KNOWN_SUBJECT)
+    sums = [weights[part] @ points[part] for part in parts]
+    joined = link(unit(np.array(sums)), KNOWN_SUBJECT)
     groups = [
         np.concatenate([parts[part_id] for part_id in part_ids])
         for part_ids in positions_by_value(joined).values()
