@@ -56,7 +56,13 @@ class Applier:
         return queue, linked
 
     def apply_next(self, *, only_deletions: bool = False) -> int:
-        """Claims and applies one batch. Returns its size, which is 0 if other workers hold all entries."""
+        """Applies a batch of changes and one of loads, or a busy table's loads would never get their turn.
+
+        Returns the number of entries, which is 0 if other workers hold them all.
+        """
+        return sum(self._apply_batch(actions, only_deletions) for actions in (CHANGES, LOADS))
+
+    def _apply_batch(self, actions: Sequence[str], only_deletions: bool) -> int:
         context = self._context
         collection = context.current()
         with context.database.leases.hold(collection.id, f"queue {uuid4()}") as lease:
@@ -70,11 +76,11 @@ class Applier:
                         or queue.has(CHANGES, more_than=BATCH)
                     )
                 )
+                if only_deletions and actions == LOADS:
+                    return 0
                 entries = queue.claim(
-                    lease.holder, CHANGES, _DELETION_BATCH if only_deletions else BATCH
+                    lease.holder, actions, _DELETION_BATCH if only_deletions else BATCH
                 )
-                if not entries and not only_deletions:
-                    entries = queue.claim(lease.holder, LOADS, BATCH)
             if entries and only_deletions:
                 self._apply_deletions(entries)
             elif entries:

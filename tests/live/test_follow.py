@@ -100,6 +100,31 @@ def test_follow_never_makes_writers_queue_behind_a_long_transaction(store, app, 
     assert store.follow("tickets").added == 41
 
 
+def test_a_table_that_is_never_quiet_is_loaded_and_a_single_round_ends(store, app, monkeypatch):
+    written, write = [], apply.Applier._write
+
+    def with_a_new_row(*given):
+        assert len(written) < 20, "it never ends"
+        written.append(app.execute("insert into tickets (body) values ('One more')"))
+        return write(*given)
+
+    monkeypatch.setattr(apply.Applier, "_write", with_a_new_row)
+    monkeypatch.setattr(apply, "BATCH", 30)
+    store.follow("tickets", text="body")
+    store.worker(once=True)
+    assert {str(id_) for id_ in range(1, 41)} <= texts_by_id(store).keys()
+
+
+def test_a_single_round_applies_a_queue_of_many_batches(store, app):
+    store.follow("tickets", text="body", model="lsa:8")
+    app.execute(
+        "insert into tickets (body) select 'refund ' || n from generate_series(1, %s) n",
+        [3 * apply.BATCH],
+    )
+    store.worker(once=True)
+    assert len(store.documents()) == 40 + 3 * apply.BATCH
+
+
 def test_a_reload_in_one_transaction_deletes_only_what_is_gone(followed, app):
     app.execute(
         """create table copy as select * from tickets; truncate tickets;
