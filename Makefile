@@ -20,7 +20,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@touch $@
 
 $(INSTALLED)-dev: $(INSTALLED)
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dask,mcp,model2vec,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dask,mcp,model2vec,dev]'
 	@touch $@
 
 test: $(INSTALLED)-dev
