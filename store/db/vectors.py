@@ -260,7 +260,8 @@ def in_use(transaction: Transaction, collection: Collection) -> tuple[Array, Arr
     (ids,) = transaction.integers(
         select(vector_id).where(collection.owns(tables.documents), vector_id.is_not(None))
     )
-    return np.unique(ids, return_counts=True)
+    distinct, counts = np.unique(ids, return_counts=True)
+    return distinct, counts
 
 
 def texts_of(

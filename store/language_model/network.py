@@ -73,9 +73,8 @@ class Network:
         mask[:, self._length :][owners[:, None] != owners] = _HIDDEN
         positions = self._length + np.concatenate(list(map(np.arange, lengths)))
         tokens = [token for continuation in continuations for token in continuation]
-        return np.split(
-            self._run(tokens, positions, mask, range(len(tokens))), np.cumsum(lengths)[:-1]
-        )
+        logits = self._run(tokens, positions, mask, range(len(tokens)))
+        return list(np.split(logits, np.cumsum(lengths)[:-1]))
 
     def _run(
         self, tokens: Sequence[int], positions: Array, mask: Array, wanted: Sequence[int]
