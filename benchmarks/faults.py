@@ -56,10 +56,10 @@ def kill_server(server: EmbeddedServer, *, children_too: bool = True) -> None:
 class Trials:
     """Runs the four commands undisturbed, keeping a copy of the database before each."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, documents: int = 4000) -> None:
         self.server = EmbeddedServer(folder / "faults", Progress())
         self.server.start()
-        source = _write_tickets(folder / "faults.csv")
+        source = _write_tickets(folder / "faults.csv", documents)
         self.steps: list[Step] = []
         self._copy("template0", "trial")
         self._command("status").wait()
@@ -138,13 +138,13 @@ def _require(holds: bool, seed: int, broken: str) -> None:
         raise AssertionError(f"Trial {seed}: {broken}")
 
 
-def _write_tickets(path: Path) -> Path:
+def _write_tickets(path: Path, count: int) -> Path:
     with EXAMPLES.open(encoding="utf-8") as file:
         texts = [row["text"] for row in csv.DictReader(file) if row["text"].isascii()]
     choose = random.Random(0).sample
     with path.open("w", newline="") as file:
         csv.writer(file).writerows(
-            [("id", "text"), *((n, " ".join(choose(texts, 3))) for n in range(4000))]
+            [("id", "text"), *((n, " ".join(choose(texts, 3))) for n in range(count))]
         )
     return path
 

@@ -32,7 +32,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_kills_at_seeded_moments(tmp_path):
-    trials = Trials(tmp_path)
+    trials = Trials(tmp_path, documents=2000)  # enough for ingest to commit twice
     try:
         assert sum(trials.run(seed) for seed in range(8)) > 0
     finally:

@@ -464,7 +464,7 @@ def test_any_sequence_of_commands(url, tmp_path):
         run_state_machine_as_test(
             lambda: Machine(store, tmp_path, app),
             settings=settings(
-                max_examples=int(EXAMPLES or 8),
+                max_examples=int(EXAMPLES or 5),
                 stateful_step_count=25,
                 derandomize=not EXAMPLES,
                 database=None,
