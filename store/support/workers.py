@@ -98,11 +98,12 @@ class Threads:
     ) -> Generator[Result]:
         rest = iter(units)
         first = list(islice(rest, 2))
-        cores, units = core_count(), chain(first, rest)
+        units = chain(first, rest)
         # Threads take longer to start than one query to embed, and a job within a job has no core to gain.
         if len(first) < 2 or threading.current_thread().name.startswith(_WORKER_NAME):
             yield from (work(shared, unit) for unit in units)
             return
+        cores = core_count()
         with _SINGLE_THREADED_BLAS, ThreadPoolExecutor(cores, _WORKER_NAME) as pool:
             futures = (pool.submit(work, shared, unit) for unit in units)
             with closing(_in_order(futures, 4 * cores)) as results:
