@@ -5,6 +5,7 @@ under a lease, and plans its rows under the collection's lock. If any has to be 
 the lock and then reads them again. So the order of workers does not matter, and a killed one loses nothing.
 """
 
+import time
 from collections.abc import Collection as Ids
 from collections.abc import Sequence
 from contextlib import closing
@@ -27,9 +28,11 @@ from store.ingest.spool import Spool
 from store.ingest.writer import as_document
 from store.live import rows
 from store.live.rows import Rows
+from store.progress import Advance
 
 BATCH = 500  # entries: about a second of embedding, if the texts are short
 _DELETION_BATCH = 50_000  # entries: far more, since it is only checked whether their rows exist
+_POLL_SECONDS = 0.2  # while other workers hold the remaining entries
 
 
 class Applier:
@@ -55,37 +58,43 @@ class Applier:
             raise _paused(linked)
         return queue, linked
 
+    def drain(self, advance: Advance = lambda _: None, *, only_deletions: bool = False) -> None:
+        """Applies batches until all that was queued at the start is done, however busy the table stays."""
+        with self._context.reading() as (transaction, collection):
+            last = Queue(transaction, collection.id, self._link_id).last_position()
+        while True:
+            with self._context.reading() as (transaction, collection):
+                queue, linked = self._open(transaction, collection)
+                if not queue.has(CHANGES, up_to=last):
+                    if only_deletions or not queue.has(LOADS, up_to=last):
+                        return
+                    if linked and _is_paused(linked):
+                        raise _paused(linked)
+            done = self.apply_next(only_deletions=only_deletions)
+            advance(done)
+            time.sleep(0 if done else _POLL_SECONDS)
+
     def apply_next(self, *, only_deletions: bool = False) -> int:
         """Applies a batch of changes and one of loads, or a busy table's loads would never get their turn.
 
         Returns the number of entries, which is 0 if other workers hold them all.
         """
-        return sum(self._apply_batch(actions, only_deletions) for actions in (CHANGES, LOADS))
-
-    def _apply_batch(self, actions: Sequence[str], only_deletions: bool) -> int:
         context = self._context
         collection = context.current()
         with context.database.leases.hold(collection.id, f"queue {uuid4()}") as lease:
             with context.database.write() as transaction:
                 queue, linked = self._open(transaction, collection)
-                only_deletions |= bool(
-                    linked
-                    and (
-                        linked.is_paused
-                        or linked.link.is_paused
-                        or queue.has(CHANGES, more_than=BATCH)
-                    )
-                )
-                if only_deletions and actions == LOADS:
-                    return 0
-                entries = queue.claim(
-                    lease.holder, actions, _DELETION_BATCH if only_deletions else BATCH
-                )
-            if entries and only_deletions:
-                self._apply_deletions(entries)
-            elif entries:
-                self._apply_or_set_aside(entries)
-        return len(entries)
+                if linked and (
+                    only_deletions or _is_paused(linked) or queue.has(CHANGES, more_than=BATCH)
+                ):
+                    apply = self._apply_deletions
+                    batches = [queue.claim(lease.holder, CHANGES, _DELETION_BATCH)]
+                else:
+                    apply = self._apply_or_set_aside
+                    batches = [queue.claim(lease.holder, own, BATCH) for own in (CHANGES, LOADS)]
+            for entries in filter(None, batches):
+                apply(entries)
+        return sum(map(len, batches))
 
     def _apply_deletions(self, entries: Sequence[Entry]) -> None:
         """Applies the entries whose rows no longer exist, and defers the others.
@@ -245,7 +254,13 @@ def _put(
     return added, {changed[index].id for index in lacking}
 
 
+def _is_paused(linked: LinkedTable) -> bool:
+    """Whether a column is lost now, or the last comparison could not read the table."""
+    return linked.is_paused or linked.link.is_paused
+
+
 def _paused(linked: LinkedTable) -> Unavailable:
     return Unavailable(
-        f"Changes to {linked.link.source} are paused. {linked.lost}", "Run `store follow` again."
+        f"Changes to {linked.link.source} are paused. {linked.lost or linked.link.problem}",
+        "Run `store follow` again.",
     )

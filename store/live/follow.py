@@ -1,11 +1,9 @@
 """`follow` and `unfollow`."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import timedelta
-from functools import partial
 
 import numpy as np
 from psycopg import sql
@@ -15,7 +13,7 @@ from store.context import Context
 from store.db import collections, links, retention, runs, tables, triggers, user_tables
 from store.db.collections import SUPPLIED, Collection
 from store.db.links import Link, LinkedTable
-from store.db.queue import CHANGES, LOADS, Queue
+from store.db.queue import Queue
 from store.db.sources import StoredSource
 from store.db.transaction import Transaction
 from store.db.user_tables import UserTable
@@ -30,7 +28,6 @@ from store.ingest.spool import Spool
 from store.live.apply import Applier
 from store.live.compare import compare
 from store.live.rows import condition, reading_table
-from store.progress import Advance
 from store.readers.column_names import find_column
 from store.readers.grid import column_names
 from store.readers.options import IngestOptions, listed
@@ -41,7 +38,6 @@ from store.text.preparation import BOILERPLATE_SAMPLE
 
 # Columns of these types are large, and of no use in a filter.
 _TYPES_LEFT_OUT = ("bytea", "tsvector", "vector", "halfvec", "sparsevec")
-_POLL_SECONDS = 0.2
 _DOCUMENT = tables.documents.c
 
 
@@ -294,30 +290,11 @@ def _load(context: Context, link: Link, result: IngestResult, *, retain: bool) -
         raise StoreError(compared.problem)
     result.blocked = compared.blocked
     with context.progress.task("Loading", result.read) as advance:
-        _drain(context, link, Applier(context, link.id, result, retain=retain).apply_next, advance)
+        Applier(context, link.id, result, retain=retain).drain(advance)
     if not retain:
         with context.database.write() as transaction:
             collection = collections.require(transaction, context.collection, lock=True)
             retention.erase(transaction, collection, timedelta())
-
-
-def _drain(
-    context: Context,
-    link: Link,
-    apply_next: Callable[[], int],
-    advance: Advance = lambda _: None,
-    actions: Sequence[str] = CHANGES + LOADS,
-) -> None:
-    """Applies batches until all that was queued at the start is done, however busy the table stays."""
-    with context.database.read() as transaction:
-        last = Queue(transaction, link.collection_id, link.id).last_position()
-    while True:
-        with context.database.read() as transaction:
-            if not Queue(transaction, link.collection_id, link.id).has(actions, up_to=last):
-                return
-        done = apply_next()
-        advance(done)
-        time.sleep(0 if done else _POLL_SECONDS)
 
 
 def unfollow(context: Context, name: str) -> int:
@@ -344,13 +321,13 @@ def _apply_deletions_and_edits(context: Context, collection: Collection, link: L
     """Applies the pending changes of stored documents. Returns how many new rows it left out."""
     applier = Applier(context, link.id, IngestResult(""), retain=False)
     compared = compare(context, link.id, renew_triggers=False)
-    _drain(context, link, partial(applier.apply_next, only_deletions=True), actions=CHANGES)
+    applier.drain(only_deletions=True)
     if compared.is_paused:
         raise StoreError(str(compared.problem))
     with context.database.write() as transaction:
         collections.lock_unchanged(transaction, collection)
         left_out = Queue(transaction, collection.id, link.id).drop_loads_of_new_rows()
-    _drain(context, link, applier.apply_next)
+    applier.drain()
     return left_out
 
 

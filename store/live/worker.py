@@ -18,7 +18,7 @@ from store.db.link_states import LinkState, Watcher
 from store.db.queue import FROM_SQL, Queue
 from store.errors import EmptyError, NotFound, Unavailable
 from store.ingest.results import IngestResult
-from store.live.apply import BATCH, Applier
+from store.live.apply import Applier
 from store.live.compare import compare
 from store.live.refresh import Refresher
 from store.progress import Progress
@@ -72,9 +72,7 @@ class Worker:
         with closing(self._watcher):
             self._poll()
             self._compare()
-            # A batch that is not full has emptied the queue, which a busy table refills at once.
-            while self._apply(at_least=BATCH):
-                pass
+            self._apply()
         self._refresh()
         if self._errors:
             raise self._errors[0]
@@ -155,13 +153,13 @@ class Worker:
             if self._serves_all:  # another process may have dropped one
                 self._context.forget_dropped({state.name for state in states})
 
-    def _apply(self, at_least: int = 1) -> bool:
+    def _apply(self) -> bool:
         self._poll()
         done = [
             self._attempt(
                 state.name,
                 ("apply", state.key),
-                partial(self._apply_next, state, at_least),
+                partial(self._apply_next, state),
                 state.shape,
             )
             for state in self._states
@@ -169,14 +167,15 @@ class Worker:
         ]
         return any(done)
 
-    def _apply_next(self, state: LinkState, at_least: int) -> bool:
-        """Applies a batch, and returns whether it had that many entries."""
+    def _apply_next(self, state: LinkState) -> bool:
+        """Applies a batch, or in a single pass all that is queued. Returns whether more may be left."""
         result = IngestResult(state.name)
         applier = Applier(
             self._context_for(state.name), state.link_id, result, retain=not self._yes
         )
+        apply = applier.drain if self._is_single_pass else applier.apply_next
         try:
-            done = applier.apply_next()
+            done = apply()
         except NotFound, Unavailable:
             raise
         except Exception as error:
@@ -191,7 +190,7 @@ class Worker:
         }
         if listed := [f"{count:,} {what}" for what, count in counts.items() if count]:
             self._log(f"{state.name}: {', '.join(listed)}.")
-        return done >= at_least
+        return bool(done)
 
     def _log_failed_run(self, state: LinkState, error: Exception) -> None:
         """Records the failure in the run log, so that `status` says why changes stay in the queue."""

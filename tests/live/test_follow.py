@@ -115,6 +115,22 @@ def test_a_table_that_is_never_quiet_is_loaded_and_a_single_round_ends(store, ap
     assert {str(id_) for id_ in range(1, 41)} <= texts_by_id(store).keys()
 
 
+def test_follow_says_so_if_the_table_loses_its_text_column_during_the_load(store, app, monkeypatch):
+    apply_next = apply.Applier.apply_next
+
+    def then_drop_the_column(*given, **options):
+        done = apply_next(*given, **options)
+        assert done, "it never ends"
+        app.execute("alter table tickets drop column body")
+        return done
+
+    monkeypatch.setattr(apply.Applier, "apply_next", then_drop_the_column)
+    monkeypatch.setattr(apply, "BATCH", 30)
+    with pytest.raises(Unavailable, match=r"Changes to tickets are paused.*body"):
+        store.follow("tickets", text="body")
+    assert len(store.documents()) == 30
+
+
 def test_a_single_round_applies_a_queue_of_many_batches(store, app):
     store.follow("tickets", text="body", model="lsa:8")
     app.execute(
@@ -478,7 +494,7 @@ def test_odd_rows_do_not_stop_a_load_and_another_workers_share_is_counted(store,
     app.execute(
         "insert into odd values ('a', 'Lamp broken', '24:00+01'), ('a ', 'No refund', null)"
     )
-    monkeypatch.setattr("store.live.follow._drain", lambda *_: drain(store))
+    monkeypatch.setattr(apply.Applier, "drain", lambda *_: drain(store))
     result = store.follow("odd")
     assert (result.added, result.set_aside, result.unchanged) == (1, 1, 0)
     assert store.get("a").metadata == {"at": "24:00:00+01"}
