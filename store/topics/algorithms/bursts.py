@@ -24,8 +24,7 @@ def find_bursts(
     known = directions_of(points, members_of(np.where(is_new, NO_TOPIC, topics)))
     # Each text and then its neighbours, as far as it takes to have enough documents.
     around = np.column_stack([np.arange(len(points)), neighbours])
-    so_far: Array = np.cumsum(weights[around], axis=1)
-    counted = np.diff(so_far.clip(max=_MIN_DOCUMENTS), prepend=0)
+    counted = np.diff(np.minimum(np.cumsum(weights[around], axis=1), _MIN_DOCUMENTS), prepend=0)
     is_seed = is_new & ((counted * is_new[around]).sum(axis=1) >= _MIN_NEW_SHARE * _MIN_DOCUMENTS)
     if not known or not is_seed.any():
         return []
