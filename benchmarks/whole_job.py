@@ -5,8 +5,10 @@ import time
 import numpy as np
 import psycopg
 
-from benchmarks.bench import DEBIAN, STORE, Bench, documents, median, process, say
+from benchmarks.bench import DEBIAN, STORE, Bench, documents, forget_topics, median, process, say
 from benchmarks.ingest import copy_into_plain_table
+from store import Progress
+from store.encoders import hub
 
 _QUERY = "library for parsing JSON"
 
@@ -30,6 +32,13 @@ def against_a_script(bench: Bench) -> None:
             f"{search}, {search.seconds / status.seconds:.2f}× status ({status})",
         )
         _, texts, stored = documents(store)
+        forget_topics(store)
+        hub.model_folder(hub.DEFAULT_LANGUAGE_MODEL, Progress())
+        named = process(STORE, "cluster", "--namer", "local")
+        ((written, count),) = store.sql(
+            "select count(*) filter (where is_written), count(*) from store.topic_rows"
+        ).rows
+        say("store cluster with written names", f"{named}; {written} of {count} topics got one")
 
     # These trials also let the peers compile and cache their code.
     fastest = {
