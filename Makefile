@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 # Two test processes fill two cores, where idle BLAS threads would only spin.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo install test test-slow test-browser test-torch lint reference benchmarks constraints
+.PHONY: demo install test test-slow test-browser test-slow-and-browser test-torch lint reference benchmarks constraints
 
 # The example has a collection of its own, so that it never mixes with your documents.
 demo: $(INSTALLED)
@@ -33,6 +33,10 @@ test-slow: $(INSTALLED)-dev
 # Needs chromium, firefox and nginx on the PATH.
 test-browser: $(INSTALLED)-dev
 	$(PYTEST) -m browser
+
+# In one run, so that neither leaves a core idle at its end.
+test-slow-and-browser: $(INSTALLED)-dev
+	$(PYTEST) -m 'slow or browser'
 
 # Installs PyTorch, and downloads two more models.
 test-torch: $(INSTALLED)-dev

@@ -52,7 +52,7 @@ def server(tmp_path_factory):
 def cloned(server, template):
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server.url, autocommit=True) as connection:
-        connection.execute(f"create database {name} template {template}")
+        connection.execute(f"create database {name} template {template} strategy file_copy")
         yield with_database(server.url, name)
         connection.execute(f"drop database {name} with (force)")
 
