@@ -166,7 +166,9 @@ def training_set(bench: Bench) -> None:
         for embeds in (False, True):
             given = {"semhash_leaks": options | {"test": len(test), "embeds": embeds}}
             peer = bench.peer("semhash_leaks", np.vstack([test, train]), test_texts + texts, given)
+            # It embeds the raw text and store the cleaned one, so only shared vectors can show a leak.
+            case = "embedding too" if embeds else f"given the vectors: {outcome(peer['kept'])}"
             say(
-                f"SemHash, {form}, {'embedding too' if embeds else 'given the vectors'}",
-                f"{peer['seconds']:.2f} s, its process {peer['process']}; {outcome(peer['kept'])}",
+                f"SemHash, {form}, {case}",
+                f"{peer['seconds']:.2f} s, its process {peer['process']}",
             )
